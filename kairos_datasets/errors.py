@@ -1,0 +1,45 @@
+"""The errors that users can act on. Each message names the cause and the remedy."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class KairosError(Exception):
+    """Base of every error that this package raises on purpose."""
+
+
+class InvalidInput(KairosError, ValueError):
+    """An argument, file or row is wrong."""
+
+
+class ContentConflict(InvalidInput):
+    """A write would overwrite different content."""
+
+
+class VideoNotFound(KairosError, LookupError):
+    """The corpus, or the selection, has no such video."""
+
+
+class CorpusNotFound(KairosError, FileNotFoundError):
+    """There is no corpus at the place given."""
+
+
+class CorpusDamaged(KairosError):
+    """The corpus's files do not match its manifest, or cannot be read."""
+
+
+class FormatTooNew(KairosError):
+    """The corpus was written by a later release."""
+
+
+class CorpusLocked(KairosError):
+    """Another process is writing to the corpus."""
+
+
+def unknown_choice(what: str, value: object, choices: Iterable[str]) -> InvalidInput:
+    """The error for a name that is not among ``choices``; it lists them."""
+    names = list(choices)
+    folded = {name.casefold(): name for name in names}
+    close = difflib.get_close_matches(str(value).casefold(), folded, n=1)
+    hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
+    return InvalidInput(f"Unknown {what} {value!r}.{hint} Choose from: {', '.join(names)}.")

@@ -1,0 +1,53 @@
+"""Arrow schemas, derived from the records through their JSON Schemas."""
+
+import functools
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+from pydantic import BaseModel
+
+from kairos_datasets.schema.records import TABLES
+
+_SCALARS = {"string": pa.string(), "integer": pa.int32(), "number": pa.float64(), "boolean": pa.bool_()}
+
+
+class Column(NamedTuple):
+    """A field of a record, or an item of a list, with references resolved."""
+
+    name: str
+    nullable: bool
+    constraints: dict[str, Any]
+    children: tuple["Column", ...]
+
+    @property
+    def arrow_type(self) -> pa.DataType:
+        kind = self.constraints["type"]
+        if kind == "array":
+            return pa.list_(self.children[0].arrow_type)
+        if kind == "object":
+            return pa.struct([(child.name, child.arrow_type) for child in self.children])
+        return _SCALARS[kind]
+
+
+@functools.cache
+def columns_of(table: str) -> tuple[Column, ...]:
+    root = TABLES[table].model_json_schema()
+
+    def resolve(name: str, node: dict[str, Any]) -> Column:
+        nullable = "anyOf" in node
+        node = node["anyOf"][0] if nullable else node
+        node = root["$defs"][node["$ref"].rpartition("/")[2]] if "$ref" in node else node
+        children = {"item": node["items"]} if "items" in node else node.get("properties", {})
+        return Column(name, nullable, node, tuple(resolve(*child) for child in children.items()))
+
+    return resolve(table, root).children
+
+
+@functools.cache
+def arrow_schema(table: str) -> pa.Schema:
+    return pa.schema([(column.name, column.arrow_type) for column in columns_of(table)])
+
+
+def to_arrow(table: str, records: Iterable[BaseModel]) -> pa.Table:
+    return pa.Table.from_pylist([record.model_dump() for record in records], schema=arrow_schema(table))

@@ -1,0 +1,221 @@
+"""The seven tables. Arrow schemas, `datasets` features, JSON Schemas and column checks all derive from these."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from kairos_datasets.schema.sources import Platform, Source
+from kairos_datasets.schema.taxonomy import DOMAIN_SLUGS, UNLABELED
+
+MAX_DURATION_S = 100 * 3600
+SPLIT_PATTERN = r"^[a-z0-9_]{1,40}$"
+# The longest evidence span of each tier.
+TIER_LIMITS_S = {"T1": 1.0, "T2": 60.0, "T3": 300.0, "T4": 900.0, "T5": float("inf")}
+
+Id = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]{1,255}$")]
+Text = Annotated[str, Field(min_length=1)]
+Time = Annotated[float, Field(ge=0, le=MAX_DURATION_S)]
+Length = Annotated[float, Field(gt=0, le=MAX_DURATION_S)]
+Second = Annotated[int, Field(ge=0, le=MAX_DURATION_S)]
+Index = Annotated[int, Field(ge=0, le=2**31 - 1)]
+DomainSlug = Annotated[str, Field(pattern=f"^({'|'.join(DOMAIN_SLUGS)})$")]
+SplitName = Annotated[str, Field(pattern=SPLIT_PATTERN)]
+Layer = Literal["shots", "frames", "entities", "speech", "ambient", "captions", "qa"]
+EntityType = Literal["person", "animal", "object", "vehicle", "text", "location", "food", "clothing"]
+Sampler = Literal[
+    "ref_perception",
+    "ref_ocr",
+    "ref_audio",
+    "diff_change",
+    "diff_sequence",
+    "entity_tracking",
+    "transition",
+    "cross_shot",
+    "long_range",
+    "full_video",
+]
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Label(_Model):
+    """A label as the origin of the data gives it."""
+
+    name: str
+    value: str
+
+
+class Provenance(_Model):
+    """Who or what made one layer of one video."""
+
+    layer: Layer
+    made_by: Text
+    """A dataset, a model or a program."""
+    settings: str | None = None
+    """JSON text with whatever is needed to make the layer again."""
+
+
+class Span(_Model):
+    start: Time
+    end: Time
+
+
+class Appearance(_Model):
+    second: Second
+    shot_id: Index | None = None
+    phrase: str | None = None
+    """The words that mention the entity there."""
+
+
+class AuditVerdict(_Model):
+    """What one model made of a question without the video."""
+
+    model: Text
+    correct: bool
+
+
+class ReviewVerdict(_Model):
+    """One person's judgement of a question."""
+
+    reviewer: Text
+    valid: bool
+    grounded: bool
+    unique: bool
+    needs_video: bool
+
+
+class Record(_Model):
+    """What every row of every table carries."""
+
+    video_id: Id
+    """The id as the origin spells it."""
+    domain: DomainSlug = UNLABELED
+
+
+class VideoRecord(Record):
+    """A video: a whole source, a part of a long one, or a clip."""
+
+    category: str | None = None
+    scenario: str | None = None
+    split: SplitName = "train"
+    platform: Platform = "local"
+    source_id: Id
+    """The platform's id, or a local file's name without its extension."""
+    page: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    """Which page of a Bilibili upload; null elsewhere."""
+    part: Annotated[int, Field(ge=0, le=100_000)] | None = None
+    """The NN of `-partNN`; null unless the source was divided."""
+    is_clip: bool = False
+    """True for an excerpt that the origin chose from a longer source."""
+    source_start: Time = 0.0
+    """The time in the source at which this video starts."""
+    duration: Length | None = None
+    duration_is_inferred: bool = False
+    """True when the duration is that of the annotated seconds, not a stated one."""
+    source_duration: Length | None = None
+    """The length of the whole source, for parts and clips."""
+    synthetic: bool = False
+    """True when a script drew the video and wrote its annotations."""
+    labels: list[Label] = []
+    layers: list[Provenance] = []
+    """The layers that were annotated, even if they came out empty."""
+
+    @property
+    def source(self) -> Source:
+        return Source(self.platform, self.source_id, self.page)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.part is None and not self.is_clip
+
+
+class Shot(Record):
+    """A shot, from `start` up to but not including `end`."""
+
+    shot_id: Index
+    start: Time
+    end: Time
+    first_frame: Index | None = None
+    """Frame numbers count in the source; both ends are included."""
+    last_frame: Index | None = None
+    transition: str | None = None
+    """How and why the previous shot gives way to this one."""
+    technique: Literal["cut", "fade", "dissolve", "wipe"] | None = None
+
+
+class Frame(Record):
+    """An annotated second: the picture on screen at that time."""
+
+    second: Second
+    shot_id: Index | None = None
+    is_reference: bool
+    description: str
+    """The whole picture on a reference. Otherwise what changed, and empty if nothing did."""
+
+
+class Entity(Record):
+    """An entry in a video's entity bank."""
+
+    entity_id: Index
+    label: Text
+    type: EntityType | None = None
+    visual_details: str | None = None
+    appearances: list[Appearance] = []
+
+
+class AudioSegment(Record):
+    """A spoken sentence, or a summary of the other sound in a window."""
+
+    kind: Literal["speech", "ambient"]
+    start: Time
+    end: Time
+    text: Text
+
+
+class Caption(Record):
+    """A timed caption. Captions may overlap."""
+
+    start: Time
+    end: Time
+    text: Text
+
+
+class Question(Record):
+    """A question. Its id is unique within its benchmark."""
+
+    question_id: Id
+    benchmark: Id
+    question: Text
+    options: list[str] = []
+    """Without their letters; empty for an open question."""
+    answer_index: Index | None = None
+    """Counts from 0; null when the answer is withheld or the question is open."""
+    answer: str | None = None
+    """The answer in words."""
+    reasoning: str | None = None
+    evidence: list[Span] | None = None
+    keyframes: list[Time] | None = None
+    """Times in seconds."""
+    tier: Literal["T1", "T2", "T3", "T4", "T5"] | None = None
+    """Follows from the time between the first start and the last end of the evidence."""
+    capability: str | None = None
+    """A Kairos code such as `A5`, or the origin's own type of question."""
+    source_type: Sampler | None = None
+    """The sampler that chose the evidence."""
+    labels: list[Label] = []
+    audit: list[AuditVerdict] | None = None
+    review: list[ReviewVerdict] | None = None
+
+
+TABLES: dict[str, type[Record]] = {
+    "videos": VideoRecord,
+    "shots": Shot,
+    "frames": Frame,
+    "entities": Entity,
+    "audio": AudioSegment,
+    "captions": Caption,
+    "qa": Question,
+}
+ANNOTATION_TABLES = tuple(name for name in TABLES if name != "videos")

@@ -1,0 +1,113 @@
+"""Sources: the uploads and files that videos are windows on, and the addresses that name them."""
+
+import re
+from typing import Any, Literal, NamedTuple, Self, cast
+from urllib.parse import parse_qs, urlsplit
+
+from kairos_datasets.errors import InvalidInput
+
+Platform = Literal["youtube", "bilibili", "local"]
+ID_PATTERNS = {"youtube": r"[A-Za-z0-9_-]{11}", "bilibili": r"BV[A-Za-z0-9]{10}"}
+PART_LENGTH_S = 1800
+
+_YOUTUBE_HOSTS = re.compile(r"((www|m|music)\.)?(youtube(-nocookie)?\.com|youtu\.be)")
+_BILIBILI_HOSTS = re.compile(r"((www|m|player)\.)?bilibili\.com|b23\.tv")
+
+
+class Source(NamedTuple):
+    """One downloadable file. A Bilibili upload has one for each of its pages."""
+
+    platform: Platform
+    id: str
+    page: int | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.platform}:{self.id}" + (f":{self.page}" if self.page else "")
+
+    @classmethod
+    def from_key(cls, key: str) -> Self:
+        platform, _, rest = key.partition(":")
+        if platform == "bilibili":
+            source_id, _, page = rest.partition(":")
+            return cls("bilibili", source_id, int(page or 1))
+        return cls(cast(Platform, platform), rest)
+
+    @property
+    def video_id(self) -> str:
+        """The id that a video of this whole source gets when its origin gives none."""
+        return f"{self.id}_p{self.page}" if self.page and self.page > 1 else self.id
+
+    @property
+    def url(self) -> str | None:
+        if self.platform == "local":
+            return None
+        if self.platform == "youtube":
+            return f"https://www.youtube.com/watch?v={self.id}"
+        return f"https://www.bilibili.com/video/{self.id}?p={self.page}"
+
+    def columns(self) -> dict[str, Any]:
+        """The source as fields of a ``videos`` row."""
+        return {"platform": self.platform, "source_id": self.id, "page": self.page}
+
+
+def part_id(video_id: str, part: int) -> str:
+    return f"{video_id}-part{part:02d}"
+
+
+def source_from_id(name: str) -> Source | None:
+    """The source for a bare YouTube or Bilibili id. Many other names look like one, so ask only where one is due."""
+    if match := re.fullmatch(r"(?:BV|bv)([A-Za-z0-9]{10})(?:_p([1-9]\d{0,4}))?", name):
+        return Source("bilibili", "BV" + match[1], int(match[2] or 1))
+    if match := re.fullmatch(r"(?:av|AV)(\d{1,15})", name):
+        return Source("bilibili", _bv_id(int(match[1])), 1)
+    if re.fullmatch(ID_PATTERNS["youtube"], name) and not name.isdigit():
+        return Source("youtube", name)
+    return None
+
+
+def source_from_file_name(stem: str) -> Source | None:
+    """The source of a file that has yt-dlp's default name, ``Title [ID]``."""
+    match = re.search(r" \[([\w-]+)\](\.[\w-]+)*$", stem)
+    return source_from_id(match[1]) if match else None
+
+
+def source_from_url(url: str) -> Source:
+    """The source for any usual spelling of a YouTube or Bilibili address, or for a bare id."""
+    url = url.strip()
+    try:
+        source = source_from_id(url) or _parse_url(url)
+    except ValueError:
+        source = None
+    if source is None:
+        raise InvalidInput(
+            f"{url!r} is not the address of one YouTube or Bilibili video. Playlists, channels and b23.tv short codes "
+            "name none; give an address such as https://youtu.be/ID or https://www.bilibili.com/video/BV..."
+        )
+    return source
+
+
+def _parse_url(url: str) -> Source | None:
+    parts = urlsplit(url if re.match(r"(\w+:)?//", url) else "//" + url)
+    query = {key: values[0] for key, values in parse_qs(parts.query).items()}
+    host = parts.hostname or ""
+    if _YOUTUBE_HOSTS.fullmatch(host):
+        prefix = "" if host.endswith("youtu.be") else "/(?:embed|shorts|live|v|e|watch)"
+        match = re.fullmatch(prefix + r"/([^/&]+)(?:/|&.*)?", parts.path)
+        name = match[1] if match else query.get("v", "").partition("?")[0]
+        # /embed/videoseries is a playlist whose name happens to have eleven letters.
+        return Source("youtube", name) if re.fullmatch(ID_PATTERNS["youtube"], name) and name != "videoseries" else None
+    if _BILIBILI_HOSTS.fullmatch(host):
+        in_query = query.get("bvid") or "av" + query.get("aid", "")
+        found = (source_from_id(name.removesuffix(".html")) for name in [*parts.path.split("/"), in_query])
+        source = next((source for source in found if source and source.platform == "bilibili"), None)
+        page = int(query.get("p") or query.get("page") or 1)
+        return source._replace(page=page) if source and page >= 1 else None
+    return None
+
+
+def _bv_id(av_number: int) -> str:
+    """Bilibili's reversible encoding of its older numeric ids."""
+    alphabet = "FcwAPNKTMug3GV5Lj7EJnHpWsx4tb8haYeviqBz6rkCy12mUSDQX9RdoZf"
+    number = (av_number | 1 << 51) ^ 23442827791579
+    return "BV1" + "".join(alphabet[number // 58**power % 58] for power in (2, 4, 6, 5, 7, 3, 8, 1, 0))
