@@ -1,0 +1,1 @@
+"""Storing annotations, and reading them back as tables and views."""

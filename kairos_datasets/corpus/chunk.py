@@ -1,0 +1,81 @@
+"""The unit of reading: some videos of one shard."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from kairos_datasets.corpus.arrays import Bools, Floats, Ints
+from kairos_datasets.corpus.folder import Folder
+from kairos_datasets.corpus.manifest import SUMMARY, Manifest, Shard
+from kairos_datasets.corpus.summary import SUMMARY_SCHEMA
+from kairos_datasets.schema.arrow import arrow_schema
+from kairos_datasets.schema.records import VideoRecord
+
+
+def stored_schema(table: str) -> pa.Schema:
+    return SUMMARY_SCHEMA if table == SUMMARY else arrow_schema(table)
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    folder: Folder
+    shard: Shard
+    positions: Ints
+    """Ascending positions in the shard's list of videos."""
+
+    @classmethod
+    def whole(cls, folder: Folder, shard: Shard) -> Self:
+        return cls(folder, shard, np.arange(len(shard.video_ids)))
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, which: slice | Bools) -> Self:
+        return replace(self, positions=self.positions[which])
+
+    @property
+    def video_ids(self) -> list[str]:
+        return [self.shard.video_ids[position] for position in self.positions.tolist()]
+
+    @property
+    def sources(self) -> list[str]:
+        return [self.shard.sources[position] for position in self.positions.tolist()]
+
+    @property
+    def durations(self) -> Floats:
+        """NaN where unknown."""
+        return np.array([self.shard.durations[position] for position in self.positions.tolist()], np.float64)
+
+    def row_counts(self, table: str) -> Ints:
+        file = self.shard.files.get(table)
+        return np.array(file.rows, np.int64)[self.positions] if file else np.zeros(len(self), np.int64)
+
+    def owners(self, table: str) -> Ints:
+        """For each row that ``read`` gives, the number of its video within this chunk."""
+        return np.repeat(np.arange(len(self)), self.row_counts(table))
+
+    def read(self, table: str, columns: Sequence[str] | None = None) -> pa.Table:
+        schema = stored_schema(table)
+        columns = schema.names if columns is None else columns
+        counts = self.row_counts(table)
+        if not counts.any():
+            return pa.schema(map(schema.field, columns)).empty_table()
+        file = self.shard.files[table]
+        stops = np.cumsum(file.rows)[self.positions]
+        return self.folder.read_rows(file, (stops - counts)[counts > 0], stops[counts > 0], columns)
+
+    def records(self) -> list[VideoRecord]:
+        return [VideoRecord.model_validate(row) for row in self.read("videos").to_pylist()]
+
+
+def locate(folder: Folder, manifest: Manifest, video_ids: Iterable[str]) -> list[Chunk]:
+    """The chunks that hold these videos. Ids that the corpus lacks are passed over."""
+    positions = defaultdict(list)
+    for video_id in video_ids:
+        if place := manifest.places.get(video_id):
+            positions[place[0]].append(place[1])
+    return [Chunk(folder, manifest.shards[number], np.unique(positions[number])) for number in sorted(positions)]

@@ -1,0 +1,39 @@
+"""Copying videos between corpora, which is all that taking a subset and merging do."""
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from kairos_datasets.corpus.folder import corpus_path
+from kairos_datasets.corpus.selection import Selection
+from kairos_datasets.corpus.writer import Rows, WriteSummary, writing
+from kairos_datasets.errors import InvalidInput
+from kairos_datasets.progress import track
+from kairos_datasets.schema.records import ANNOTATION_TABLES
+
+
+def copy_videos(
+    selections: Sequence[Selection], destination: str | os.PathLike[str], *, into_existing: bool, replace: bool = False
+) -> WriteSummary:
+    chunks = [chunk for selection in selections for chunk in selection.chunks()]
+    if not chunks:
+        raise InvalidInput("No video matches the selection, so nothing was written.")
+    with writing(destination, replace=replace) as writer:
+        wanted = {video_id for chunk in chunks for video_id in chunk.video_ids}
+        if not into_existing and not writer.base.places.keys() <= wanted:
+            raise InvalidInput(
+                f"{corpus_path(destination)} already holds other videos. Choose a new folder, or add to it with "
+                "`kairos merge`."
+            )
+        for chunk in track(chunks, "Reading"):
+            tables = {name: chunk.read(name) for name in ANNOTATION_TABLES}
+            offsets = {name: np.cumsum([0, *chunk.row_counts(name)]).tolist() for name in tables}
+            for number, video in enumerate(chunk.records()):
+                place = str(chunk.folder.path)
+                rows = {
+                    name: Rows(table[offsets[name][number] : offsets[name][number + 1]], lambda _, place=place: place)  # type: ignore[misc]
+                    for name, table in tables.items()
+                }
+                writer.add(video, rows, place=place)
+    return writer.summary

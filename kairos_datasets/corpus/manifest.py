@@ -1,0 +1,129 @@
+"""The manifest: the one file that says what a corpus consists of."""
+
+import datetime
+import hashlib
+from collections import defaultdict
+from collections.abc import Sized
+from functools import cached_property
+from typing import Annotated, Self
+
+import orjson
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
+
+from kairos_datasets.errors import CorpusDamaged, FormatTooNew
+from kairos_datasets.schema.records import TABLES, DomainSlug, Id, Length, SplitName
+from kairos_datasets.schema.sources import ID_PATTERNS, Source
+
+FORMAT_VERSION = 1
+MANIFEST_NAME = "manifest.json"
+SUMMARY = "summary"
+# Narrow on purpose: a manifest from a stranger cannot point outside its own folder.
+DATA_PATH_PATTERN = r"^data/[a-z]+/[a-z]+/[a-z0-9_]+-[0-9a-f]{16}\.parquet$"
+
+SourceKey = Annotated[
+    str,
+    Field(pattern=rf"^(youtube:{ID_PATTERNS['youtube']}|bilibili:{ID_PATTERNS['bilibili']}:[0-9]{{1,6}}|local:.+)$"),
+]
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class DataFile(_Model):
+    path: Annotated[str, Field(pattern=DATA_PATH_PATTERN)]
+    sha256: Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+    size_bytes: NonNegativeInt
+    rows: list[NonNegativeInt]
+    """How many rows each of the shard's videos has, in order."""
+
+
+class Shard(_Model):
+    """Some videos of one domain and split, with a file for each table in which they have rows."""
+
+    domain: DomainSlug
+    split: SplitName
+    video_ids: list[Id]
+    sources: list[SourceKey]
+    durations: list[Length | None]
+    synthetic_videos: NonNegativeInt
+    memory_bytes: NonNegativeInt
+    files: dict[str, DataFile]
+
+    @model_validator(mode="after")
+    def _check_shape(self) -> Self:
+        if not {"videos", SUMMARY} <= self.files.keys() <= {*TABLES, SUMMARY}:
+            raise ValueError(f"a shard lists the tables {sorted(self.files)}")
+        lists: list[Sized] = [self.sources, self.durations, *(file.rows for file in self.files.values())]
+        if any(len(values) != len(self.video_ids) for values in lists):
+            raise ValueError("a shard's lists differ in length")
+        return self
+
+
+class Takedown(_Model):
+    source: SourceKey
+    video_ids: list[Id]
+    date: datetime.date
+    reason: str | None = None
+
+
+class Manifest(_Model):
+    format_version: Annotated[int, Field(ge=1)] = FORMAT_VERSION
+    shards: list[Shard] = []
+    takedowns: list[Takedown] = []
+
+    @classmethod
+    def parse(cls, content: bytes, where: str) -> Self:
+        remedy = "Restore it from a backup or copy the corpus again."
+        try:
+            data = orjson.loads(content)
+        except orjson.JSONDecodeError as error:
+            raise CorpusDamaged(f"{where} is damaged: it is not JSON ({error}). {remedy}") from None
+        version = data.get("format_version") if isinstance(data, dict) else None
+        if not isinstance(version, int):
+            raise CorpusDamaged(f"{where} is damaged, or is not a Kairos manifest: it has no format_version. {remedy}")
+        if version > FORMAT_VERSION:
+            raise FormatTooNew(
+                f"{where} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+                "Upgrade kairos-datasets."
+            )
+        # Defaults serve new manifests. A stored one that lacks a key is not empty, it is broken.
+        if missing := cls.model_fields.keys() - data.keys():
+            raise CorpusDamaged(f"{where} is damaged: it lacks {', '.join(sorted(missing))}. {remedy}")
+        try:
+            return cls.model_validate(data)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"]))
+            raise CorpusDamaged(f"{where} is damaged: {place}: {first['msg']}. {remedy}") from None
+
+    @property
+    def files(self) -> list[DataFile]:
+        return [file for shard in self.shards for file in shard.files.values()]
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes whenever the content does."""
+        parts = [file.sha256 for file in self.files] + [entry.model_dump_json() for entry in self.takedowns]
+        return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:32]
+
+    @cached_property
+    def places(self) -> dict[str, tuple[int, int]]:
+        """For each video id, the number of its shard and its position there."""
+        return {
+            video_id: (number, position)
+            for number, shard in enumerate(self.shards)
+            for position, video_id in enumerate(shard.video_ids)
+        }
+
+    @cached_property
+    def videos_by_source_id(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for shard in self.shards:
+            for video_id, key in zip(shard.video_ids, shard.sources, strict=True):
+                found[Source.from_key(key).id].append(video_id)
+        return dict(found)
+
+    def source_of(self, video_id: str) -> Source:
+        number, position = self.places[video_id]
+        return Source.from_key(self.shards[number].sources[position])

@@ -1,0 +1,240 @@
+"""The rules that rows obey, within a table and across tables. Writing and validating both check them here."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+import polars as pl
+import pyarrow as pa
+from polars import col
+
+from kairos_datasets.corpus.manifest import Shard
+from kairos_datasets.schema.arrow import Column, columns_of
+from kairos_datasets.schema.records import ANNOTATION_TABLES, TIER_LIMITS_S
+from kairos_datasets.schema.sources import ID_PATTERNS
+from kairos_datasets.schema.taxonomy import CATEGORIES, CATEGORY_OF_SCENARIO
+
+# True where the rule is broken, and a message that is filled in from the row.
+Rule = tuple[pl.Expr, str]
+
+
+class Fault(NamedTuple):
+    table: str
+    row: int
+    video_id: str
+    message: str
+
+
+def check_tables(tables: Mapping[str, pa.Table]) -> Iterator[Fault]:
+    """Every fault in the seven tables of some videos, whose rows are sorted by video and time."""
+    frames = {name: pl.DataFrame(table).with_row_index("row") for name, table in tables.items()}
+    videos = frames["videos"].unique("video_id").select("video_id", "duration", video_domain="domain", known=True)
+    layers = frames["videos"].select("video_id", layer=col("layers").list.eval(pl.element().struct.field("layer")))
+    layers = layers.explode("layer").unique().with_columns(declared=True)
+    shots = frames["shots"].unique(["video_id", "shot_id"])
+    shots = shots.select("video_id", "shot_id", shot_start="start", shot_end="end")
+
+    def with_shots(frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.join(shots, on=["video_id", "shot_id"], how="left", maintain_order="left")
+
+    yield from _apply("videos", frames["videos"], [*_field_rules("videos"), *_VIDEOS])
+    for name in ANNOTATION_TABLES:
+        if frames[name].is_empty():
+            continue
+        frame = frames[name].with_columns(layer=col("kind") if name == "audio" else pl.lit(name))
+        frame = frame.join(videos, on="video_id", how="left", maintain_order="left")
+        frame = frame.join(layers, on=["video_id", "layer"], how="left", maintain_order="left")
+        rules = [*_field_rules(name), *_ANY_ANNOTATION, *_OF_TABLE[name]]
+        yield from _apply(name, with_shots(frame) if name == "frames" else frame, rules)
+        if name == "entities":
+            yield from _apply(
+                name, with_shots(_items(frame, "appearances").unnest("appearances")), _SECONDS, "appears at "
+            )
+        if name == "qa":
+            yield from _apply(name, _items(frame, "evidence").unnest("evidence"), _SPANS, "evidence ")
+            yield from _apply(name, _items(frame, "keyframes"), _KEYFRAMES)
+
+
+def tier_of_evidence() -> pl.Expr:
+    """The tier that the ``evidence`` column implies, or null."""
+    starts, ends = (col("evidence").list.eval(pl.element().struct.field(name)) for name in ("start", "end"))
+    span_s = (ends.list.max() - starts.list.min()).round(6)
+    return pl.coalesce(pl.when(span_s <= limit).then(pl.lit(tier)) for tier, limit in TIER_LIMITS_S.items())
+
+
+def check_sources(shards: Iterable[Shard]) -> Iterator[str]:
+    splits = defaultdict(set)
+    for shard in shards:
+        for source in shard.sources:
+            splits[source].add(shard.split)
+    for source, names in splits.items():
+        if len(names) > 1:
+            yield f"source {source} is in more than one split: {', '.join(sorted(names))}"
+
+
+QUESTION_KEY = ["benchmark", "question_id"]
+
+
+def check_question_ids(keys: list[pa.Table]) -> Iterator[str]:
+    """Question ids that several videos share. ``keys`` have the columns ``QUESTION_KEY`` and ``video_id``."""
+    if not keys:
+        return
+    videos = pl.DataFrame(pa.concat_tables(keys)).group_by(QUESTION_KEY).agg(col("video_id").unique().sort())
+    for benchmark, question_id, ids in videos.filter(col("video_id").list.len() > 1).sort(QUESTION_KEY).iter_rows():
+        yield f"question {question_id!r} of {benchmark!r} belongs to more than one video: {', '.join(ids)}"
+
+
+def _items(frame: pl.DataFrame, column: str) -> pl.DataFrame:
+    return frame.select("row", "video_id", "duration", column).explode(column).drop_nulls(column)
+
+
+def _apply(table: str, frame: pl.DataFrame, rules: list[Rule], prefix: str = "") -> Iterator[Fault]:
+    extras = {"due_tier": tier_of_evidence()} if "tier" in frame.columns else {}
+    frame = frame.with_columns(**extras)
+    broken = frame.lazy().select(rule.fill_null(False).alias(str(n)) for n, (rule, _) in enumerate(rules)).collect()
+    for mask, (_, message) in zip(broken, rules, strict=True):
+        if mask.any():
+            for row in frame.filter(mask).iter_rows(named=True):
+                yield Fault(table, row["row"], row["video_id"], prefix + message.format_map(row))
+
+
+def _field_rules(table: str) -> list[Rule]:
+    """The constraints that the record declares."""
+    return [
+        (_breaks(column, col(column.name)), f"{column.name} is {{{column.name}!r:.200}}; {_allows(column)}")
+        for column in columns_of(table)
+    ]
+
+
+def _breaks(column: Column, value: pl.Expr) -> pl.Expr:
+    limits = column.constraints
+    tests = [value.is_null() & pl.lit(not column.nullable)]
+    if "enum" in limits:
+        tests.append(~value.is_in(limits["enum"]))
+    if "pattern" in limits:
+        tests.append(~value.str.contains(limits["pattern"]))
+    if "minLength" in limits:
+        tests.append(value.str.len_bytes() < limits["minLength"])
+    if "maximum" in limits:
+        least = limits.get("minimum", limits.get("exclusiveMinimum"))
+        tests.append(~value.is_between(least, limits["maximum"], "both" if "minimum" in limits else "right"))
+    if limits["type"] == "array":
+        tests.append(value.list.eval(_breaks(column.children[0], pl.element())).list.any())
+    if limits["type"] == "object":
+        tests += [_breaks(child, value.struct.field(child.name)) for child in column.children]
+    return pl.any_horizontal(tests)
+
+
+def _allows(column: Column) -> str:
+    limits = column.constraints
+    if "enum" in limits:
+        return f"it must be one of {', '.join(limits['enum'])}"
+    if "maximum" in limits:
+        return f"it must be {'at least' if 'minimum' in limits else 'above'} 0 and at most {limits['maximum']}"
+    return "it or a value in it is missing, empty or not allowed"
+
+
+def _previous(value: pl.Expr) -> pl.Expr:
+    """The value in the row before, within the same video."""
+    return pl.when(col("video_id") == col("video_id").shift()).then(value.shift())
+
+
+def _latest_reference(value: pl.Expr) -> pl.Expr:
+    return pl.when(col("is_reference")).then(value).forward_fill()
+
+
+_VIDEOS: list[Rule] = [
+    (col("video_id") == col("video_id").shift(), "the video is listed twice"),
+    (col("split") == "all", "the split name 'all' is reserved"),
+    (
+        col("category").is_not_null()
+        & col("category").replace({name: c.domain for name, c in CATEGORIES.items()}).ne_missing(col("domain")),
+        "{category!r} is not a category of the domain {domain!r}",
+    ),
+    (
+        col("scenario").is_not_null()
+        & col("scenario")
+        .replace_strict({name: c.name for name, c in CATEGORY_OF_SCENARIO.items()}, default="")
+        .ne_missing(col("category")),
+        "{scenario!r} is not a scenario of the category {category!r}",
+    ),
+    *(
+        (
+            (col("platform") == name) & ~col("source_id").str.contains(f"^{pattern}$"),
+            "{source_id!r} is no {platform} id",
+        )
+        for name, pattern in ID_PATTERNS.items()
+    ),
+    ((col("platform") == "bilibili") != col("page").is_not_null(), "Bilibili videos have a page, and no others do"),
+    (
+        col("source_start") + col("duration") > col("source_duration") + 2,
+        "it runs for {duration} s from {source_start} s, past its source's end at {source_duration} s",
+    ),
+]
+_ANY_ANNOTATION: list[Rule] = [
+    (col("known").is_null(), "the videos table has no such video"),
+    (col("domain") != col("video_domain"), "its domain is {domain!r}, but its video's is {video_domain!r}"),
+    (col("known") & col("declared").is_null(), "its video does not list the layer {layer!r}"),
+]
+_SPANS: list[Rule] = [
+    (col("end") < col("start"), "ends at {end} s, before it starts at {start} s"),
+    (col("end") > col("duration"), "runs from {start} s to {end} s, past the video's end at {duration} s"),
+]
+_SECONDS: list[Rule] = [
+    (col("second") >= col("duration"), "second {second}, which is past the video's end at {duration} s"),
+    (
+        col("shot_id").is_not_null() & col("shot_start").is_null(),
+        "second {second} in shot {shot_id}, which does not exist",
+    ),
+    (
+        # Some tools sample the frame nearest to a second, which may be the first of the next shot.
+        (col("second") + 1 <= col("shot_start")) | (col("second") >= col("shot_end")),
+        "second {second}, outside its shot {shot_id} ({shot_start} s to {shot_end} s)",
+    ),
+]
+_KEYFRAMES: list[Rule] = [
+    (col("keyframes") >= col("duration"), "its keyframe at {keyframes} s is past the video's end at {duration} s")
+]
+_OF_TABLE: dict[str, list[Rule]] = {
+    "shots": [
+        *((rule, f"shot {{shot_id}} {message}") for rule, message in _SPANS),
+        (col("end") == col("start"), "shot {shot_id} has no length"),
+        (col("shot_id") <= _previous(col("shot_id")), "shot {shot_id} is out of order, or its id is used twice"),
+        (col("start") < _previous(col("end")), "shot {shot_id} starts at {start} s and overlaps the shot before"),
+        (col("last_frame") < col("first_frame"), "shot {shot_id} has its last frame before its first"),
+    ],
+    "frames": [
+        *((rule, f"it describes {message}") for rule, message in _SECONDS),
+        (col("known") & col("duration").is_null(), "second {second} belongs to a video of unknown duration"),
+        (col("second") <= _previous(col("second")), "second {second} is out of order, or is described twice"),
+        (col("is_reference") & (col("description") == ""), "the reference at second {second} is empty"),
+        (
+            _latest_reference(col("video_id")).ne_missing(col("video_id"))
+            | (_latest_reference(col("shot_id").fill_null(-1)) != col("shot_id").fill_null(-1)),
+            "the delta at second {second} has no reference before it in its shot",
+        ),
+    ],
+    "entities": [
+        (col("entity_id") <= _previous(col("entity_id")), "entity {entity_id} is out of order, or listed twice")
+    ],
+    **{
+        name: [*_SPANS, (col("start") < _previous(col("start")), "the row that starts at {start} s is out of order")]
+        for name in ("audio", "captions")
+    },
+    "qa": [
+        (~pl.struct("video_id", *QUESTION_KEY).is_first_distinct(), "the question id {question_id!r} is used twice"),
+        (col("options").list.len() == 1, "question {question_id!r} has only one option"),
+        (
+            col("answer_index") >= col("options").list.len(),
+            "question {question_id!r} has no option number {answer_index}",
+        ),
+        (
+            col("options").list.get(col("answer_index"), null_on_oob=True) != col("answer"),
+            "the answer of question {question_id!r} is not its option number {answer_index}",
+        ),
+        (
+            col("tier") != col("due_tier"),
+            "question {question_id!r} has tier {tier}, but its evidence span is {due_tier}",
+        ),
+    ],
+}

@@ -1,0 +1,129 @@
+"""Which videos to read."""
+
+import contextlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Self, TypedDict, Unpack, get_args
+
+import numpy as np
+
+from kairos_datasets.corpus.chunk import Chunk, locate
+from kairos_datasets.corpus.folder import Folder
+from kairos_datasets.corpus.manifest import Manifest
+from kairos_datasets.errors import InvalidInput, VideoNotFound, unknown_choice
+from kairos_datasets.schema import taxonomy
+from kairos_datasets.schema.sources import Platform, source_from_url
+
+Names = str | Iterable[str] | None
+
+
+class Filters(TypedDict, total=False):
+    """A video must meet every filter given, and any one of a filter's names."""
+
+    domain: Names
+    category: Names
+    scenario: Names
+    platform: Names
+    split: Names
+    video_ids: Names
+    """Video ids. A source's id or URL stands for all of its parts and clips."""
+    min_duration: float | None
+    max_duration: float | None
+    """Seconds, both ends included. Videos of unknown duration meet neither."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A corpus folder and the conditions that its videos must meet."""
+
+    folder: Folder
+    allowed: tuple[tuple[str, frozenset[str]], ...] = ()
+    min_duration: float | None = None
+    max_duration: float | None = None
+
+    def narrow(self, **filters: Unpack[Filters]) -> Self:
+        for name in filters.keys() - Filters.__annotations__.keys():
+            raise unknown_choice("filter", name, Filters.__annotations__)
+        manifest = self.folder.manifest()
+        splits = sorted({shard.split for shard in manifest.shards})
+        spellings: list[tuple[str, Names, Callable[[str], str]]] = [
+            ("domain", filters.get("domain"), taxonomy.find_domain),
+            ("category", filters.get("category"), taxonomy.find_category),
+            ("scenario", filters.get("scenario"), taxonomy.find_scenario),
+            ("platform", filters.get("platform"), lambda name: _one_of("platform", name, get_args(Platform))),
+            ("split", filters.get("split"), lambda name: _one_of("split", name, splits)),
+        ]
+        allowed = {key: frozenset(map(find, _listed(names))) for key, names, find in spellings if names is not None}
+        if (names := filters.get("video_ids")) is not None:
+            allowed["video_id"] = frozenset(found for name in _listed(names) for found in find_videos(manifest, name))
+        # Lower levels imply their domains, which keeps other domains' files closed.
+        implied = [
+            ("domain", frozenset(taxonomy.resolve_labels(**{level: name})["domain"] for name in allowed[level]))
+            for level in ("category", "scenario")
+            if level in allowed
+        ]
+        shortest, longest = filters.get("min_duration"), filters.get("max_duration")
+        if shortest is not None and longest is not None and shortest > longest:
+            raise InvalidInput(f"The least duration, {shortest} s, is above the greatest, {longest} s.")
+        return type(self)(
+            self.folder,
+            (*self.allowed, *allowed.items(), *implied),
+            max((value for value in (self.min_duration, shortest) if value is not None), default=None),
+            min((value for value in (self.max_duration, longest) if value is not None), default=None),
+        )
+
+    def chunks(self, manifest: Manifest | None = None) -> list[Chunk]:
+        """The selected videos, shard by shard."""
+        manifest = manifest or self.folder.manifest()
+        if id_sets := [names for key, names in self.allowed if key == "video_id"]:
+            chunks = locate(self.folder, manifest, frozenset.intersection(*id_sets))
+        else:
+            chunks = [Chunk.whole(self.folder, shard) for shard in manifest.shards]
+        for key, names in self.allowed:
+            if key in ("domain", "split"):
+                chunks = [chunk for chunk in chunks if getattr(chunk.shard, key) in names]
+        for key, names in self.allowed:
+            if key in ("platform", "category", "scenario"):
+                chunks = [chunk[np.array([value in names for value in _values(chunk, key)], bool)] for chunk in chunks]
+        if self.min_duration is not None:
+            chunks = [chunk[chunk.durations >= self.min_duration] for chunk in chunks]
+        if self.max_duration is not None:
+            chunks = [chunk[chunk.durations <= self.max_duration] for chunk in chunks]
+        return [chunk for chunk in chunks if len(chunk)]
+
+    def video_ids(self) -> list[str]:
+        return [video_id for chunk in self.folder.consistently(self.chunks) for video_id in chunk.video_ids]
+
+
+def find_videos(manifest: Manifest, name: str) -> list[str]:
+    """The video with this id, or else the videos of the source with this id or URL."""
+    if name in manifest.places:
+        return [name]
+    found = manifest.videos_by_source_id.get(name, [])
+    with contextlib.suppress(InvalidInput):
+        source = source_from_url(name)
+        found = found or [
+            video_id
+            for video_id in manifest.videos_by_source_id.get(source.id, [])
+            if manifest.source_of(video_id) == source
+        ]
+    if not found:
+        examples = ", ".join(video_id for shard in manifest.shards[:3] for video_id in shard.video_ids[:1])
+        raise VideoNotFound(f"The corpus has no video {name!r}. Ids are case-sensitive; its own look like: {examples}.")
+    return found
+
+
+def _listed(names: str | Iterable[str]) -> list[str]:
+    return [str(name) for name in names] if isinstance(names, Iterable) and not isinstance(names, str) else [str(names)]
+
+
+def _one_of(what: str, name: str, choices: Iterable[str]) -> str:
+    if name.lower() not in choices:
+        raise unknown_choice(what, name, choices)
+    return name.lower()
+
+
+def _values(chunk: Chunk, key: str) -> list[str | None]:
+    if key == "platform":
+        return [source.partition(":")[0] for source in chunk.sources]
+    return list(chunk.read("videos", [key])[key].to_pylist())

@@ -1,0 +1,69 @@
+"""Writing the files of one shard."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from kairos_datasets.corpus.arrays import as_numpy, cut_by_weight
+from kairos_datasets.corpus.manifest import SUMMARY, DataFile, Shard
+from kairos_datasets.corpus.summary import summarise
+from kairos_datasets.corpus.transaction import write_durably
+from kairos_datasets.schema.records import VideoRecord
+
+# Small enough to read one video quickly, large enough to compress well.
+_ROW_GROUP_BYTES = 1 << 20
+_REPETITIVE = ["video_id", "domain", "kind", "type", "technique", "benchmark", "tier", "capability", "source_type"]
+
+
+def write_shard(
+    root: Path, videos: Sequence[VideoRecord], tables: Mapping[str, pa.Table], unchanged: Mapping[str, DataFile]
+) -> Shard:
+    """Write checked tables under ``root``, except those whose files are ``unchanged``."""
+    domain, split = videos[0].domain, videos[0].split
+    video_ids = [video.video_id for video in videos]
+    files = {
+        name: unchanged.get(name) or _write_file(root, f"data/{name}/{domain}/{split}", table, video_ids)
+        for name, table in {**tables, SUMMARY: summarise(tables)}.items()
+        if len(table)
+    }
+    return Shard(
+        domain=domain,
+        split=split,
+        video_ids=video_ids,
+        sources=[video.source.key for video in videos],
+        durations=[video.duration for video in videos],
+        synthetic_videos=sum(video.synthetic for video in videos),
+        memory_bytes=sum(table.nbytes for table in tables.values()),
+        files=files,
+    )
+
+
+def _write_file(root: Path, prefix: str, table: pa.Table, video_ids: list[str]) -> DataFile:
+    rows = np.bincount(as_numpy(pc.index_in(table["video_id"], pa.array(video_ids))), minlength=len(video_ids))
+    offsets = np.concatenate([[0], np.cumsum(rows)])
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(
+        sink,
+        table.schema,
+        compression="zstd",
+        use_dictionary=_REPETITIVE,
+        # The least and greatest of long texts would only swell the footer.
+        write_statistics=[
+            field.name for field in table.schema if field.name in _REPETITIVE or field.type != pa.string()
+        ],
+        write_page_index=True,
+        write_page_checksum=True,
+    ) as writer:
+        for videos in cut_by_weight(rows, max(1, _ROW_GROUP_BYTES * len(table) // table.nbytes)):
+            if count := offsets[videos.stop] - offsets[videos.start]:
+                writer.write_table(table.slice(offsets[videos.start], count).combine_chunks(), row_group_size=count)
+    content = memoryview(sink.getvalue())
+    sha256 = hashlib.sha256(content).hexdigest()
+    path = f"{prefix}-{sha256[:16]}.parquet"
+    write_durably(root / path, content)
+    return DataFile(path=path, sha256=sha256, size_bytes=len(content), rows=rows.tolist())

@@ -1,0 +1,78 @@
+"""Assigning sources to splits."""
+
+import hashlib
+import math
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+from kairos_datasets.corpus.selection import Selection
+from kairos_datasets.corpus.writer import writing
+from kairos_datasets.errors import InvalidInput, unknown_choice
+from kairos_datasets.schema.records import SPLIT_PATTERN, VideoRecord
+
+_STRATA = {
+    "domain": ("domain",),
+    "category": ("domain", "category"),
+    "scenario": ("domain", "category", "scenario"),
+    "platform": ("platform",),
+    "none": (),
+}
+
+
+def split_name(name: str) -> str:
+    folded = name.strip().lower()
+    if not re.match(SPLIT_PATTERN, folded) or folded == "all":
+        raise InvalidInput(
+            f"{name!r} cannot name a split. Use up to 40 letters, digits and underscores, but not 'all'."
+        )
+    return folded
+
+
+def assign_splits(
+    selection: Selection, corpus: str | os.PathLike[str], shares: Mapping[str, float], *, seed: int, stratify: str
+) -> dict[str, int]:
+    """Deal the sources of the selected videos into splits, and return the number of videos that each got."""
+    if stratify not in _STRATA:
+        raise unknown_choice("stratum", stratify, _STRATA)
+    fractions = {split_name(name): share for name, share in shares.items()}
+    if not math.isclose(sum(fractions.values()), 1, abs_tol=1e-6) or min(fractions.values()) < 0:
+        raise InvalidInput(f"The shares {dict(shares)} must be fractions that add up to 1, one for each split.")
+    with writing(corpus) as writer:
+        if not (chosen := {source for chunk in selection.chunks() for source in chunk.sources}):
+            raise InvalidInput("No video matches the selection, so nothing was written.")
+        # All windows on a source move together, selected or not.
+        videos: dict[str, list[VideoRecord]] = defaultdict(list)
+        for shard in writer.base.shards:
+            for video_id, source in zip(shard.video_ids, shard.sources, strict=True):
+                if source in chosen and (video := writer.stored(video_id)):
+                    videos[source].append(video)
+        strata = defaultdict(list)
+        for source, members in videos.items():
+            first = min(members, key=lambda video: video.video_id)
+            strata[tuple(getattr(first, name) or "" for name in _STRATA[stratify])].append(source)
+        counts = dict.fromkeys(fractions, 0)
+        for source, split in _deal(strata, fractions, seed).items():
+            counts[split] += len(videos[source])
+            for video in videos[source]:
+                if video.split != split:
+                    writer.put(video.model_copy(update={"split": split}))
+    return counts
+
+
+def _deal(strata: Mapping[tuple[str, ...], list[str]], fractions: Mapping[str, float], seed: int) -> dict[str, str]:
+    """Give each stratum its shares, rounded down; the sources left over go to the splits furthest behind overall."""
+    assigned: dict[str, str] = {}
+    totals: Counter[str] = Counter()
+    for _, sources in sorted(strata.items()):
+        quotas = {name: int(share * len(sources) + 1e-9) for name, share in sorted(fractions.items())}
+        lag = {n: fractions[n] * (len(assigned) + len(sources)) - totals[n] - quota for n, quota in quotas.items()}
+        short = [name for name, quota in quotas.items() if quota < fractions[name] * len(sources) - 1e-9]
+        for name in sorted(short, key=lambda name: -lag[name])[: len(sources) - sum(quotas.values())]:
+            quotas[name] += 1
+        totals.update(quotas)
+        # A hash gives the same order on every machine and with every library version.
+        order = sorted(sources, key=lambda source: hashlib.sha256(f"{seed}:{source}".encode()).digest())
+        assigned |= zip(order, Counter(quotas).elements(), strict=True)
+    return assigned

@@ -1,0 +1,136 @@
+"""Changing a corpus folder so that a crash at any point leaves the old corpus or the new one."""
+
+import contextlib
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+
+from kairos_datasets.corpus.card import render_card
+from kairos_datasets.corpus.folder import CARD_NAME, PENDING_NAME, WORK_DIR, Folder
+from kairos_datasets.corpus.manifest import DATA_PATH_PATTERN, MANIFEST_NAME, Manifest
+from kairos_datasets.errors import CorpusLocked, CorpusNotFound, InvalidInput
+
+_LOCK_WAIT_S = 10
+
+
+def write_durably(path: Path, content: bytes | memoryview) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+class Transaction:
+    """Exclusive access to a corpus. New files go to ``staging``; nothing shows until ``commit``."""
+
+    def __init__(self, path: Path) -> None:
+        self.folder = Folder(path)
+        self.staging = path / WORK_DIR / "staging"
+        self._recover()
+        self.is_new = not (path / MANIFEST_NAME).exists()
+        if self.is_new:
+            _refuse_foreign(self.folder)
+        self.base = Manifest() if self.is_new else self.folder.manifest()
+        (self.staging / "data").mkdir(parents=True)
+
+    def commit(self, manifest: Manifest) -> None:
+        root = self.folder.path
+        if self.is_new or manifest != self.base or not self.folder.card_names(manifest):
+            if not self.is_new:
+                self._move_in(manifest)
+            card = root / CARD_NAME
+            previous = card.read_text("utf-8", "replace") if card.exists() else ""
+            self._replace(PENDING_NAME, manifest.model_dump_json().encode())
+            # Both kinds of reader switch here; see Folder.committed_pending_manifest.
+            self._replace(CARD_NAME, render_card(manifest, previous).encode())
+            if self.is_new:
+                # Before there is a card, stock `datasets` would read any Parquet file it found, so these come last.
+                (self.staging / "data").replace(root / "data")
+            (root / PENDING_NAME).replace(root / MANIFEST_NAME)
+            _sync(root)
+        self._remove_unlisted(manifest)
+
+    def _move_in(self, manifest: Manifest) -> None:
+        moved = [file.path for file in manifest.files if (self.staging / file.path).exists()]
+        for name in moved:
+            (self.folder.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.staging / name).replace(self.folder.path / name)
+        for parent in {parent for name in moved for parent in Path(name).parents}:
+            _sync(self.folder.path / parent)
+
+    def _replace(self, name: str, content: bytes) -> None:
+        write_durably(self.staging / "next", content)
+        (self.staging / "next").replace(self.folder.path / name)
+        _sync((self.folder.path / name).parent)
+
+    def _remove_unlisted(self, manifest: Manifest) -> None:
+        listed = {file.path for file in manifest.files}
+        for path in self.folder.path.glob("data/*/*/*.parquet"):
+            name = path.relative_to(self.folder.path).as_posix()
+            if name not in listed and re.match(DATA_PATH_PATTERN, name):
+                # Windows keeps a file that a reader has open; the next write tries again. Folders go once empty.
+                with contextlib.suppress(OSError):
+                    path.unlink()
+                    path.parent.rmdir()
+                    path.parent.parent.rmdir()
+
+    def _recover(self) -> None:
+        """Finish or undo the commit of a writer that was killed."""
+        root, pending = self.folder.path, self.folder.path / PENDING_NAME
+        if self.folder.committed_pending_manifest():
+            pending.replace(root / MANIFEST_NAME)
+        elif pending.exists():
+            if not (root / MANIFEST_NAME).exists():
+                (root / CARD_NAME).unlink(missing_ok=True)
+            pending.unlink()
+        shutil.rmtree(self.staging, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def transaction(path: Path) -> Iterator[Transaction]:
+    if path.exists() and not path.is_dir():
+        raise InvalidInput(f"{path} is a file, and a corpus is a folder. Choose another place.")
+    if (path / MANIFEST_NAME).exists():
+        Folder(path).manifest()  # Refuse a damaged or newer corpus before touching its folder.
+    created = [folder for folder in (path / WORK_DIR, path, *path.parents) if not folder.exists()]
+    lock = filelock.FileLock(path / WORK_DIR / "lock")
+    try:
+        lock.acquire(timeout=_LOCK_WAIT_S)
+    except filelock.Timeout:
+        raise CorpusLocked(f"Another process is writing to {path}. Try again when it has finished.") from None
+    try:
+        yield Transaction(path)
+    finally:
+        shutil.rmtree(path / WORK_DIR / "staging", ignore_errors=True)
+        lock.release()
+        if not (path / CARD_NAME).exists() or not (path / "data").exists():
+            # A first write that failed leaves nothing behind.
+            with contextlib.suppress(OSError):
+                (path / WORK_DIR / "lock").unlink(missing_ok=True)
+                for folder in created:
+                    folder.rmdir()
+
+
+def _refuse_foreign(folder: Folder) -> None:
+    """A new corpus takes over README.md and data/, so it starts only in an empty folder."""
+    with contextlib.suppress(CorpusNotFound):
+        folder.manifest()  # Tells a corpus that has lost its manifest from somebody's files.
+    if others := [entry.name for entry in folder.path.iterdir() if not entry.name.startswith(".")]:
+        raise InvalidInput(
+            f"{folder.path} is not a corpus and is not empty (it holds {min(others)!r}). Choose a new or empty folder."
+        )
+
+
+def _sync(folder: Path) -> None:
+    """Make renames in a folder survive a power cut. Windows has no such call."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

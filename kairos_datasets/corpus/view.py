@@ -1,0 +1,121 @@
+"""What to read: a table or a view, its columns and its settings."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Self, TypedDict, Unpack
+
+import pyarrow as pa
+
+from kairos_datasets.corpus.arrays import Floats, Ints, cut_by_weight
+from kairos_datasets.corpus.chunk import Chunk, locate
+from kairos_datasets.corpus.folder import Folder
+from kairos_datasets.corpus.seconds import SECONDS_SCHEMA, build_seconds
+from kairos_datasets.corpus.timeline import Timeline, count_seconds
+from kairos_datasets.corpus.windows import WINDOWS_SCHEMA, WindowLength, build_windows
+from kairos_datasets.errors import InvalidInput, unknown_choice
+from kairos_datasets.schema.arrow import arrow_schema
+from kairos_datasets.schema.records import MAX_DURATION_S, TABLES
+
+VIEWS = {"seconds": SECONDS_SCHEMA, "windows": WINDOWS_SCHEMA}
+_BATCH_ROWS = 32_768
+
+
+class ViewOptions(TypedDict, total=False):
+    columns: str | Sequence[str] | None
+    """Which columns, in this order."""
+    history: bool
+    """``seconds``: add the deltas since the reference."""
+    window: WindowLength
+    """``windows``: whole seconds (default 30), or ``"shot"``."""
+    stride: int
+    """``windows``: whole seconds from one start to the next (default: the window's length)."""
+    relative_times: bool
+    """``windows``: count the times in the text from the window's first second."""
+
+
+_VIEW_OF_OPTION = {"history": "seconds", "window": "windows", "stride": "windows", "relative_times": "windows"}
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    schema: pa.Schema
+    window: WindowLength = 30
+    stride: int | None = None
+    relative_times: bool = False
+
+    @classmethod
+    def parse(cls, name: str, **options: Unpack[ViewOptions]) -> Self:
+        if name not in TABLES and name not in VIEWS:
+            raise unknown_choice("table or view", name, [*VIEWS, *TABLES])
+        for option, value in options.items():
+            if option not in ViewOptions.__annotations__:
+                raise unknown_choice("option", option, ViewOptions.__annotations__)
+            if value and _VIEW_OF_OPTION.get(option, name) != name:
+                raise InvalidInput(f"{option}= applies to the {_VIEW_OF_OPTION[option]!r} view, not to {name!r}.")
+        window, stride = options.get("window", 30), options.get("stride")
+        if window == "shot" and stride is not None:
+            raise InvalidInput('stride= applies to windows of a fixed length, not to window="shot".')
+        schema = _choose_columns(name, options.get("columns"), options.get("history", False))
+        return cls(
+            name,
+            schema,
+            window if window == "shot" else _whole_seconds("window", window),
+            None if stride is None else _whole_seconds("stride", stride),
+            options.get("relative_times", False),
+        )
+
+    def weights(self, chunk: Chunk) -> Ints:
+        """How much each video gives: its rows of a table, or its seconds of a view. Zero means no rows."""
+        if self.name in TABLES:
+            return chunk.row_counts(self.name)
+        seconds = count_seconds(chunk.durations)
+        return seconds * (chunk.row_counts("shots") > 0) if self.window == "shot" else seconds
+
+    def read(self, chunk: Chunk, durations: Floats | None = None) -> pa.Table:
+        if self.name in TABLES:
+            return chunk.read(self.name, self.schema.names)
+        if durations is None:
+            chunk = chunk[self.weights(chunk) > 0]
+            durations = chunk.durations
+        if not len(chunk):
+            return self.schema.empty_table()
+        line = Timeline(chunk, durations)
+        if self.name == "seconds":
+            return build_seconds(line, self.schema.names)
+        return build_windows(
+            line, self.schema.names, length=self.window, stride=self.stride, relative_times=self.relative_times
+        )
+
+    def batches(self, folder: Folder, video_ids: Sequence[str]) -> Iterator[pa.Table]:
+        """These videos' rows, a few videos at a time, each batch from the corpus as it then stands."""
+        # Carried-over deltas grow with the square of a shot's length.
+        repeats_deltas = "history" in self.schema.names or (self.stride or self.window) in range(10)
+        limit = _BATCH_ROWS // 16 if repeats_deltas else _BATCH_ROWS
+        for chunk in locate(folder, folder.manifest(), video_ids):
+            for part in cut_by_weight(self.weights(chunk), limit):
+                yield from filter(len, self._read_videos(folder, chunk[part].video_ids))
+
+    def _read_videos(self, folder: Folder, video_ids: Sequence[str]) -> list[pa.Table]:
+        return folder.consistently(lambda manifest: [self.read(chunk) for chunk in locate(folder, manifest, video_ids)])
+
+
+def _choose_columns(name: str, columns: str | Sequence[str] | None, history: bool) -> pa.Schema:
+    schema = VIEWS[name] if name in VIEWS else arrow_schema(name)
+    if columns is None:
+        columns = [column for column in schema.names if column != "history"]
+    names = dict.fromkeys([*([columns] if isinstance(columns, str) else columns), *(["history"] if history else [])])
+    if not names:
+        raise InvalidInput(f"columns= is empty. Choose from: {', '.join(schema.names)}.")
+    for column in names:
+        if column not in schema.names:
+            raise unknown_choice(f"column of {name}", column, schema.names)
+    return pa.schema(map(schema.field, names))
+
+
+def _whole_seconds(option: str, value: object) -> int:
+    if isinstance(value, Integral | float) and 1 <= float(value) <= MAX_DURATION_S and float(value).is_integer():
+        return int(value)
+    alternative = ', or "shot"' if option == "window" else ""
+    raise InvalidInput(f"{option}={value!r} must be whole seconds from 1 to {MAX_DURATION_S}{alternative}.")

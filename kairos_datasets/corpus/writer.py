@@ -1,0 +1,228 @@
+"""The one way to change a corpus: collect changes, then rebuild the shards that they touch and commit."""
+
+import contextlib
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from kairos_datasets.corpus import rules
+from kairos_datasets.corpus.arrays import cut_by_weight
+from kairos_datasets.corpus.chunk import Chunk, locate
+from kairos_datasets.corpus.folder import SAMPLE_NAME, Folder, corpus_path
+from kairos_datasets.corpus.manifest import Manifest, Shard
+from kairos_datasets.corpus.merge_video import REPLACE_HINT, merge_videos, names_its_source, stated_duration
+from kairos_datasets.corpus.rebuild import Arrival, Rebuilder, Reject
+from kairos_datasets.corpus.shard_writer import write_shard
+from kairos_datasets.corpus.spool import Spool
+from kairos_datasets.corpus.transaction import Transaction, transaction
+from kairos_datasets.errors import ContentConflict, InvalidInput
+from kairos_datasets.progress import track
+from kairos_datasets.schema.records import ANNOTATION_TABLES, VideoRecord
+from kairos_datasets.schema.taxonomy import DOMAIN_SLUGS
+
+# Sizes in memory. A shard is the most that a write holds at once, and the most that changing one video rewrites.
+SHARD_BYTES = 48 << 20
+_VIDEO_ROW_BYTES = 512
+
+
+class Rows(NamedTuple):
+    """One video's rows of one table. Their ``video_id`` and ``domain`` are overwritten."""
+
+    table: pa.Table
+    place_of_row: Callable[[int], str]
+
+
+@dataclass
+class WriteSummary:
+    """What a write did."""
+
+    corpus: str
+    changed: bool = False
+    videos_added: int = 0
+    videos_updated: int = 0
+    videos_unchanged: int = 0
+    rows: Counter[str] = field(default_factory=Counter)
+    """Rows given, by table."""
+    notes: Counter[str] = field(default_factory=Counter)
+    """How often each documented rule adjusted the input."""
+    skipped: int = 0
+    invalid_file: str | None = None
+
+
+class Writer:
+    def __init__(self, change: Transaction, *, replace: bool, reject: Reject | None) -> None:
+        self._change, self.replace = change, replace
+        self.folder, self.base = change.folder, change.base
+        self.summary = WriteSummary(str(self.folder.path))
+        self._spools = {name: Spool(change.staging / f"spool-{name}") for name in ANNOTATION_TABLES}
+        self._arrivals: dict[tuple[str, str], list[Arrival]] = {}
+        self._rebuilder = Rebuilder(self._spools, self._arrivals, replace, reject)
+        self._stored: dict[str, VideoRecord] = {}
+        self._touched: dict[str, VideoRecord] = {}
+        self._removed: set[str] = set()
+        self._kept_split: set[str] = set()
+        self._splits = {source: shard.split for shard in self.base.shards for source in shard.sources}
+
+    def stored(self, video_id: str) -> VideoRecord | None:
+        """The video as it was before this write."""
+        if video_id not in self._stored and (place := self.base.places.get(video_id)):
+            records = Chunk.whole(self.folder, self.base.shards[place[0]]).records()
+            self._stored |= {record.video_id: record for record in records}
+        return self._stored.get(video_id)
+
+    def stored_of_source(self, video: VideoRecord) -> list[VideoRecord]:
+        """The stored videos that are windows on the same source as ``video``."""
+        found = map(self.stored, self.base.videos_by_source_id.get(video.source_id, ()))
+        return [
+            other
+            for other in found
+            if other and (other.source == video.source or not (names_its_source(video) and names_its_source(other)))
+        ]
+
+    def stored_match(self, video: VideoRecord) -> VideoRecord | None:
+        """The stored video with the same id, or the same whole source under another name such as ``v_ID``."""
+        if same_id := self.stored(video.video_id):
+            return same_id
+        wholes = [other for other in self.stored_of_source(video) if other.is_whole and video.is_whole]
+        return wholes[0] if len(wholes) == 1 else None
+
+    def merge(self, old: VideoRecord, new: VideoRecord, place: str) -> VideoRecord:
+        try:
+            return merge_videos(old, new, replace=self.replace)
+        except ContentConflict as error:
+            raise ContentConflict(f"{place}: {error}\n{REPLACE_HINT}") from None
+
+    def add(self, video: VideoRecord, tables: Mapping[str, Rows], *, place: str) -> None:
+        """Add a video, or add to it. ``place`` names its origin in errors."""
+        stored = self.stored_match(video)
+        video_id = stored.video_id if stored else video.video_id
+        if old := self._touched.get(video_id, stored):
+            record = self.merge(old, video, place)
+        else:
+            record = video.model_copy(update={"split": self._splits.get(video.source.key, video.split)})
+        self._splits.setdefault(record.source.key, record.split)
+        if record.split != video.split:
+            self._kept_split.add(video_id)
+        self._touched[video_id] = record
+        for name, rows in tables.items():
+            if len(rows.table):
+                arrival = Arrival(self._spools[name].put(rows.table), rows.place_of_row, stated_duration(video))
+                self._arrivals.setdefault((video_id, name), []).append(arrival)
+                self.summary.rows[name] += len(rows.table)
+
+    def put(self, video: VideoRecord) -> None:
+        """Overwrite the ``videos`` row of a stored video."""
+        self._touched[video.video_id] = video
+
+    def remove(self, video_id: str) -> None:
+        self._removed.add(video_id)
+
+    def commit(self) -> None:
+        self.summary.notes["videos kept in the split that their source already had"] += len(self._kept_split)
+        kept, plans = self._plan()
+        built = [self._build(video_ids) for video_ids in track(plans, "Writing")]
+        shards = sorted([*kept, *built], key=lambda s: (DOMAIN_SLUGS.index(s.domain), s.split, s.video_ids[0]))
+        manifest = Manifest(shards=shards, takedowns=self.base.takedowns)
+        self._check_across_shards(manifest)
+        self._change.commit(manifest)
+        self.summary.changed = self._change.is_new or manifest.digest != self.base.digest
+        self.summary.notes = +self.summary.notes
+
+    def _plan(self) -> tuple[list[Shard], list[list[str]]]:
+        """The shards that stay as they are, and the video ids of each shard to build."""
+        loose: dict[tuple[str, str], list[str]] = defaultdict(list)
+        leaving = set(self._removed)
+        for video_id, video in self._touched.items():
+            old = self.stored(video_id)
+            if video_id not in self._removed and (not old or (old.domain, old.split) != (video.domain, video.split)):
+                loose[video.domain, video.split].append(video_id)
+                leaving.add(video_id)
+        kept, plans = [], []
+        affected = {self.base.places[key][0] for key in {*self._touched, *self._removed} if key in self.base.places}
+        smallest = {(s.domain, s.split): s for s in sorted(self.base.shards, key=lambda s: -s.memory_bytes)}
+        for number, shard in enumerate(self.base.shards):
+            group = shard.domain, shard.split
+            staying = [video_id for video_id in shard.video_ids if video_id not in leaving]
+            # A small shard takes in newcomers, so that adding videos one by one does not litter the corpus with files.
+            if group in loose and shard is smallest[group] and shard.memory_bytes < SHARD_BYTES / 3:
+                loose[group] += staying
+            elif number in affected:
+                plans += self._pack(staying)
+            else:
+                kept.append(shard)
+        for video_ids in loose.values():
+            # Videos that move together are read together.
+            plans += self._pack(sorted(video_ids, key=lambda key: (self.base.places.get(key, (-1, 0)), key)))
+        return kept, plans
+
+    def _pack(self, video_ids: list[str]) -> list[list[str]]:
+        sizes = np.array([self._estimate_bytes(video_id) for video_id in video_ids], np.int64)
+        count = max(1, round(sizes.sum() / SHARD_BYTES))
+        return [sorted(video_ids[part]) for part in cut_by_weight(sizes, sizes.sum() / count + 1)]
+
+    def _estimate_bytes(self, video_id: str) -> int:
+        shard = self.base.shards[place[0]] if (place := self.base.places.get(video_id)) else None
+        size = shard.memory_bytes // len(shard.video_ids) if shard else _VIDEO_ROW_BYTES
+        for name in ANNOTATION_TABLES:
+            # Rows of a layer that is already there take its place, or are the same.
+            if not (shard and place and name in shard.files and shard.files[name].rows[place[1]]):
+                size += sum(arrival.ticket.size_bytes for arrival in self._arrivals.get((video_id, name), ()))
+        return size
+
+    def _build(self, video_ids: list[str]) -> Shard:
+        old = [self.stored(video_id) for video_id in video_ids]
+        videos = [self._touched.get(key) or self._stored[key] for key in video_ids]
+        chunks = locate(self.folder, self.base, video_ids)
+        merged, before = self._rebuilder.build(videos, chunks)
+        self.summary.notes += merged.notes
+        for number, (was, now) in enumerate(zip(old, merged.videos, strict=True)):
+            if was is None:
+                self.summary.videos_added += 1
+            elif number in merged.changed_videos or was != now:
+                self.summary.videos_updated += 1
+            elif now.video_id in self._touched:
+                self.summary.videos_unchanged += 1
+        unchanged = {}
+        if len(chunks) == 1 and (shard := chunks[0].shard).video_ids == video_ids and shard.split == videos[0].split:
+            unchanged = {n: f for n, f in shard.files.items() if n in before and before[n].equals(merged.tables[n])}
+            if len(unchanged) == sum(len(merged.tables[name]) > 0 for name in before) and old == list(merged.videos):
+                return shard
+        return write_shard(self._change.staging, merged.videos, merged.tables, unchanged)
+
+    def _check_across_shards(self, manifest: Manifest) -> None:
+        problems = list(rules.check_sources(manifest.shards))
+        if self.summary.rows["qa"]:
+            staged = Folder(self._change.staging)
+            keys = [
+                Chunk.whole(staged if (staged.path / file.path).exists() else self.folder, shard).read(
+                    "qa", [*rules.QUESTION_KEY, "video_id"]
+                )
+                for shard in manifest.shards
+                if (file := shard.files.get("qa"))
+            ]
+            problems += (
+                f"{text}; give the sets different --benchmark names" for text in rules.check_question_ids(keys)
+            )
+        if problems:
+            raise InvalidInput(f"Nothing was written, because {problems[0]}.")
+
+
+@contextlib.contextmanager
+def writing(corpus: str | os.PathLike[str], *, replace: bool = False, reject: Reject | None = None) -> Iterator[Writer]:
+    """Open or create a corpus for writing. The changes are committed together when the block ends without an error.
+
+    Rows that break a rule stop the write, unless ``reject`` is there to take them.
+    """
+    if corpus == SAMPLE_NAME:
+        raise InvalidInput(
+            f"The built-in sample is read-only. Copy it with `kairos subset DEST --corpus {SAMPLE_NAME}`."
+        )
+    with transaction(corpus_path(corpus)) as change:
+        writer = Writer(change, replace=replace, reject=reject)
+        yield writer
+        writer.commit()
