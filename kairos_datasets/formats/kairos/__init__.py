@@ -1,0 +1,1 @@
+"""``kairos``: the layout of the paper's authors, a folder for each video."""

@@ -1,0 +1,53 @@
+"""``longvideobench``: LongVideoBench."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from kairos_datasets.formats.choices import options_from_list
+from kairos_datasets.formats.files import find_files
+from kairos_datasets.formats.job import Job
+from kairos_datasets.formats.questions import put_question
+from kairos_datasets.formats.rows import Fields
+from kairos_datasets.formats.tables import TABLE_SUFFIXES, read_tables
+from kairos_datasets.formats.values import to_id, to_seconds, to_text
+from kairos_datasets.formats.video_fields import without_video_suffix
+from kairos_datasets.schema.records import VideoRecord
+from kairos_datasets.schema.sources import Source, source_from_id
+
+FIELDS = Fields(
+    {"answer": "correct_choice", "offset": "starting_timestamp_for_subtitles"}
+    | dict.fromkeys(("video_id", "video_path", "duration", "duration_group", "topic_category"), "")
+    | dict.fromkeys(("id", "question", "candidates", "question_category", "level", "position"), ""),
+    required=("video_id", "id", "question", "candidates"),
+)
+
+
+def read(job: Job, paths: Sequence[Path]) -> None:
+    for row in read_tables(job, find_files(paths, TABLE_SUFFIXES), job.fields(FIELDS)):
+        with job.checking(row.place, row.values):
+            name = row.need("video_id", to_id)
+            file_name = without_video_suffix(row.get("video_path", to_text) or name)
+            source = source_from_id(name) or Source("local", file_name)
+            # The benchmark's files are excerpts, and the offset of their subtitles is where they start in the upload.
+            is_upload = source.platform != "local"
+            video = VideoRecord(
+                video_id=name,
+                **source.columns(),
+                is_clip=is_upload,
+                source_start=(row.get("offset", to_seconds) or 0) if is_upload else 0,
+                duration=row.get("duration", to_seconds),
+                labels=row.labels_of("topic_category", "duration_group"),
+            )
+            put_question(
+                job,
+                row,
+                video,
+                benchmark="longvideobench",
+                options=row.need("candidates", options_from_list),
+                answer_format="index0",
+                question_id=row.need("id", to_id),
+                capability=row.get("question_category", to_text),
+                labels=row.labels_of("level", "position"),
+            )
+            job.notes["questions on videos that are not YouTube's, kept as local"] += not is_upload
+            job.notes["positions kept as a label, for want of a frame rate"] += bool(row.raw("position"))

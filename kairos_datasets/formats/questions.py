@@ -1,0 +1,48 @@
+"""What all importers of questions share."""
+
+from collections import Counter
+from typing import Any
+
+from kairos_datasets.formats.choices import find_answer
+from kairos_datasets.formats.job import Job
+from kairos_datasets.formats.rows import Row
+from kairos_datasets.formats.values import is_blank, to_text
+from kairos_datasets.schema.records import Question, VideoRecord
+
+
+class Numbering:
+    """Ids for questions that come without one: a prefix and their place among the questions that share it."""
+
+    def __init__(self) -> None:
+        self._seen: Counter[str] = Counter()
+
+    def next_id(self, prefix: str) -> str:
+        self._seen[prefix] += 1
+        return f"{prefix}_{self._seen[prefix]}"
+
+
+def put_question(
+    job: Job, row: Row, video: VideoRecord, *, benchmark: str, options: list[str], answer_format: str, **fields: Any
+) -> None:
+    """Collect the question in a row that has the fields ``question`` and, unless it is withheld, ``answer``."""
+    index = (
+        None if is_blank(row.raw("answer")) or not options else find_answer(row.raw("answer"), options, answer_format)
+    )
+    answer = (
+        options[index] if index is not None else None if is_blank(row.raw("answer")) else row.need("answer", to_text)
+    )
+    question = Question(
+        video_id=video.video_id,
+        benchmark=job.options.benchmark or benchmark,
+        options=options,
+        answer_index=index,
+        answer=answer,
+        **{"question": row.need("question", to_text)} | fields,
+    )
+    job.put(video, row.place, question)
+    job.notes["questions that repeat an option"] += len(set(options)) < len(options)
+    job.notes["answers that match two options, given the first"] += (
+        answer_format == "text" and options.count(answer or "") > 1
+    )
+    job.notes["questions with an empty option"] += "" in options
+    job.notes["questions without an answer"] += answer is None

@@ -1,0 +1,50 @@
+"""``videos``: a list of addresses, or a folder of video files."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from kairos_datasets.errors import InvalidInput
+from kairos_datasets.formats.files import File, find_files
+from kairos_datasets.formats.job import Job
+from kairos_datasets.formats.rows import Fields, Row
+from kairos_datasets.formats.tables import find_header, read_table
+from kairos_datasets.formats.video_fields import VIDEO_ALIASES, video_named, video_of_row
+from kairos_datasets.media.probe import VIDEO_SUFFIXES, probe
+from kairos_datasets.progress import track
+from kairos_datasets.schema.sources import source_from_id
+
+FIELDS = Fields(VIDEO_ALIASES, required=("url|video_id",))
+
+
+def read(job: Job, paths: Sequence[Path]) -> None:
+    seen: dict[str, Path] = {}
+    for file in track(find_files(paths, VIDEO_SUFFIXES, in_archives=False), "Reading"):
+        if isinstance(file, Path) and file.suffix.lower() in VIDEO_SUFFIXES:
+            with job.checking(str(file), None):
+                video = video_named(job, file.stem, duration=probe(file).duration)
+                if (other := seen.setdefault(video.video_id, file)) != file:
+                    raise InvalidInput(f"it would get the same id as {other}; rename one of them")
+                job.put(video, str(file))
+            continue
+        for row in _rows(job, file):
+            with job.checking(row.place, row.values):
+                job.put(video_of_row(job, row, strict_labels=True, labels=row.labels(row.unread_keys)), row.place)
+
+
+def _rows(job: Job, file: File) -> Iterator[Row]:
+    fields = job.fields(FIELDS)
+    text = None if file.suffix.lower() == ".parquet" else job.read_text(file)
+    if text is None or text.lstrip()[:1] in "[{" or not fields.missing(find_header(text, fields)[2]):
+        yield from read_table(job, file, fields, text)
+        return
+    lines = [(number, line.strip().strip(',;"')) for number, line in enumerate(text.split("\n"), 1)]
+    lines = [(number, line) for number, line in lines if line and not line.startswith("#")]
+    if any(re.search(r"/\S*[,;\t|]", line) for _, line in lines):
+        # More than an address on a line: only a header can say what the rest is.
+        fields.require(find_header(text, fields)[2], file)
+    first = next(
+        (index for index, (_, line) in enumerate(lines) if re.search(r"\w\.\w+/", line) or source_from_id(line)), 0
+    )
+    job.notes["title lines passed over"] += first
+    yield from (Row(f"{file}, line {number}", {"url": line}, FIELDS) for number, line in lines[first:])

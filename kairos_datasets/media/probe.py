@@ -1,0 +1,82 @@
+"""Opening video files, and measuring what they really hold."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+
+from kairos_datasets.errors import InvalidInput
+
+VIDEO_SUFFIXES = (
+    ".mp4",
+    ".m4v",
+    ".mov",
+    ".mkv",
+    ".webm",
+    ".avi",
+    ".flv",
+    ".ts",
+    ".mpg",
+    ".mpeg",
+    ".wmv",
+    ".ogv",
+    ".3gp",
+)
+# A playlist can be named .mp4 too, and would have FFmpeg open other files or the network.
+_SAFE_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": "mov,matroska,avi,flv,mpegts,mpeg,asf,ogg"}
+
+
+class UnreadableVideo(InvalidInput):
+    """A file is not a whole video."""
+
+
+@dataclass(frozen=True)
+class MediaInfo:
+    duration: float
+    """Measured from the packets, since a truncated file still states its full length."""
+    stated_duration: float | None
+    longest_gap_s: float
+    codec: str
+
+
+def open_media(path: Path) -> av.container.InputContainer:
+    try:
+        return av.open(f"file:{path.absolute()}", container_options=_SAFE_OPTIONS)
+    except av.FFmpegError as error:
+        if isinstance(error, OSError) and not path.is_file():
+            raise UnreadableVideo(f"{path} does not exist") from None
+        with path.open("rb") as file:
+            is_page = file.read(512).lstrip().startswith(b"<")
+        cause = "it is an HTML page" if is_page else f"it is truncated or in an unknown format ({error.strerror})"
+        raise UnreadableVideo(f"{path} is not a video: {cause}") from None
+
+
+def probe(path: Path, kind: str = "video") -> MediaInfo:
+    """Read one stream's packets to the end, without decoding them."""
+    with open_media(path) as container:
+        stream = container.streams.best(kind)  # type: ignore[arg-type]
+        if stream is None or stream.time_base is None:
+            raise UnreadableVideo(f"{path} has no {kind} stream")
+        spans: list[tuple[int, int]] = []
+        try:
+            for packet in container.demux(stream):
+                if packet.is_corrupt:
+                    raise UnreadableVideo(f"{path} is truncated or corrupt after {len(spans)} packets")
+                if (
+                    packet.size
+                    and not packet.is_discard
+                    and (time := packet.dts if packet.pts is None else packet.pts) is not None
+                ):
+                    spans.append((time, time + (packet.duration or 0)))
+        except av.FFmpegError as error:
+            raise UnreadableVideo(f"{path} is corrupt after {len(spans)} packets ({error.strerror})") from None
+        if not spans:
+            raise UnreadableVideo(f"{path} has an empty {kind} stream")
+        starts, ends = np.sort(np.array(spans), axis=0).T * float(stream.time_base)
+        return MediaInfo(
+            duration=round(float(ends[-1] - starts[0]), 6),
+            stated_duration=float(stream.duration * stream.time_base) if stream.duration else None,
+            longest_gap_s=float(np.diff(starts).max(initial=0)),
+            codec=stream.cctx.codec.canonical_name if stream.cctx else "unknown",
+        )
