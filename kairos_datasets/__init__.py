@@ -1,0 +1,59 @@
+"""Long-video annotations in the Kairos form: load, stream, import and measure them."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from kairos_datasets.errors import (
+    ContentConflict,
+    CorpusDamaged,
+    CorpusLocked,
+    CorpusNotFound,
+    FormatTooNew,
+    InvalidInput,
+    KairosError,
+    VideoNotFound,
+)
+
+if TYPE_CHECKING:
+    from kairos_datasets.api.corpus import Corpus, merge_corpora, open_corpus
+    from kairos_datasets.api.loader import load_dataset
+    from kairos_datasets.api.video import Video
+    from kairos_datasets.formats.importing import import_corpus
+
+# Imported on first use: `datasets` alone takes longer to load than most commands take to run.
+_MODULES = {
+    "Corpus": "api.corpus",
+    "merge_corpora": "api.corpus",
+    "open_corpus": "api.corpus",
+    "load_dataset": "api.loader",
+    "Video": "api.video",
+    "import_corpus": "formats.importing",
+}
+__all__ = [
+    "ContentConflict",
+    "Corpus",
+    "CorpusDamaged",
+    "CorpusLocked",
+    "CorpusNotFound",
+    "FormatTooNew",
+    "InvalidInput",
+    "KairosError",
+    "Video",
+    "VideoNotFound",
+    "import_corpus",
+    "load_dataset",
+    "merge_corpora",
+    "open_corpus",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("kairos-datasets")
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from kairos_datasets.cli import main
+
+main()

@@ -1,0 +1,145 @@
+"""Opening a corpus, and everything that can be done with a selection of it.
+
+Writing and validating import Polars only when called, which keeps it out of processes that just read.
+"""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+import pyarrow as pa
+
+from kairos_datasets.api.video import Video
+from kairos_datasets.corpus.folder import DEFAULT_NAME, SAMPLE_NAME, Folder, corpus_path
+from kairos_datasets.corpus.selection import Filters, Selection, find_videos
+from kairos_datasets.corpus.view import View, ViewOptions
+from kairos_datasets.errors import InvalidInput, VideoNotFound
+from kairos_datasets.sample.builtin import sample_corpus
+from kairos_datasets.schema.records import ANNOTATION_TABLES
+from kairos_datasets.stats.compute import compute_stats
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from kairos_datasets.corpus.validate import Validation
+    from kairos_datasets.corpus.writer import WriteSummary
+
+CorpusName = str | os.PathLike[str]
+
+
+class Corpus:
+    """Some or all videos of a corpus. Each call sees the corpus as it then stands. Get one from ``open_corpus``."""
+
+    def __init__(self, selection: Selection) -> None:
+        self._selection = selection
+
+    @property
+    def path(self) -> Path:
+        return self._selection.folder.path
+
+    @property
+    def video_ids(self) -> list[str]:
+        return self._selection.video_ids()
+
+    def select(self, **filters: Unpack[Filters]) -> Self:
+        """Narrow by ``domain``, ``category``, ``scenario``, ``platform``, ``split`` or ``video_ids``, each one name or
+        several, and by ``min_duration`` or ``max_duration`` in seconds."""
+        return type(self)(self._selection.narrow(**filters))
+
+    def video(self, video_id: str) -> Video:
+        """The video with this id, or with this source id or URL."""
+        found = find_videos(self._selection.folder.manifest(), str(video_id))
+        selected = self._selection.narrow(video_ids=found).video_ids()
+        if not selected:
+            raise VideoNotFound(f"The video {video_id!r} is in the corpus, but not in this selection.")
+        if len(selected) > 1:
+            raise VideoNotFound(f"{video_id!r} is the source of several videos. Choose from: {', '.join(selected)}.")
+        return Video(self._selection.folder, selected[0])
+
+    def batches(self, name: str = "seconds", **options: Unpack[ViewOptions]) -> Iterator[pa.Table]:
+        """A table or view as Arrow tables of a few whole videos each."""
+        return View.parse(name, **options).batches(self._selection.folder, self.video_ids)
+
+    def rows(self, name: str = "seconds", **options: Unpack[ViewOptions]) -> Iterator[dict[str, Any]]:
+        """A table or view as dicts; the fastest way to loop over rows."""
+        return (
+            row
+            for table in self.batches(name, **options)
+            for part in table.to_batches(1024)
+            for row in part.to_pylist()
+        )
+
+    def scan(self, name: str, **options: Unpack[ViewOptions]) -> "pl.LazyFrame":
+        """A table or view as a Polars query. Collect it before the corpus changes."""
+        from kairos_datasets.corpus.scan import scan
+
+        return scan(self._selection, View.parse(name, **options))
+
+    def stats(self) -> dict[str, Any]:
+        """The figures that ``kairos stats --json`` prints. What is unknown is None."""
+        return compute_stats(self._selection)
+
+    def validate(self) -> "Validation":
+        """Check checksums and rules. The result lists all ``faults``, and is ``ok`` if there are none."""
+        from kairos_datasets.corpus.validate import validate
+
+        return validate(self._selection)
+
+    def split(self, shares: Mapping[str, float], *, seed: int = 42, stratify: str = "domain") -> dict[str, int]:
+        """Deal the selected sources into splits, as in ``{"train": 0.9, "test": 0.1}``. Returns videos by split."""
+        from kairos_datasets.corpus.splitting import assign_splits
+
+        name = SAMPLE_NAME if self.path.name == SAMPLE_NAME and self.path == sample_corpus() else self.path
+        return assign_splits(self._selection, name, shares, seed=seed, stratify=stratify)
+
+    def subset(self, destination: CorpusName) -> "WriteSummary":
+        """Write the selected videos as a corpus of their own."""
+        from kairos_datasets.corpus.copying import copy_videos
+
+        return copy_videos([self._selection], destination, into_existing=False)
+
+    def __len__(self) -> int:
+        return len(self.video_ids)
+
+    def __iter__(self) -> Iterator[Video]:
+        return (Video(self._selection.folder, video_id) for video_id in self.video_ids)
+
+    def __contains__(self, video_id: str) -> bool:
+        return video_id in self._selection.folder.manifest().places and bool(self.select(video_ids=video_id))
+
+    def __repr__(self) -> str:
+        chunks = self._selection.chunks()
+        durations = [d for chunk in chunks for d in chunk.durations.tolist() if d == d]
+        count = sum(map(len, chunks))
+        length = f"{sum(durations) / 3600:,.2f} hours" if durations else "duration unknown"
+        length += f" and {count - len(durations):,} of unknown duration" if 0 < len(durations) < count else ""
+        synthetic = [c.read("videos", ["synthetic"])[0].to_pylist() for c in chunks if c.shard.synthetic_videos]
+        rows = {name: sum(int(chunk.row_counts(name).sum()) for chunk in chunks) for name in ANNOTATION_TABLES}
+        lines = {
+            "videos": f"{count:,}, {length}",
+            "synthetic": f"{n:,} of them, drawn by a script" if (n := sum(map(sum, synthetic))) else "",
+            "domains": ", ".join(dict.fromkeys(chunk.shard.domain for chunk in chunks)),
+            "splits": ", ".join(sorted({chunk.shard.split for chunk in chunks})),
+            "rows": ", ".join(f"{n:,} {name}" for name, n in rows.items() if n),
+        }
+        return "\n".join([f"Corpus at {self.path}", *(f"  {name}: {text}" for name, text in lines.items() if text)])
+
+
+def open_corpus(name: CorpusName = DEFAULT_NAME, *, revision: str | None = None) -> Corpus:
+    """Open a corpus folder. ``"kairos"`` is ``$KAIROS_CORPUS`` or ``./kairos``; ``"kairos-sample"`` is built in."""
+    if revision is not None:
+        raise InvalidInput(f"revision={revision!r} applies to a Hub repository; a folder has only its present state.")
+    folder = Folder(sample_corpus() if name == SAMPLE_NAME else corpus_path(name))
+    folder.manifest()
+    return Corpus(Selection(folder))
+
+
+def merge_corpora(
+    *sources: Corpus | CorpusName, into: CorpusName = DEFAULT_NAME, replace: bool = False
+) -> "WriteSummary":
+    """Add corpora, or selections of them, to the corpus ``into``, which is created if need be."""
+    from kairos_datasets.corpus.copying import copy_videos
+
+    selections = [(source if isinstance(source, Corpus) else open_corpus(source))._selection for source in sources]
+    return copy_videos(selections, into, into_existing=True, replace=replace)

@@ -1,0 +1,170 @@
+"""One video of a corpus."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kairos_datasets.corpus.chunk import Chunk, locate
+from kairos_datasets.corpus.folder import Folder
+from kairos_datasets.corpus.manifest import Manifest
+from kairos_datasets.corpus.view import View
+from kairos_datasets.errors import InvalidInput, VideoNotFound, unknown_choice
+from kairos_datasets.schema.records import (
+    TABLES,
+    Appearance,
+    AudioSegment,
+    Caption,
+    Entity,
+    Question,
+    Shot,
+    Span,
+    VideoRecord,
+)
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Track:
+    """Where one entity is seen."""
+
+    label: str
+    type: str | None
+    appearances: list[Appearance]
+    spans: list[Span]
+    """The shots in which it appears, with neighbouring shots joined. Without a shot, the second itself."""
+
+
+class Video:
+    """A video's annotations. Times are seconds from the start of this video, even if it is a part or a clip."""
+
+    def __init__(self, folder: Folder, video_id: str) -> None:
+        self._folder = folder
+        self.video_id = video_id
+        self._cache: dict[object, tuple[Manifest, Any]] = {}
+
+    def __reduce__(self) -> tuple[type["Video"], tuple[Folder, str]]:
+        return Video, (self._folder, self.video_id)
+
+    @property
+    def info(self) -> VideoRecord:
+        """Its row of the ``videos`` table."""
+        return self._read("info", lambda chunk: chunk.records()[0])
+
+    @property
+    def duration(self) -> float | None:
+        return self.info.duration
+
+    @property
+    def domain(self) -> str:
+        return self.info.domain
+
+    @property
+    def url(self) -> str | None:
+        return self.info.source.url
+
+    @property
+    def shots(self) -> list[Shot]:
+        return self._records("shots")
+
+    @property
+    def entities(self) -> list[Entity]:
+        return self._records("entities")
+
+    @property
+    def audio(self) -> list[AudioSegment]:
+        return self._records("audio")
+
+    @property
+    def captions(self) -> list[Caption]:
+        return self._records("captions")
+
+    @property
+    def questions(self) -> list[Question]:
+        return self._records("qa")
+
+    def at(self, time: float, *, history: bool = False) -> dict[str, Any]:
+        """The row of the ``seconds`` view for the second in which ``time`` lies."""
+        seconds = self._seconds(history)
+        if not 0 <= time < len(seconds) or (time % 1 and time >= (self.duration or math.inf)):
+            extent = f"lasts {self.duration:g} s" if self.duration else f"is annotated up to {len(seconds)} s"
+            raise InvalidInput(f"The time {time} s is outside the video {self.video_id}, which {extent}.")
+        return dict(seconds.slice(int(time), 1).to_pylist()[0])
+
+    def between(self, start: float = 0, end: float = math.inf, *, history: bool = False) -> list[dict[str, Any]]:
+        """The rows of the ``seconds`` view with ``start <= second < end``."""
+        if not 0 <= start <= end:
+            raise InvalidInput(f"The span from {start} s to {end} s must start at 0 or later, and not after its end.")
+        seconds = self._seconds(history)
+        return list(seconds[math.ceil(min(start, len(seconds))) : math.ceil(min(end, len(seconds)))].to_pylist())
+
+    def tracks(self) -> list[Track]:
+        """A track for each entity in the bank."""
+        shots = {shot.shot_id: (shot.start, shot.end) for shot in self.shots}
+        tracks = []
+        for entity in self.entities:
+            spans: list[Span] = []
+            for start, end in sorted(
+                (seen.second, min(seen.second + 1, self.duration or math.inf))
+                if seen.shot_id is None
+                else shots[seen.shot_id]
+                for seen in entity.appearances
+            ):
+                if spans and start <= spans[-1].end:
+                    start, end = spans[-1].start, max(end, spans.pop().end)
+                spans.append(Span(start=start, end=end))
+            tracks.append(Track(entity.label, entity.type, entity.appearances, spans))
+        return tracks
+
+    def track(self, label: str) -> Track:
+        """The track of the entity with this label, in any case."""
+        tracks = self.tracks()
+        for track in tracks:
+            if track.label.casefold() == label.strip().casefold():
+                return track
+        raise unknown_choice("entity", label, [track.label for track in tracks])
+
+    def __repr__(self) -> str:
+        info = self.info
+        facts = [
+            "synthetic" if info.synthetic else info.platform,
+            " / ".join(filter(None, (info.domain, info.category, info.scenario))),
+            info.split,
+            f"{info.duration:g} s" if info.duration else "duration unknown",
+            "layers: " + (", ".join(dict.fromkeys(entry.layer for entry in info.layers)) or "none"),
+        ]
+        return f"Video({self.video_id!r}, {', '.join(facts)})"
+
+    def _read(self, key: object, read: Callable[[Chunk], T]) -> T:
+        def current(manifest: Manifest) -> T:
+            if key not in self._cache or self._cache[key][0] is not manifest:
+                if not (chunks := locate(self._folder, manifest, [self.video_id])):
+                    raise VideoNotFound(f"The video {self.video_id!r} is no longer in the corpus.")
+                self._cache[key] = manifest, read(chunks[0])
+            value: T = self._cache[key][1]
+            return value
+
+        return self._folder.consistently(current)
+
+    def _records(self, table: str) -> list[Any]:
+        return list(
+            self._read(table, lambda chunk: list(map(TABLES[table].model_validate, chunk.read(table).to_pylist())))
+        )
+
+    def _seconds(self, history: bool) -> pa.Table:
+        view = View.parse("seconds", history=history)
+        return self._read(("seconds", history), lambda chunk: view.read(chunk, _duration_or_extent(chunk)))
+
+
+def _duration_or_extent(chunk: Chunk) -> Any:
+    """Subtitles alone give no duration, but can still be read second by second as far as they go."""
+    if not np.isnan(chunk.durations[0]):
+        return chunk.durations
+    ends = [pc.max(chunk.read(table, ["end"])[0]).as_py() for table in ("shots", "audio", "captions")]
+    seconds = [seen["second"] + 1 for row in chunk.read("entities", ["appearances"])[0].to_pylist() for seen in row]
+    return np.array([max([0, *seconds, *(max(end, 1) for end in ends if end is not None)])], np.float64)

@@ -1,0 +1,162 @@
+"""What every command shares: the corpus and selection options, ``--json``, progress and errors."""
+
+import contextlib
+import functools
+import inspect
+import json
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+import typer
+
+import kairos_datasets
+from kairos_datasets import progress
+from kairos_datasets.cli.printing import console, plain
+from kairos_datasets.errors import InvalidInput, KairosError
+
+if TYPE_CHECKING:
+    from kairos_datasets.api.corpus import Corpus
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+CorpusOption = Annotated[
+    str, typer.Option("--corpus", help="A corpus folder. 'kairos' means $KAIROS_CORPUS, or else ./kairos.")
+]
+Replace = Annotated[bool, typer.Option("--replace", help="Overwrite content that differs.")]
+_Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def _filter(kind: Any, flags: list[str], text: str, metavar: str = "NAME") -> Any:
+    return Annotated[kind | None, typer.Option(*flags, help=text, metavar=metavar, rich_help_panel="Selection")]
+
+
+_FILTERS = {
+    "domain": _filter(
+        list[str], ["--domain"], "Letter, slug or name. Repeat these options, or use commas, for several."
+    ),
+    "category": _filter(list[str], ["--category"], "Code or name."),
+    "scenario": _filter(list[str], ["--scenario"], "Name."),
+    "platform": _filter(list[str], ["--platform"], "youtube, bilibili or local."),
+    "split": _filter(list[str], ["--split"], "Such as train or test."),
+    "video_ids": _filter(
+        list[str], ["--video-id", "--video-ids"], "Video id, source id or URL; @FILE reads one a line.", "ID"
+    ),
+    "min_duration": _filter(float, ["--min-duration"], "Leave out shorter videos.", "SECONDS"),
+    "max_duration": _filter(float, ["--max-duration"], "Leave out longer videos.", "SECONDS"),
+}
+
+
+class Result(NamedTuple):
+    data: Mapping[str, Any]
+    """What ``--json`` prints."""
+    show: Callable[[], None]
+    exit_code: int = 0
+
+
+class Selected(NamedTuple):
+    """The ``--corpus`` and selection options of a command that has a parameter ``selected``."""
+
+    corpus: str
+    filters: dict[str, Any]
+
+    def open(self, corpus: str | None = None) -> "Corpus":
+        return kairos_datasets.open_corpus(corpus or self.corpus).select(**self.filters)
+
+
+def command(name: str, *, takes_ids: bool = False) -> Callable[[Callable[..., Result]], None]:
+    """Register a command. With ``takes_ids``, an argument may start with a dash, as one YouTube id in 64 does."""
+
+    def register(function: Callable[..., Result]) -> None:
+        own = inspect.signature(function).parameters
+        shared = (
+            {"corpus": (CorpusOption, "kairos"), **{k: (v, None) for k, v in _FILTERS.items()}}
+            if "selected" in own
+            else {}
+        )
+        parameters = [parameter for parameter in own.values() if parameter.name != "selected"] + [
+            inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+            for key, (annotation, default) in (shared | {"as_json": (_Json, False)}).items()
+        ]
+
+        @functools.wraps(function)
+        def run(as_json: bool, **arguments: Any) -> None:
+            try:
+                if shared:
+                    filters = {key: _split_names(key, arguments.pop(key)) for key in _FILTERS}
+                    arguments["selected"] = Selected(arguments.pop("corpus"), filters)
+                with _progress_bars():
+                    result = function(**arguments)
+            except (KairosError, OSError) as error:
+                message = str(error)
+                result = Result({"error": message, "type": type(error).__name__}, lambda: None, exit_code=1)
+                console(stderr=True).print(plain(f"Error: {message}"), soft_wrap=True)
+            print(json.dumps(result.data, default=str, allow_nan=False)) if as_json else result.show()
+            raise typer.Exit(result.exit_code)
+
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        app.command(name, context_settings={"ignore_unknown_options": takes_ids})(run)
+
+    return register
+
+
+def _split_names(key: str, value: Any) -> Any:
+    if not isinstance(value, list):
+        return value
+    if key == "video_ids":
+        return read_ids(value)
+    return [name.strip() for item in value for name in item.split(",")] or None
+
+
+def read_ids(values: list[str]) -> list[str]:
+    """Ids given one by one, with commas, or in a file. Some ids start with @ themselves."""
+    from pathlib import Path
+
+    from kairos_datasets.formats.files import read_text
+
+    names: list[str] = []
+    for value in values:
+        if value.startswith("@") and Path(value[1:]).is_file():
+            names += filter(None, map(str.strip, read_text(Path(value[1:]), None).splitlines()))
+        else:
+            names += [value] if " " in value or "/" in value else value.split(",")
+    return names
+
+
+def pairs(values: list[str], form: str) -> dict[str, str]:
+    items = [item.partition("=") for value in values for item in value.split(",")]
+    if not all(name and sign for name, sign, _ in items):
+        raise InvalidInput(f"Write {form}, not {' '.join(values)!r}.")
+    return {name.strip(): value.strip() for name, _, value in items}
+
+
+@contextlib.contextmanager
+def _progress_bars() -> Iterator[None]:
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.progress import MofNCompleteColumn, Progress
+
+    with Progress(
+        *Progress.get_default_columns(), MofNCompleteColumn(), console=console(stderr=True), transient=True
+    ) as bars:
+        task = functools.cache(bars.add_task)
+        token = progress.listener.set(lambda label, done, total: bars.update(task(label), completed=done, total=total))
+        try:
+            yield
+        finally:
+            progress.listener.reset(token)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"kairos-datasets {kairos_datasets.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
+) -> None:
+    """Load, import and measure long-video annotations in the Kairos form. To begin, try `kairos demo`."""

@@ -1,0 +1,118 @@
+"""Commands that create or change a corpus."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kairos_datasets.cli.app import CorpusOption, Replace, Result, Selected, command, pairs
+from kairos_datasets.cli.printing import counted, say
+from kairos_datasets.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from kairos_datasets.corpus.writer import WriteSummary
+
+_FORMATS = (
+    "kairos, videos, frame-captions, activitynet, subtitles, "
+    "nextgqa, videomme, longvideobench, mlvu, lv-haystack or mcq."
+)
+
+
+@command("import")
+def import_(
+    format: Annotated[str, typer.Argument(metavar="FORMAT", help=_FORMATS)],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or zip archives.")],
+    corpus: CorpusOption = "kairos",
+    domain: Annotated[str | None, typer.Option(help="The domain of every video: letter, slug or name.")] = None,
+    split: Annotated[
+        str | None, typer.Option(help="The split of new videos. Default: test for questions, else train.")
+    ] = None,
+    replace: Replace = False,
+    skip_invalid: Annotated[bool, typer.Option("--skip-invalid", help="Save bad rows to a file and go on.")] = False,
+    key: Annotated[
+        list[str] | None, typer.Option(metavar="FIELD=YOUR_NAME", help="Read a field from your key or column.")
+    ] = None,
+    platform: Annotated[str | None, typer.Option(help="Take bare ids as youtube or bilibili ids, or as local.")] = None,
+    video_id: Annotated[str | None, typer.Option(help="The video, for files that do not name it.")] = None,
+    benchmark: Annotated[str | None, typer.Option(help="The name of the question set.")] = None,
+    answer_format: Annotated[str | None, typer.Option(help="For mcq: letter, text, index0 or index1.")] = None,
+    made_by: Annotated[str | None, typer.Option(help="Who or what made these annotations, for the record.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="The files' encoding, if it is not a usual one.")] = None,
+) -> Result:
+    """Add annotation files to a corpus, creating it if need be."""
+    from kairos_datasets import import_corpus
+
+    summary = import_corpus(
+        format,
+        paths,
+        corpus=corpus,
+        domain=domain,
+        split=split,
+        replace=replace,
+        skip_invalid=skip_invalid,
+        keys=pairs(key or [], "--key FIELD=YOUR_NAME"),
+        platform=platform,
+        video_id=video_id,
+        benchmark=benchmark,
+        answer_format=answer_format,
+        made_by=made_by,
+        encoding=encoding,
+    )
+    return written(summary)
+
+
+@command("split")
+def split(
+    selected: Selected,
+    shares: Annotated[
+        list[str] | None, typer.Argument(metavar="NAME=SHARE...", help="Default: train=0.8 validation=0.1 test=0.1.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The same seed deals the same sources alike.")] = 42,
+    stratify: Annotated[str, typer.Option(help="domain, category, scenario, platform or none.")] = "domain",
+) -> Result:
+    """Deal the selected sources into splits. Parts of one source stay together."""
+    given = pairs(shares or ["train=0.8,validation=0.1,test=0.1"], "NAME=SHARE, as in train=0.9 test=0.1")
+    try:
+        fractions = {name: float(text.removesuffix("%")) / (100 if "%" in text else 1) for name, text in given.items()}
+    except ValueError:
+        raise InvalidInput(f"Write each share as a fraction or a percentage, not as in {given}.") from None
+    counts = selected.open().split(fractions, seed=seed, stratify=stratify)
+    lines = [f"{name}: {counted(count, 'video')}" for name, count in counts.items()]
+    return Result({"splits": counts, "seed": seed}, lambda: say("\n".join(lines)))
+
+
+@command("subset")
+def subset(
+    selected: Selected, destination: Annotated[str, typer.Argument(metavar="DEST", help="A new folder.")]
+) -> Result:
+    """Copy the selected videos to a corpus of their own."""
+    return written(selected.open().subset(destination))
+
+
+@command("merge")
+def merge(
+    selected: Selected,
+    sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help="The corpora to take videos from.")],
+    replace: Replace = False,
+) -> Result:
+    """Add the selected videos of other corpora to --corpus, creating it if need be."""
+    from kairos_datasets import merge_corpora
+
+    return written(merge_corpora(*map(selected.open, sources), into=selected.corpus, replace=replace))
+
+
+def written(summary: "WriteSummary") -> Result:
+    def show() -> None:
+        say(f"{'Wrote' if summary.changed else 'Nothing changed in'} {summary.corpus}", "bold")
+        say(
+            f"Videos: {summary.videos_added:,} added, {summary.videos_updated:,} updated, "
+            f"{summary.videos_unchanged:,} unchanged"
+        )
+        if summary.rows:
+            say("Rows read: " + ", ".join(f"{count:,} {name}" for name, count in summary.rows.items()))
+        for note, count in summary.notes.items():
+            say(f"  {note.capitalize()[:1]}{note[1:]}: {count:,}")
+        if summary.skipped:
+            say(f"Skipped {counted(summary.skipped, 'invalid row')}; see {summary.invalid_file}")
+
+    return Result(vars(summary), show)
