@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from typing import Any
 
 from kairos_datasets.errors import InvalidInput
@@ -46,11 +47,13 @@ def to_seconds(value: Any) -> float:
     """Seconds from ``65``, ``65,5``, ``1:05``, ``0:01:05.5``, ``1m5s`` or ``PT1M5S``."""
     if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e12:
         return float(value)
-    text = to_text(value).lower().replace("\N{MINUS SIGN}", "-")
+    text = unicodedata.normalize("NFKC", to_text(value)).lower().replace("\N{MINUS SIGN}", "-")
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
         raise InvalidInput(
             f"{text!r} could be {text.replace(',', '')} or {text.replace(',', '.')} seconds; write one of these"
         )
+    if re.fullmatch(r"\d{1,3}(\.\d{3})+,\d+", text):
+        text = text.replace(".", "")
     if re.fullmatch(r"\d{1,3}(,\d{3})+\.\d+|\d{1,3}(\s\d{3})+([.,]\d+)?", text):
         text = re.sub(r"\s|,(?=.*\.)", "", text)
     if re.fullmatch(rf"[-+]?({_NUMBER}|\.\d+)(e[-+]?\d{{1,2}})?", text):
