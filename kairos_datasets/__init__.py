@@ -11,7 +11,11 @@ from kairos_datasets.errors import (
     FormatTooNew,
     InvalidInput,
     KairosError,
+    StoreError,
+    UnreadableVideo,
     VideoNotFound,
+    VideoTakenDown,
+    VideoUnavailable,
 )
 
 if TYPE_CHECKING:
@@ -19,6 +23,7 @@ if TYPE_CHECKING:
     from kairos_datasets.api.loader import load_dataset
     from kairos_datasets.api.video import Video
     from kairos_datasets.formats.importing import import_corpus
+    from kairos_datasets.media.options import FetchOptions
 
 # Imported on first use: `datasets` alone takes longer to load than most commands take to run.
 _MODULES = {
@@ -27,6 +32,7 @@ _MODULES = {
     "open_corpus": "api.corpus",
     "load_dataset": "api.loader",
     "Video": "api.video",
+    "FetchOptions": "media.options",
     "import_corpus": "formats.importing",
 }
 __all__ = [
@@ -35,11 +41,16 @@ __all__ = [
     "CorpusDamaged",
     "CorpusLocked",
     "CorpusNotFound",
+    "FetchOptions",
     "FormatTooNew",
     "InvalidInput",
     "KairosError",
+    "StoreError",
+    "UnreadableVideo",
     "Video",
     "VideoNotFound",
+    "VideoTakenDown",
+    "VideoUnavailable",
     "import_corpus",
     "load_dataset",
     "merge_corpora",

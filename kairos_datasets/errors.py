@@ -16,8 +16,28 @@ class ContentConflict(InvalidInput):
     """A write would overwrite different content."""
 
 
+class UnreadableVideo(InvalidInput):
+    """A file is not a whole video."""
+
+
 class VideoNotFound(KairosError, LookupError):
     """The corpus, or the selection, has no such video."""
+
+
+class VideoUnavailable(KairosError):
+    """A video's pictures and sound cannot be served. Its annotations still can."""
+
+    def __init__(self, message: str, video_id: str = "", status: str = "unknown", reason: str = "") -> None:
+        super().__init__(message)
+        self.video_id, self.status, self.reason = video_id, status, reason
+
+
+class VideoTakenDown(VideoUnavailable, VideoNotFound):
+    """The corpus's maintainers have removed the video, with its annotations."""
+
+
+class StoreError(KairosError):
+    """This machine cannot keep a download, as when its disk is full. It says nothing about the video."""
 
 
 class CorpusNotFound(KairosError, FileNotFoundError):

@@ -2,6 +2,7 @@ import json
 import os
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from typer.testing import CliRunner
 # `datasets` reads these when it is imported.
 os.environ.setdefault("HF_DATASETS_CACHE", tempfile.mkdtemp(prefix="kairos-tests-"))
 os.environ |= {
+    "YTDLP_NO_PLUGINS": "1",
     "HF_UPDATE_DOWNLOAD_COUNTS": "0",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "HF_DATASETS_DISABLE_PROGRESS_BARS": "1",
@@ -41,7 +43,7 @@ def _own_folders(tmp_path, tmp_path_factory, monkeypatch):
     """Each test starts in an empty folder, with an empty $KAIROS_HOME."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("KAIROS_HOME", str(tmp_path_factory.mktemp("home")))
-    for name in ("KAIROS_CORPUS", "KAIROS_VIDEOS"):
+    for name in ("KAIROS_CORPUS", "KAIROS_VIDEOS", "KAIROS_PACE", "KAIROS_YTDLP_ARGS"):
         monkeypatch.delenv(name, raising=False)
 
 
@@ -51,6 +53,27 @@ def sample(tmp_path_factory):
     from kairos_datasets.sample.annotations import write_sample
 
     return Path(write_sample(tmp_path_factory.mktemp("sample") / "corpus").corpus)
+
+
+@pytest.fixture
+def world(tmp_path_factory, monkeypatch):
+    """Made-up YouTube and Bilibili behind the real yt-dlp, and no pace."""
+    from platforms import World
+
+    monkeypatch.setenv("KAIROS_PACE", "0")
+    found = World(tmp_path_factory.mktemp("world"))
+    found.install(monkeypatch.setattr)
+    return found
+
+
+@pytest.fixture
+def later(monkeypatch):
+    """Move the clock on by some days."""
+
+    def advance(days):
+        monkeypatch.setattr(time, "time", lambda before=time.time: before() + days * 86400)
+
+    return advance
 
 
 @pytest.fixture

@@ -2,10 +2,11 @@
 
 import json
 import math
+import os
 import random
 from pathlib import Path
 
-from kairos_datasets import open_corpus
+from kairos_datasets import import_corpus, open_corpus
 from kairos_datasets.corpus.writer import Rows, writing
 from kairos_datasets.schema import TABLES, Provenance, VideoRecord
 from kairos_datasets.schema.arrow import to_arrow
@@ -109,3 +110,17 @@ def write_videos(corpus, videos, **options):
             }
             writer.add(VideoRecord(**video["video"], source_id=name, layers=layers), tables, place=name)
     return writer.summary
+
+
+def list_videos(*names, duration=10, corpus="kairos", **fields):
+    """Import YouTube or Bilibili ids, and open the corpus."""
+    import_corpus(
+        "videos", write("list.jsonl", [{"url": name, "duration": duration, **fields} for name in names]), corpus=corpus
+    )
+    return open_corpus(corpus)
+
+
+def stored_media():
+    return sorted(
+        path for kind in ("video", "audio") for path in Path(os.environ["KAIROS_HOME"]).glob(f"store/*/*/*/{kind}.*")
+    )

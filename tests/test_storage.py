@@ -153,7 +153,7 @@ def test_the_owners_text_and_files_survive_writes():
     [
         (lambda text: text.replace('"format_version":1', '"format_version":2'), FormatTooNew, "Upgrade"),
         (lambda text: text[:200], CorpusDamaged, "not JSON"),
-        (lambda text: '{"format_version": 1}', CorpusDamaged, "lacks shards"),
+        (lambda text: '{"format_version": 1}', CorpusDamaged, "lacks corpus_id, shards"),
         (lambda text: text.replace("data/frames", "../frames"), CorpusDamaged, "path"),
         (lambda text: None, CorpusDamaged, "manifest.json is missing"),
     ],

@@ -12,11 +12,19 @@ import pyarrow as pa
 
 from kairos_datasets.api.video import Video
 from kairos_datasets.corpus.folder import DEFAULT_NAME, SAMPLE_NAME, Folder, corpus_path
+from kairos_datasets.corpus.manifest import Takedown
 from kairos_datasets.corpus.selection import Filters, Selection, find_videos
 from kairos_datasets.corpus.view import View, ViewOptions
 from kairos_datasets.errors import InvalidInput, VideoNotFound
-from kairos_datasets.sample.builtin import sample_corpus
+from kairos_datasets.media.coverage import Coverage, coverage, estimate
+from kairos_datasets.media.library import Library
+from kairos_datasets.media.listings import Listing
+from kairos_datasets.media.options import FetchOptions
+from kairos_datasets.media.own_videos import Folders
+from kairos_datasets.progress import track
+from kairos_datasets.sample.builtin import drawn_video, sample_corpus
 from kairos_datasets.schema.records import ANNOTATION_TABLES
+from kairos_datasets.schema.sources import Source
 from kairos_datasets.stats.compute import compute_stats
 
 if TYPE_CHECKING:
@@ -24,6 +32,7 @@ if TYPE_CHECKING:
 
     from kairos_datasets.corpus.validate import Validation
     from kairos_datasets.corpus.writer import WriteSummary
+    from kairos_datasets.media.batch import Mode
 
 CorpusName = str | os.PathLike[str]
 
@@ -31,8 +40,8 @@ CorpusName = str | os.PathLike[str]
 class Corpus:
     """Some or all videos of a corpus. Each call sees the corpus as it then stands. Get one from ``open_corpus``."""
 
-    def __init__(self, selection: Selection) -> None:
-        self._selection = selection
+    def __init__(self, selection: Selection, library: Library) -> None:
+        self._selection, self._library = selection, library
 
     @property
     def path(self) -> Path:
@@ -45,7 +54,7 @@ class Corpus:
     def select(self, **filters: Unpack[Filters]) -> Self:
         """Narrow by ``domain``, ``category``, ``scenario``, ``platform``, ``split`` or ``video_ids``, each one name or
         several, and by ``min_duration`` or ``max_duration`` in seconds."""
-        return type(self)(self._selection.narrow(**filters))
+        return type(self)(self._selection.narrow(**filters), self._library)
 
     def video(self, video_id: str) -> Video:
         """The video with this id, or with this source id or URL."""
@@ -55,7 +64,7 @@ class Corpus:
             raise VideoNotFound(f"The video {video_id!r} is in the corpus, but not in this selection.")
         if len(selected) > 1:
             raise VideoNotFound(f"{video_id!r} is the source of several videos. Choose from: {', '.join(selected)}.")
-        return Video(self._selection.folder, selected[0])
+        return Video(self._library, selected[0])
 
     def batches(self, name: str = "seconds", **options: Unpack[ViewOptions]) -> Iterator[pa.Table]:
         """A table or view as Arrow tables of a few whole videos each."""
@@ -90,20 +99,71 @@ class Corpus:
         """Deal the selected sources into splits, as in ``{"train": 0.9, "test": 0.1}``. Returns videos by split."""
         from kairos_datasets.corpus.splitting import assign_splits
 
-        name = SAMPLE_NAME if self.path.name == SAMPLE_NAME and self.path == sample_corpus() else self.path
-        return assign_splits(self._selection, name, shares, seed=seed, stratify=stratify)
+        return assign_splits(self._selection, self._name_to_write, shares, seed=seed, stratify=stratify)
 
     def subset(self, destination: CorpusName) -> "WriteSummary":
         """Write the selected videos as a corpus of their own."""
-        from kairos_datasets.corpus.copying import copy_videos
+        return _copy([self], destination, into_existing=False)
 
-        return copy_videos([self._selection], destination, into_existing=False)
+    def takedown(self, *names: str, reason: str | None = None) -> list[Takedown]:
+        """Remove the sources that these ids or URLs name from the whole corpus, for good. Returns the new entries."""
+        from kairos_datasets.corpus.takedown import take_down
+
+        entries = take_down(self._name_to_write, names, reason)
+        self._library.apply_takedowns()
+        return entries
+
+    def fetch(
+        self, *, audio: bool = False, shard: str | None = None, wait: bool = False, now: bool = False
+    ) -> Coverage:
+        """Download what is missing, and renew verdicts that are due. The options are those of ``kairos fetch``."""
+        return self._work("fetch", audio=audio, shard=shard, wait=wait, now=now)
+
+    def check(self, *, all: bool = False, shard: str | None = None, wait: bool = False, now: bool = False) -> Coverage:
+        """Ask the platforms about the sources that are due, or about ``all`` selected ones."""
+        return self._work("check all" if all else "check", audio=False, shard=shard, wait=wait, now=now)
+
+    def estimate_fetch(self, *, audio: bool = False, shard: str | None = None) -> dict[str, Any]:
+        """The ``sources``, ``bytes`` and ``hours`` that ``fetch`` would take, without using the network."""
+        from kairos_datasets.media import batch
+
+        tasks = batch.plan(self._library, batch.in_shard(self._selection.records(), shard), "fetch", audio=audio)
+        return estimate(self._library, tasks, audio=audio)
+
+    def status(self) -> Coverage:
+        """Which videos can be read, and why the others cannot, without using the network."""
+        return coverage(self._library, self._selection.records())
+
+    def clean(self, *, gone: bool = False, caches: bool = False, all: bool = False, dry_run: bool = False) -> int:
+        """Delete unfinished downloads, and gone sources, caches or ``all`` if asked. Returns the bytes freed."""
+        from kairos_datasets.media.cleaning import clean
+
+        return clean(self._library, self._sources(), gone=gone, caches=caches, everything=all, dry_run=dry_run)
+
+    def _sources(self) -> list[Source]:
+        return [Source.from_key(key) for chunk in self._selection.chunks() for key in chunk.sources]
+
+    @property
+    def _name_to_write(self) -> CorpusName:
+        return SAMPLE_NAME if self.path.name == SAMPLE_NAME and self.path == sample_corpus() else self.path
+
+    def _work(self, mode: "Mode", *, audio: bool, shard: str | None, wait: bool, now: bool) -> Coverage:
+        from kairos_datasets.media import batch
+
+        library, videos = self._library, batch.in_shard(self._selection.records(), shard)
+        library.apply_takedowns()
+        if mode == "fetch":
+            library.listing.add(video.source for video in videos)
+            for video in track([video for video in videos if video.synthetic], "Drawing"):
+                drawn_video(video, True)
+        tasks = batch.plan(library, videos, mode, audio=audio)
+        return coverage(library, videos, batch.work(library, tasks, audio=audio, wait_out=wait, now=now))
 
     def __len__(self) -> int:
         return len(self.video_ids)
 
     def __iter__(self) -> Iterator[Video]:
-        return (Video(self._selection.folder, video_id) for video_id in self.video_ids)
+        return (Video(self._library, video_id) for video_id in self.video_ids)
 
     def __contains__(self, video_id: str) -> bool:
         return video_id in self._selection.folder.manifest().places and bool(self.select(video_ids=video_id))
@@ -126,20 +186,44 @@ class Corpus:
         return "\n".join([f"Corpus at {self.path}", *(f"  {name}: {text}" for name, text in lines.items() if text)])
 
 
-def open_corpus(name: CorpusName = DEFAULT_NAME, *, revision: str | None = None) -> Corpus:
-    """Open a corpus folder. ``"kairos"`` is ``$KAIROS_CORPUS`` or ``./kairos``; ``"kairos-sample"`` is built in."""
+def open_corpus(
+    name: CorpusName = DEFAULT_NAME,
+    *,
+    revision: str | None = None,
+    videos: Folders = None,
+    fetch_options: FetchOptions | None = None,
+) -> Corpus:
+    """Open a corpus folder. ``"kairos"`` is ``$KAIROS_CORPUS`` or ``./kairos``; ``"kairos-sample"`` is built in.
+
+    ``videos`` names folders of videos that you already have; the default is ``$KAIROS_VIDEOS``.
+    """
     if revision is not None:
         raise InvalidInput(f"revision={revision!r} applies to a Hub repository; a folder has only its present state.")
     folder = Folder(sample_corpus() if name == SAMPLE_NAME else corpus_path(name))
-    folder.manifest()
-    return Corpus(Selection(folder))
+    library = Library(folder, videos, fetch_options, drawn_video)
+    library.apply_takedowns()
+    return Corpus(Selection(folder), library)
 
 
 def merge_corpora(
     *sources: Corpus | CorpusName, into: CorpusName = DEFAULT_NAME, replace: bool = False
 ) -> "WriteSummary":
     """Add corpora, or selections of them, to the corpus ``into``, which is created if need be."""
+    corpora = [source if isinstance(source, Corpus) else open_corpus(source) for source in sources]
+    return _copy(corpora, into, into_existing=True, replace=replace)
+
+
+def _copy(
+    corpora: list[Corpus], destination: CorpusName, *, into_existing: bool, replace: bool = False
+) -> "WriteSummary":
     from kairos_datasets.corpus.copying import copy_videos
 
-    selections = [(source if isinstance(source, Corpus) else open_corpus(source))._selection for source in sources]
-    return copy_videos(selections, into, into_existing=True, replace=replace)
+    summary = copy_videos(
+        [corpus._selection for corpus in corpora], destination, into_existing=into_existing, replace=replace
+    )
+    for corpus in corpora:
+        # What is fetched through the copy stays subject to the original's takedowns.
+        corpus._library.listing.add(corpus._sources())
+        if places := corpus._library.listing.remembered_files:
+            Listing(Folder(Path(summary.corpus))).remember_files(places)
+    return summary

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kairos_datasets.corpus.chunk import Chunk, locate
-from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import Manifest
 from kairos_datasets.corpus.view import View
 from kairos_datasets.errors import InvalidInput, VideoNotFound, unknown_choice
+from kairos_datasets.media.library import Library
 from kairos_datasets.schema.records import (
     TABLES,
     Appearance,
@@ -41,15 +42,15 @@ class Track:
 
 
 class Video:
-    """A video's annotations. Times are seconds from the start of this video, even if it is a part or a clip."""
+    """A video's annotations and pictures. Times are seconds from its own start, even if it is a part or a clip."""
 
-    def __init__(self, folder: Folder, video_id: str) -> None:
-        self._folder = folder
+    def __init__(self, library: Library, video_id: str) -> None:
+        self._library, self._folder = library, library.folder
         self.video_id = video_id
         self._cache: dict[object, tuple[Manifest, Any]] = {}
 
-    def __reduce__(self) -> tuple[type["Video"], tuple[Folder, str]]:
-        return Video, (self._folder, self.video_id)
+    def __reduce__(self) -> tuple[type["Video"], tuple[Library, str]]:
+        return Video, (self._library, self.video_id)
 
     @property
     def info(self) -> VideoRecord:
@@ -129,6 +130,10 @@ class Video:
                 return track
         raise unknown_choice("entity", label, [track.label for track in tracks])
 
+    def fetch(self, *, audio: bool = False) -> Path:
+        """The file of this video's whole source, downloaded if need be. Raises ``VideoUnavailable`` with the reason."""
+        return self._library.serve(self.info, audio=audio, retry=True).path
+
     def __repr__(self) -> str:
         info = self.info
         facts = [
@@ -144,6 +149,9 @@ class Video:
         def current(manifest: Manifest) -> T:
             if key not in self._cache or self._cache[key][0] is not manifest:
                 if not (chunks := locate(self._folder, manifest, [self.video_id])):
+                    self._library.apply_takedowns()
+                    if entry := manifest.takedown_of(self.video_id):
+                        raise entry.error(self.video_id)
                     raise VideoNotFound(f"The video {self.video_id!r} is no longer in the corpus.")
                 self._cache[key] = manifest, read(chunks[0])
             value: T = self._cache[key][1]

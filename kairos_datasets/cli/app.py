@@ -60,8 +60,8 @@ class Selected(NamedTuple):
     corpus: str
     filters: dict[str, Any]
 
-    def open(self, corpus: str | None = None) -> "Corpus":
-        return kairos_datasets.open_corpus(corpus or self.corpus).select(**self.filters)
+    def open(self, corpus: str | None = None, **options: Any) -> "Corpus":
+        return kairos_datasets.open_corpus(corpus or self.corpus, **options).select(**self.filters)
 
 
 def command(name: str, *, takes_ids: bool = False) -> Callable[[Callable[..., Result]], None]:
@@ -87,6 +87,9 @@ def command(name: str, *, takes_ids: bool = False) -> Callable[[Callable[..., Re
                     arguments["selected"] = Selected(arguments.pop("corpus"), filters)
                 with _progress_bars():
                     result = function(**arguments)
+            except KeyboardInterrupt:
+                console(stderr=True).print("Stopped. Nothing is damaged; run the command again to go on.")
+                raise typer.Exit(130) from None
             except (KairosError, OSError) as error:
                 message = str(error)
                 result = Result({"error": message, "type": type(error).__name__}, lambda: None, exit_code=1)

@@ -34,6 +34,12 @@ def number(value: float | None, digits: int = 0) -> str:
     return "unknown" if value is None else f"{value:,.{digits}f}"
 
 
+def size(count_bytes: int) -> str:
+    from rich.filesize import decimal
+
+    return decimal(count_bytes)
+
+
 def percent(fraction: float | None) -> str:
     return "unknown" if fraction is None else f"{fraction:.2%}"
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from kairos_datasets.corpus.folder import corpus_path
 from kairos_datasets.corpus.selection import Selection
-from kairos_datasets.corpus.writer import Rows, WriteSummary, writing
+from kairos_datasets.corpus.writer import Rows, Writer, WriteSummary, writing
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.progress import track
 from kairos_datasets.schema.records import ANNOTATION_TABLES
@@ -26,6 +26,7 @@ def copy_videos(
                 f"{corpus_path(destination)} already holds other videos. Choose a new folder, or add to it with "
                 "`kairos merge`."
             )
+        _carry_takedowns(selections, writer)
         for chunk in track(chunks, "Reading"):
             tables = {name: chunk.read(name) for name in ANNOTATION_TABLES}
             offsets = {name: np.cumsum([0, *chunk.row_counts(name)]).tolist() for name in tables}
@@ -37,3 +38,16 @@ def copy_videos(
                 }
                 writer.add(video, rows, place=place)
     return writer.summary
+
+
+def _carry_takedowns(selections: Sequence[Selection], writer: Writer) -> None:
+    """Takedowns travel with copies. They do not remove what the destination has: that is for its owner to decide."""
+    entries = {entry.source: entry for selection in selections for entry in selection.folder.manifest().takedowns}
+    if not entries:
+        return
+    present = {name for video_id in writer.base.places for name in (video_id, *writer.base.source_of(video_id).keys)}
+    for entry in entries.values():
+        if entry.names & present:
+            writer.summary.notes[f"kept here but taken down in a source corpus ({entry.source})"] += 1
+        elif not writer.base.takedown_of(entry.source):
+            writer.add_takedown(entry)

@@ -48,6 +48,11 @@ class Folder:
     def __reduce__(self) -> tuple[type["Folder"], tuple[Path]]:
         return Folder, (self.path,)
 
+    @property
+    def location(self) -> str:
+        """The same text however the corpus was named."""
+        return str(self.path.resolve())
+
     def manifest(self) -> Manifest:
         version = [_identity(self.path / name) for name in (CARD_NAME, "data", MANIFEST_NAME)]
         if self._cached is None or self._cached[0] != version:

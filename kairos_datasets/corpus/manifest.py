@@ -2,6 +2,8 @@
 
 import datetime
 import hashlib
+import re
+import uuid
 from collections import defaultdict
 from collections.abc import Sized
 from functools import cached_property
@@ -10,7 +12,7 @@ from typing import Annotated, Self
 import orjson
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
 
-from kairos_datasets.errors import CorpusDamaged, FormatTooNew
+from kairos_datasets.errors import CorpusDamaged, FormatTooNew, VideoTakenDown
 from kairos_datasets.schema.records import TABLES, DomainSlug, Id, Length, SplitName
 from kairos_datasets.schema.sources import ID_PATTERNS, Source
 
@@ -22,8 +24,12 @@ DATA_PATH_PATTERN = r"^data/[a-z]+/[a-z]+/[a-z0-9_]+-[0-9a-f]{16}\.parquet$"
 
 SourceKey = Annotated[
     str,
-    Field(pattern=rf"^(youtube:{ID_PATTERNS['youtube']}|bilibili:{ID_PATTERNS['bilibili']}:[0-9]{{1,6}}|local:.+)$"),
+    Field(pattern=rf"^(youtube:{ID_PATTERNS['youtube']}|bilibili:{ID_PATTERNS['bilibili']}(:[0-9]{{1,6}})?|local:.+)$"),
 ]
+
+
+def _is_page_key(name: str) -> bool:
+    return re.fullmatch(r"bilibili:\w+:\d+", name) is not None
 
 
 class _Model(BaseModel):
@@ -61,14 +67,32 @@ class Shard(_Model):
 
 
 class Takedown(_Model):
+    """A source that may not come back. A Bilibili key without a page stands for all pages."""
+
     source: SourceKey
     video_ids: list[Id]
     date: datetime.date
     reason: str | None = None
 
+    @property
+    def names(self) -> set[str]:
+        """The source's key and videos, and the keys that it gets from imports that know it by an id alone."""
+        source = Source.from_key(self.source)
+        ids = {*self.video_ids, source.video_id}
+        return {self.source, *ids, *(f"local:{name}" for name in (*ids, f"v_{source.video_id}"))}
+
+    @property
+    def explanation(self) -> str:
+        return f"Taken down by the corpus's maintainers on {self.date}" + (f": {self.reason}" if self.reason else "")
+
+    def error(self, name: str) -> VideoTakenDown:
+        return VideoTakenDown(f"The video {name} is gone. {self.explanation}.", name, "gone", self.explanation)
+
 
 class Manifest(_Model):
     format_version: Annotated[int, Field(ge=1)] = FORMAT_VERSION
+    corpus_id: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    """Made with the corpus and kept through all its changes."""
     shards: list[Shard] = []
     takedowns: list[Takedown] = []
 
@@ -123,6 +147,15 @@ class Manifest(_Model):
             for video_id, key in zip(shard.video_ids, shard.sources, strict=True):
                 found[Source.from_key(key).id].append(video_id)
         return dict(found)
+
+    @cached_property
+    def _takedowns_by_name(self) -> dict[str, Takedown]:
+        return {name: entry for entry in self.takedowns for name in entry.names}
+
+    def takedown_of(self, *names: str) -> Takedown | None:
+        """The entry for any of these source keys or video ids."""
+        keys = [key for name in names for key in (Source.from_key(name).keys if _is_page_key(name) else [name])]
+        return next(filter(None, map(self._takedowns_by_name.get, keys)), None)
 
     def source_of(self, video_id: str) -> Source:
         number, position = self.places[video_id]

@@ -10,8 +10,9 @@ import numpy as np
 from kairos_datasets.corpus.chunk import Chunk, locate
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import Manifest
-from kairos_datasets.errors import InvalidInput, VideoNotFound, unknown_choice
+from kairos_datasets.errors import InvalidInput, VideoNotFound, VideoTakenDown, unknown_choice
 from kairos_datasets.schema import taxonomy
+from kairos_datasets.schema.records import VideoRecord
 from kairos_datasets.schema.sources import Platform, source_from_url
 
 Names = str | Iterable[str] | None
@@ -55,7 +56,7 @@ class Selection:
         ]
         allowed = {key: frozenset(map(find, _listed(names))) for key, names, find in spellings if names is not None}
         if (names := filters.get("video_ids")) is not None:
-            allowed["video_id"] = frozenset(found for name in _listed(names) for found in find_videos(manifest, name))
+            allowed["video_id"] = frozenset(found for name in _listed(names) for found in _still_there(manifest, name))
         # Lower levels imply their domains, which keeps other domains' files closed.
         implied = [
             ("domain", frozenset(taxonomy.resolve_labels(**{level: name})["domain"] for name in allowed[level]))
@@ -94,23 +95,39 @@ class Selection:
     def video_ids(self) -> list[str]:
         return [video_id for chunk in self.folder.consistently(self.chunks) for video_id in chunk.video_ids]
 
+    def records(self) -> list[VideoRecord]:
+        return self.folder.consistently(
+            lambda manifest: [r for chunk in self.chunks(manifest) for r in chunk.records()]
+        )
+
 
 def find_videos(manifest: Manifest, name: str) -> list[str]:
     """The video with this id, or else the videos of the source with this id or URL."""
     if name in manifest.places:
         return [name]
     found = manifest.videos_by_source_id.get(name, [])
+    keys: tuple[str, ...] = ()
     with contextlib.suppress(InvalidInput):
-        source = source_from_url(name)
+        keys = (source := source_from_url(name)).keys
         found = found or [
             video_id
             for video_id in manifest.videos_by_source_id.get(source.id, [])
             if manifest.source_of(video_id) == source
         ]
+    if not found and (entry := manifest.takedown_of(name, *keys)):
+        raise entry.error(name)
     if not found:
         examples = ", ".join(video_id for shard in manifest.shards[:3] for video_id in shard.video_ids[:1])
         raise VideoNotFound(f"The corpus has no video {name!r}. Ids are case-sensitive; its own look like: {examples}.")
     return found
+
+
+def _still_there(manifest: Manifest, name: str) -> list[str]:
+    """A saved list of ids keeps working after a takedown."""
+    try:
+        return find_videos(manifest, name)
+    except VideoTakenDown:
+        return []
 
 
 def _listed(names: str | Iterable[str]) -> list[str]:

@@ -13,10 +13,20 @@ from kairos_datasets.home import kairos_home
 _KEEP_OUTDATED_S = 7 * 24 * 3600
 
 
+def views_of(folder: Folder) -> Path:
+    return kairos_home() / "views" / hashlib.sha256(folder.location.encode(errors="replace")).hexdigest()[:12]
+
+
+def drop_views_before_takedown(folder: Folder, manifest: Manifest) -> None:
+    for version in views_of(folder).glob("*-*"):
+        if not version.name.startswith(f"{len(manifest.takedowns)}-"):
+            shutil.rmtree(version, ignore_errors=True)
+
+
 def view_cache_folder(folder: Folder, manifest: Manifest) -> Path:
     """The folder for views of this version of the corpus. Those of versions long out of use are removed."""
-    versions = kairos_home() / "views" / hashlib.sha256(bytes(folder.path.resolve())).hexdigest()[:12]
-    current = versions / manifest.digest[:16]
+    versions = views_of(folder)
+    current = versions / f"{len(manifest.takedowns)}-{manifest.digest[:16]}"
     current.mkdir(parents=True, exist_ok=True)
     (current / "last-used").touch()
     for marker in versions.glob("*/last-used"):

@@ -14,7 +14,7 @@ from kairos_datasets.corpus import rules
 from kairos_datasets.corpus.arrays import cut_by_weight
 from kairos_datasets.corpus.chunk import Chunk, locate
 from kairos_datasets.corpus.folder import SAMPLE_NAME, Folder, corpus_path
-from kairos_datasets.corpus.manifest import Manifest, Shard
+from kairos_datasets.corpus.manifest import Manifest, Shard, Takedown
 from kairos_datasets.corpus.merge_video import REPLACE_HINT, merge_videos, names_its_source, stated_duration
 from kairos_datasets.corpus.rebuild import Arrival, Rebuilder, Reject
 from kairos_datasets.corpus.shard_writer import write_shard
@@ -64,6 +64,7 @@ class Writer:
         self._rebuilder = Rebuilder(self._spools, self._arrivals, replace, reject)
         self._stored: dict[str, VideoRecord] = {}
         self._touched: dict[str, VideoRecord] = {}
+        self._barred = Manifest(corpus_id=self.base.corpus_id, takedowns=self.base.takedowns)
         self._removed: set[str] = set()
         self._kept_split: set[str] = set()
         self._splits = {source: shard.split for shard in self.base.shards for source in shard.sources}
@@ -99,6 +100,9 @@ class Writer:
 
     def add(self, video: VideoRecord, tables: Mapping[str, Rows], *, place: str) -> None:
         """Add a video, or add to it. ``place`` names its origin in errors."""
+        if self._barred.takedown_of(video.source.key):
+            self.summary.notes["videos left out because they were taken down"] += 1
+            return
         stored = self.stored_match(video)
         video_id = stored.video_id if stored else video.video_id
         if old := self._touched.get(video_id, stored):
@@ -122,12 +126,17 @@ class Writer:
     def remove(self, video_id: str) -> None:
         self._removed.add(video_id)
 
+    def add_takedown(self, entry: Takedown) -> None:
+        """Remove the entry's videos, and keep its source from being added from now on."""
+        self._removed.update(entry.video_ids)
+        self._barred = Manifest(corpus_id=self.base.corpus_id, takedowns=[*self._barred.takedowns, entry])
+
     def commit(self) -> None:
         self.summary.notes["videos kept in the split that their source already had"] += len(self._kept_split)
         kept, plans = self._plan()
         built = [self._build(video_ids) for video_ids in track(plans, "Writing")]
         shards = sorted([*kept, *built], key=lambda s: (DOMAIN_SLUGS.index(s.domain), s.split, s.video_ids[0]))
-        manifest = Manifest(shards=shards, takedowns=self.base.takedowns)
+        manifest = Manifest(corpus_id=self.base.corpus_id, shards=shards, takedowns=self._barred.takedowns)
         self._check_across_shards(manifest)
         self._change.commit(manifest)
         self.summary.changed = self._change.is_new or manifest.digest != self.base.digest

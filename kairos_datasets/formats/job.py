@@ -5,6 +5,7 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -48,6 +49,8 @@ class Job:
         self.writer, self.options, self.reject = writer, options, reject
         self.notes = writer.summary.notes
         self.videos = 0
+        self.video_places: list[Path] = []
+        """The files and folders from which videos themselves were imported."""
         self._made_by, self._default_split = options.made_by or made_by, split
         self._drafts: dict[str, _Draft] = {}
 

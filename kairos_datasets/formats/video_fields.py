@@ -7,9 +7,14 @@ from kairos_datasets.errors import InvalidInput, unknown_choice
 from kairos_datasets.formats.job import Job
 from kairos_datasets.formats.rows import Row
 from kairos_datasets.formats.values import to_id, to_seconds, to_text
-from kairos_datasets.media.probe import VIDEO_SUFFIXES
 from kairos_datasets.schema.records import Label, VideoRecord
-from kairos_datasets.schema.sources import Source, source_from_file_name, source_from_id, source_from_url
+from kairos_datasets.schema.sources import (
+    VIDEO_SUFFIXES,
+    Source,
+    source_from_file_name,
+    source_from_id,
+    source_from_url,
+)
 from kairos_datasets.schema.taxonomy import resolve_labels
 
 VIDEO_ALIASES = {

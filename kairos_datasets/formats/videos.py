@@ -10,14 +10,15 @@ from kairos_datasets.formats.job import Job
 from kairos_datasets.formats.rows import Fields, Row
 from kairos_datasets.formats.tables import find_header, read_table
 from kairos_datasets.formats.video_fields import VIDEO_ALIASES, video_named, video_of_row
-from kairos_datasets.media.probe import VIDEO_SUFFIXES, probe
+from kairos_datasets.media.probe import probe
 from kairos_datasets.progress import track
-from kairos_datasets.schema.sources import source_from_id
+from kairos_datasets.schema.sources import VIDEO_SUFFIXES, source_from_id
 
 FIELDS = Fields(VIDEO_ALIASES, required=("url|video_id",))
 
 
 def read(job: Job, paths: Sequence[Path]) -> None:
+    job.video_places += [path for path in paths if path.is_dir() or path.suffix.lower() in VIDEO_SUFFIXES]
     seen: dict[str, Path] = {}
     for file in track(find_files(paths, VIDEO_SUFFIXES, in_archives=False), "Reading"):
         if isinstance(file, Path) and file.suffix.lower() in VIDEO_SUFFIXES:

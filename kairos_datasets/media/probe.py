@@ -6,29 +6,10 @@ from pathlib import Path
 import av
 import numpy as np
 
-from kairos_datasets.errors import InvalidInput
+from kairos_datasets.errors import UnreadableVideo
 
-VIDEO_SUFFIXES = (
-    ".mp4",
-    ".m4v",
-    ".mov",
-    ".mkv",
-    ".webm",
-    ".avi",
-    ".flv",
-    ".ts",
-    ".mpg",
-    ".mpeg",
-    ".wmv",
-    ".ogv",
-    ".3gp",
-)
 # A playlist can be named .mp4 too, and would have FFmpeg open other files or the network.
 _SAFE_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": "mov,matroska,avi,flv,mpegts,mpeg,asf,ogg"}
-
-
-class UnreadableVideo(InvalidInput):
-    """A file is not a whole video."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +31,15 @@ def open_media(path: Path) -> av.container.InputContainer:
             is_page = file.read(512).lstrip().startswith(b"<")
         cause = "it is an HTML page" if is_page else f"it is truncated or in an unknown format ({error.strerror})"
         raise UnreadableVideo(f"{path} is not a video: {cause}") from None
+
+
+def quick_duration(path: Path) -> float:
+    """The duration that a file's header states for its video, or else the measured one."""
+    with open_media(path) as container:
+        stream = container.streams.best("video")
+        if stream is not None and stream.duration and stream.time_base:
+            return float(stream.duration * stream.time_base)
+    return probe(path).duration
 
 
 def probe(path: Path, kind: str = "video") -> MediaInfo:
@@ -77,6 +67,6 @@ def probe(path: Path, kind: str = "video") -> MediaInfo:
         return MediaInfo(
             duration=round(float(ends[-1] - starts[0]), 6),
             stated_duration=float(stream.duration * stream.time_base) if stream.duration else None,
-            longest_gap_s=float(np.diff(starts).max(initial=0)),
+            longest_gap_s=float((starts[1:] - ends[:-1]).max(initial=0)),
             codec=stream.cctx.codec.canonical_name if stream.cctx else "unknown",
         )

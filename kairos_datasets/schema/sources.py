@@ -9,6 +9,10 @@ from kairos_datasets.errors import InvalidInput
 Platform = Literal["youtube", "bilibili", "local"]
 ID_PATTERNS = {"youtube": r"[A-Za-z0-9_-]{11}", "bilibili": r"BV[A-Za-z0-9]{10}"}
 PART_LENGTH_S = 1800
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".flv"),
+    *(".ts", ".mpg", ".mpeg", ".wmv", ".ogv", ".3gp"),
+)
 
 _YOUTUBE_HOSTS = re.compile(r"((www|m|music)\.)?(youtube(-nocookie)?\.com|youtu\.be)")
 _BILIBILI_HOSTS = re.compile(r"((www|m|player)\.)?bilibili\.com|b23\.tv")
@@ -24,6 +28,11 @@ class Source(NamedTuple):
     @property
     def key(self) -> str:
         return f"{self.platform}:{self.id}" + (f":{self.page}" if self.page else "")
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """Its own key and, for a page, that of the whole upload."""
+        return (self.key, f"{self.platform}:{self.id}") if self.page else (self.key,)
 
     @classmethod
     def from_key(cls, key: str) -> Self:

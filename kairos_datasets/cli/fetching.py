@@ -1,0 +1,180 @@
+"""Commands for the videos themselves: fetching, checking, withdrawing and deleting them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from kairos_datasets.cli.app import CorpusOption, Result, Selected, command, read_ids
+from kairos_datasets.cli.printing import counted, number, say, size, table
+
+if TYPE_CHECKING:
+    from kairos_datasets.api.corpus import Corpus
+    from kairos_datasets.media.coverage import Coverage
+
+# EX_TEMPFAIL, which schedulers take as "try again later".
+BLOCKED_EXIT_CODE = 75
+_REASONS_SHOWN = 12
+
+
+def _network(*flags: str, text: str, metavar: str | None = None) -> Any:
+    return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel="Network")
+
+
+Videos = Annotated[
+    list[Path] | None, typer.Option("--videos", metavar="DIR", help="A folder of videos that you already have.")
+]
+Pace = Annotated[
+    float | None, _network(text="Between videos. Default: 12 on YouTube, 20 on Bilibili.", metavar="SECONDS")
+]
+Cookies = Annotated[Path | None, _network(text="A cookie file in Netscape format.", metavar="FILE")]
+Proxy = Annotated[str | None, _network(text="A proxy for all requests.", metavar="URL")]
+YtDlp = Annotated[str | None, _network("--yt-dlp-args", text="Options for yt-dlp, as one string.", metavar="'OPTIONS'")]
+Shard = Annotated[str | None, typer.Option(metavar="I/N", help="Do only the I-th of N shares of the sources.")]
+Wait = Annotated[bool, _network("--wait", text="Sit out a block and go on, instead of stopping.")]
+Now = Annotated[bool, _network("--now", text="Try a paused platform at once, as after changing network.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what it would do.")]
+
+
+def open_with_videos(selected: Selected, videos: list[Path] | None, **options: Any) -> "Corpus":
+    from kairos_datasets.media.options import FetchOptions
+
+    return selected.open(videos=videos or None, fetch_options=FetchOptions(**options))
+
+
+@command("fetch")
+def fetch(
+    selected: Selected,
+    audio: Annotated[bool, typer.Option("--audio", help="Fetch the sound too.")] = False,
+    resolution: Annotated[int, typer.Option(min=1, help="The greatest length of the shorter side, if on offer.")] = 720,
+    dry_run: DryRun = False,
+    shard: Shard = None,
+    videos: Videos = None,
+    pace: Pace = None,
+    cookies: Cookies = None,
+    proxy: Proxy = None,
+    yt_dlp: YtDlp = None,
+    wait: Wait = False,
+    now: Now = False,
+) -> Result:
+    """Download the selected videos' sources. Run it again to do only what is left."""
+    corpus = open_with_videos(
+        selected, videos, resolution=resolution, pace=pace, cookies=cookies, proxy=proxy, yt_dlp=yt_dlp
+    )
+    if not dry_run:
+        return _covered(corpus.fetch(audio=audio, shard=shard, wait=wait, now=now))
+    cost = corpus.estimate_fetch(audio=audio, shard=shard)
+
+    def show() -> None:
+        say(f"To fetch: {counted(cost['sources'], 'source')}, {cost['video_hours']:,.1f} hours of video", "bold")
+        if cost["unknown_duration"]:
+            say(
+                f"That leaves out {cost['unknown_duration']:,} of unknown duration; for the size they "
+                "count as 17 minutes each."
+            )
+        say(f"Size: about {size(cost['bytes'])}, with {size(cost['free_bytes'])} free")
+        say(f"Time: at least {cost['hours']:,.1f} hours at this pace, and more on a slow connection")
+
+    return Result({**cost, "videos": corpus.status().videos}, show)
+
+
+@command("check")
+def check(
+    selected: Selected,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Check every selected source, due or not, held or not.")
+    ] = False,
+    shard: Shard = None,
+    videos: Videos = None,
+    pace: Pace = None,
+    cookies: Cookies = None,
+    proxy: Proxy = None,
+    yt_dlp: YtDlp = None,
+    wait: Wait = False,
+    now: Now = False,
+) -> Result:
+    """Ask the platforms about sources that were last seen 30 days ago, and about gone ones."""
+    corpus = open_with_videos(selected, videos, pace=pace, cookies=cookies, proxy=proxy, yt_dlp=yt_dlp)
+    return _covered(corpus.check(all=everything, shard=shard, wait=wait, now=now))
+
+
+@command("status")
+def status(
+    selected: Selected,
+    videos: Videos = None,
+    export: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the usable video ids, one a line.")] = None,
+) -> Result:
+    """Show which videos can be read, and why the others cannot. Uses no network."""
+    found = open_with_videos(selected, videos).status()
+    if export:
+        export.write_text("".join(f"{video_id}\n" for video_id in found.usable), "utf-8")
+    return _covered(found)._replace(exit_code=0)
+
+
+@command("takedown", takes_ids=True)
+def takedown(
+    names: Annotated[list[str], typer.Argument(metavar="ID...", help="Video ids or URLs; @FILE reads one a line.")],
+    corpus: CorpusOption = "kairos",
+    reason: Annotated[str | None, typer.Option(help="Stored in the corpus, for everyone to read.")] = None,
+) -> Result:
+    """For maintainers: remove sources from a corpus for good, with all their parts."""
+    entries = Selected(corpus, {}).open().takedown(*read_ids(names), reason=reason)
+    lines = [
+        f"Took down {entry.source}: {', '.join(entry.video_ids) or 'barred from later imports'}" for entry in entries
+    ]
+    data = {"takedowns": [entry.model_dump(mode="json") for entry in entries]}
+    return Result(data, lambda: say("\n".join(lines) or "These were taken down already."))
+
+
+@command("clean")
+def clean(
+    selected: Selected,
+    gone: Annotated[
+        bool, typer.Option("--gone", help="Also delete gone sources, without a second confirmation.")
+    ] = False,
+    caches: Annotated[bool, typer.Option("--caches", help="Also delete cached frames and views.")] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Delete all that the store holds of the selection.")
+    ] = False,
+    dry_run: DryRun = False,
+) -> Result:
+    """Free disk space. Without options, deletes only unfinished downloads."""
+    freed = selected.open().clean(gone=gone, caches=caches, all=everything, dry_run=dry_run)
+    return Result(
+        {"bytes": freed, "dry_run": dry_run}, lambda: say(f"{'Would free' if dry_run else 'Freed'} {size(freed)}.")
+    )
+
+
+@command("doctor")
+def doctor() -> Result:
+    """Check yt-dlp's age, the JavaScript runtime and free space. Uses no network."""
+    from kairos_datasets.media.doctor import examine
+
+    checks = examine()
+    rows = [[check.name, check.found, "ok" if check.ok else check.remedy] for check in checks]
+    data = {"ok": all(check.ok for check in checks), "checks": [check._asdict() for check in checks]}
+    return Result(data, lambda: table(["Check", "Found", "To do"], rows))
+
+
+def _covered(found: "Coverage") -> Result:
+    def show() -> None:
+        say(f"{len(found.usable):,} of {counted(len(found.videos), 'video')} can be read", "bold")
+        states = ["usable", *(state for state, count in found.counts.items() if count and state != "available")]
+        for title, groups in (("Domain", found.domains), ("Split", found.splits)):
+            rows = ([name, *(number(counts[state]) for state in states)] for name, counts in groups.items())
+            table([title, *map(str.capitalize, states)], rows, numeric=range(1, 8))
+        if reasons := found.reasons[:_REASONS_SHOWN]:
+            rows = ([number(len(r["video_ids"])), r["status"], r["video_ids"][0], r["reason"][:200]] for r in reasons)
+            table(["Videos", "Status", "Such as", "Reason"], rows, numeric=[0])
+            say("(--json lists the other reasons.)" if found.reasons[_REASONS_SHOWN:] else "")
+            for state, step in dict.fromkeys((reason["status"], reason["next_step"]) for reason in found.reasons):
+                say(f"{state.capitalize()}: {step}")
+        for platform, pause in found.paused.items():
+            say(f"\n{platform} is paused until {pause['until']}: {pause['reason']}", "bold")
+            say(
+                "Nothing is lost. Run the command again then, or with --wait. After adding --cookies or "
+                "--proxy, add --now."
+            )
+
+    is_blocked = found.paused or found.counts["blocked"]
+    return Result(vars(found), show, BLOCKED_EXIT_CODE if is_blocked else 0)

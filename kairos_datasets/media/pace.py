@@ -1,0 +1,92 @@
+"""A platform's pace and pauses, shared through the store by all threads and processes."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+from pydantic import BaseModel, ValidationError
+
+from kairos_datasets.media.options import DEFAULT_PACE_S
+from kairos_datasets.media.store import replacing
+
+BLOCK_PAUSE_S = 3600
+OUTAGE_PAUSE_S = 300
+
+
+class Paused(Exception):
+    def __init__(self, reason: str, until: float) -> None:
+        super().__init__(reason, until)
+        self.reason, self.until = reason, until
+
+
+class _State(BaseModel):
+    last_turn: float = 0
+    paused_at: float = 0
+    pause_s: float = 0
+    reason: str = ""
+
+
+class Pacer:
+    def __init__(self, root: Path, platform: str, pace_s: float, *, forget_pause: bool = False) -> None:
+        self._path, self._pace_s = root / "pace" / f"{platform}.json", pace_s
+        # Someone who asks for a quicker pace gets shorter pauses too.
+        self._pause_scale = min(1.0, pace_s / DEFAULT_PACE_S[platform])
+        self._since = time.time()
+        if forget_pause:
+            with self._editing() as state:
+                state.paused_at = 0
+
+    def take_turn(self, stop: threading.Event, *, wait: bool = True) -> bool:
+        """Wait until the platform may be asked again. False if stopped, or if that would take waiting."""
+        while not stop.is_set():
+            with self._editing() as state:
+                if paused := self._pause_in(state):
+                    raise paused
+                # Another machine's clock may run ahead; that must not hold this one for longer than one step.
+                state.last_turn = min(state.last_turn, now := time.time())
+                if (left_s := state.last_turn + self._pace_s - now) <= 0:
+                    state.last_turn = now
+                    return True
+            if not wait:
+                break
+            stop.wait(left_s)
+        return False
+
+    def pause(self, reason: str, length_s: float) -> Paused:
+        with self._editing() as state:
+            state.paused_at, state.pause_s, state.reason = time.time(), length_s, reason
+        return Paused(reason, state.paused_at + length_s * self._pause_scale)
+
+    def current_pause(self) -> Paused | None:
+        return self._pause_in(self._read())
+
+    def resume(self) -> None:
+        """Go on after sitting out a pause."""
+        self._since = time.time()
+
+    def _pause_in(self, state: _State) -> Paused | None:
+        until = state.paused_at + state.pause_s * self._pause_scale
+        # A block during this run ends it, however short the pause.
+        return (
+            Paused(state.reason, until)
+            if until > time.time() or self._since <= state.paused_at <= time.time()
+            else None
+        )
+
+    def _read(self) -> _State:
+        try:
+            return _State.model_validate_json(self._path.read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return _State()
+
+    @contextlib.contextmanager
+    def _editing(self) -> Iterator[_State]:
+        with filelock.FileLock(self._path.with_suffix(".lock")):
+            before = (state := self._read()).model_copy()
+            yield state
+            if state != before:
+                with replacing(self._path) as temporary:
+                    temporary.write_text(state.model_dump_json(), "utf-8")

@@ -1,0 +1,109 @@
+"""The store: a folder for each source, with its status, its files and all that was derived from them.
+
+Every path inside is relative and every change is a rename, so a store can be moved, shared and read without locks.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import filelock
+
+from kairos_datasets.errors import FormatTooNew
+from kairos_datasets.home import kairos_home
+from kairos_datasets.media.status import Status
+from kairos_datasets.schema.sources import Source
+
+
+def store_root() -> Path:
+    return kairos_home().absolute() / "store"
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path that becomes ``path`` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        yield temporary
+        flush(temporary)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def flush(path: Path) -> None:
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
+def size_bytes(path: Path) -> int:
+    return sum(file.stat().st_size for file in (path.rglob("*") if path.is_dir() else [path]) if file.is_file())
+
+
+class Slot:
+    """One source's place in the store."""
+
+    def __init__(self, root: Path, source: Source) -> None:
+        self.source = source
+        # Ids differ by case alone and may start with a dash; the hash and the prefix make safe names of them.
+        digest = hashlib.sha256(source.key.encode()).hexdigest()[:12]
+        name = f"{source.platform}_{re.sub(r'[^A-Za-z0-9_-]', '_', source.id)[:40]}-{digest}"
+        self.folder = root / source.platform / digest[:2] / name
+        self.staging, self.derived = self.folder / "staging", self.folder / "derived"
+
+    def read(self) -> Status:
+        try:
+            data = json.loads((self.folder / "status.json").read_bytes())
+            if data["format_version"] > 1:
+                raise FormatTooNew(f"{self.folder} was written by a later release. Upgrade kairos-datasets.")
+            return Status.model_validate(data)
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            # Without its record no file counts as held, so the platform is asked again.
+            return Status(source=self.source.key)
+
+    def held(self, status: Status, kind: Literal["video", "audio"] = "video") -> Path | None:
+        with contextlib.suppress(KeyError, FileNotFoundError):
+            path = self.folder / status.files[kind].name
+            return path if path.stat().st_size == status.files[kind].size_bytes else None
+        return None
+
+    def work_lock(self) -> filelock.BaseFileLock:
+        """Held by whoever is asking the platform about this source, or downloading it."""
+        return filelock.FileLock(self.folder / "work.lock")
+
+    def status_lock(self) -> filelock.BaseFileLock:
+        """Held for moments only, around any change to the status or to what it lists."""
+        return filelock.FileLock(self.folder / "status.lock")
+
+    def write(self, status: Status) -> None:
+        with replacing(self.folder / "status.json") as temporary:
+            temporary.write_text(status.model_dump_json(indent=1), "utf-8")
+
+    @contextlib.contextmanager
+    def editing(self) -> Iterator[Status]:
+        """Change the status. A source that is then due for deletion is deleted."""
+        with self.status_lock():
+            yield (status := self.read())
+            self.write(status)
+            if status.must_be_deleted:
+                self.delete(status)
+
+    def contents(self, status: Status) -> list[Path]:
+        """All that this package put here, and nothing else."""
+        paths = [self.derived, self.staging, *(self.folder / file.name for file in status.files.values())]
+        return [path for path in paths if path.exists()]
+
+    def delete(self, status: Status) -> None:
+        """Call this with the status lock held."""
+        for path in self.contents(status):
+            shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink()
+        status.files, status.sound_is_settled = {}, False
+        self.write(status)
