@@ -4,11 +4,9 @@ The world is a folder, so that several processes can share it. Run this file to 
 python platforms.py WORLD fetch ...
 """
 
-import errno
 import functools
 import io
 import json
-import os
 import re
 import sys
 import time
@@ -46,7 +44,7 @@ def clip(seconds, kind="video", hole=()):
             frame.sample_rate, frame.pts = 8000, 0
             file.mux(stream.encode(frame))
         else:
-            stream = file.add_stream("libx264", rate=1, options={"g": "2", "bf": "0"})
+            stream = file.add_stream("libx264", rate=1, options={"g": "2", "bf": "0", "sc_threshold": "0"})
             stream.cctx.width = stream.cctx.height = 32
             for second in range(seconds):
                 frame = av.VideoFrame.from_ndarray(np.full((32, 32, 3), second * 8 % 256, np.uint8), format="rgb24")
@@ -111,6 +109,12 @@ class World:
                 return response
 
         assign(yt_dlp.YoutubeDL, "build_request_director", lambda ydl, *_: build(ydl, [StubRH]))
+
+        def open_output(name, mode, real=yt_dlp.downloader.common.sanitize_open):
+            is_full = world._behaviour("*", "*").get("disk_full")
+            return (Path("/dev/full").open("wb", 0), name) if is_full else real(name, mode)
+
+        assign(yt_dlp.downloader.common, "sanitize_open", open_output)
         # Looking for JavaScript runtimes starts four programs for each client.
         assign(
             sys.modules.get("kairos_datasets.media.client") or __import__("kairos_datasets.media.client", fromlist="_"),
@@ -121,7 +125,7 @@ class World:
     def answer(self, request, proxies):
         url = urlsplit(request.url)
         text = request.url + (request.data or b"").decode()
-        match = re.search(r'(BV\w{10})|(?:[?&]v=|v%3D|/embed/|/media/|"videoId": ?")([\w-]{11})', text)
+        match = re.search(r'(BV\w{10})|(?:[?&]v=|v%3D|/embed/|/media/|"videoId": ?")(?!BV)([\w-]{11})', text)
         name = match[match.lastindex] if match else ""
         platform = "bilibili" if name.startswith("BV") or "bilibili" in url.hostname else "youtube"
         how = self._behaviour(name, platform)
@@ -197,7 +201,11 @@ class World:
         }
         play = {"timelength": 1000 * how.get("listed", how.get("seconds", 10))}
         if how.get("preview"):
-            play |= {"quality": 16, "durl": [{"url": f"{MEDIA}/{name}/16.mp4", "length": 3000, "size": 9}]}
+            play |= {
+                "accept_description": ["试看"],
+                "quality": 16,
+                "durl": [{"url": f"{MEDIA}/{name}/16.mp4", "length": 3000, "size": 9}],
+            }
         elif cid != "None" and not how.get("no_streams"):
             play["dash"] = dash
         keys = {"img_url": f"/{'a' * 32}.png", "sub_url": f"/{'b' * 32}.png"}
@@ -207,6 +215,7 @@ class World:
             "/x/web-interface/view": {"code": how.get("api", 0)},
             "/x/player/wbi/playurl": {"code": how.get("play_code", 0), "data": play},
             "/x/player/wbi/v2": {"data": {}},
+            "/x/web-interface/wbi/view/detail": {"data": {}},
         }
         return (200, replies[url.path]) if url.path in replies else (404, "")
 
@@ -229,8 +238,6 @@ class World:
                 return len(body) - first
 
             def read(self, size=-1):
-                if how.get("disk_full"):
-                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
                 if self.position > first and tries < how.get("breaks", 0):
                     raise TransportError("Connection reset")
                 time.sleep(how.get("delay", 0))

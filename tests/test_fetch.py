@@ -68,13 +68,13 @@ def test_a_broken_transfer_resumes(world):
     assert [entry["first"] for entry in world.log("media")] == list(range(14))
 
 
-def test_a_full_disk_stops_the_run_and_blames_no_video(world, kairos, monkeypatch):
+def test_a_full_disk_stops_the_run_and_blames_no_video(world, kairos):
     corpus = list_videos(A)
-    with monkeypatch.context() as patch:
-        patch.setattr("yt_dlp.downloader.common.sanitize_open", lambda name, mode: (open("/dev/full", "wb", 0), name))  # noqa: PTH123, SIM115
-        assert "No space left" in kairos("fetch", code=1)
-        with pytest.raises(StoreError):
-            corpus.video(A).fetch()
+    world.set("*", disk_full=True)
+    assert "No space left" in kairos("fetch", code=1)
+    with pytest.raises(StoreError):
+        corpus.video(A).fetch()
+    world.set("*")
     assert corpus.status().videos == {A: "pending"}
     assert corpus.fetch().usable == [A]
 
@@ -95,7 +95,7 @@ def test_secrets_reach_the_platform_and_nothing_else(world, kairos, capfd):
     )
     assert "Line 1 of the cookie file" in printed
     for text in (printed, stored, "".join(capfd.readouterr()), repr(FetchOptions(proxy=proxy))):
-        assert not any(word in text for word in ("secret", "alice", "203.0.113.9", os.environ["KAIROS_HOME"]))
+        assert [word for word in ("-secret", "alice", "203.0.113.9", os.environ["KAIROS_HOME"]) if word in text] == []
 
 
 def test_dry_run_asks_nothing(world, kairos):

@@ -1,9 +1,12 @@
 """The user's settings for fetching. They are held in memory only."""
 
+import contextlib
+import io
 import optparse
 import os
 import re
 import shlex
+import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +16,7 @@ from kairos_datasets.errors import InvalidInput
 
 # YouTube allows about 300 videos an hour when logged out. Bilibili publishes nothing and has blocked after 200.
 DEFAULT_PACE_S = {"youtube": 12.0, "bilibili": 20.0}
+_PARSING = threading.Lock()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +55,9 @@ def _parse_arguments(text: str) -> dict[str, Any]:
 
     try:
         arguments = shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)
-        given, defaults = (yt_dlp.parse_options(["--ignore-config", *extra]) for extra in (arguments, []))
+        # With --verbose the parser prints every option, secrets included.
+        with _PARSING, contextlib.redirect_stderr(io.StringIO()):
+            given, defaults = (yt_dlp.parse_options(["--ignore-config", *extra]) for extra in (arguments, []))
     except (optparse.OptParseError, ValueError) as error:
         # Only the option's name is repeated, as its value may be a secret.
         named = re.search(r"(?<!\S)--?[a-zA-Z][\w-]*", str(error).rpartition("error:")[2])

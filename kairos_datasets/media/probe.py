@@ -5,6 +5,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from numpy.typing import NDArray
 
 from kairos_datasets.errors import UnreadableVideo
 
@@ -18,6 +19,7 @@ class MediaInfo:
     """Measured from the packets, since a truncated file still states its full length."""
     stated_duration: float | None
     longest_gap_s: float
+    """In a stream that is otherwise regular. Where the rate varies, a gap is only a still picture."""
     codec: str
 
 
@@ -67,6 +69,13 @@ def probe(path: Path, kind: str = "video") -> MediaInfo:
         return MediaInfo(
             duration=round(float(ends[-1] - starts[0]), 6),
             stated_duration=float(stream.duration * stream.time_base) if stream.duration else None,
-            longest_gap_s=float((starts[1:] - ends[:-1]).max(initial=0)),
+            longest_gap_s=_longest_gap_s(np.diff(starts)),
             codec=stream.cctx.codec.canonical_name if stream.cctx else "unknown",
         )
+
+
+def _longest_gap_s(steps_s: NDArray[np.float64]) -> float:
+    # Packets' own durations are no help: FFmpeg stretches them over a hole.
+    gaps_s = steps_s - (usual_s := np.median(steps_s) if len(steps_s) else 0)
+    is_variable = ((gaps_s > usual_s / 2) & (gaps_s < 1)).sum() > 2
+    return 0.0 if is_variable else float(gaps_s.max(initial=0))
