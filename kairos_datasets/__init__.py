@@ -11,6 +11,7 @@ from kairos_datasets.errors import (
     FormatTooNew,
     InvalidInput,
     KairosError,
+    MissingExtra,
     StoreError,
     UnreadableVideo,
     VideoNotFound,
@@ -23,7 +24,9 @@ if TYPE_CHECKING:
     from kairos_datasets.api.loader import load_dataset
     from kairos_datasets.api.video import Video
     from kairos_datasets.formats.importing import import_corpus
+    from kairos_datasets.media.frames.reading import Frames, iter_frames, read_frames
     from kairos_datasets.media.options import FetchOptions
+    from kairos_datasets.media.sound import read_sound
 
 # Imported on first use: `datasets` alone takes longer to load than most commands take to run.
 _MODULES = {
@@ -34,6 +37,10 @@ _MODULES = {
     "Video": "api.video",
     "FetchOptions": "media.options",
     "import_corpus": "formats.importing",
+    "Frames": "media.frames.reading",
+    "read_frames": "media.frames.reading",
+    "iter_frames": "media.frames.reading",
+    "read_sound": "media.sound",
 }
 __all__ = [
     "ContentConflict",
@@ -43,8 +50,10 @@ __all__ = [
     "CorpusNotFound",
     "FetchOptions",
     "FormatTooNew",
+    "Frames",
     "InvalidInput",
     "KairosError",
+    "MissingExtra",
     "StoreError",
     "UnreadableVideo",
     "Video",
@@ -52,9 +61,12 @@ __all__ = [
     "VideoTakenDown",
     "VideoUnavailable",
     "import_corpus",
+    "iter_frames",
     "load_dataset",
     "merge_corpora",
     "open_corpus",
+    "read_frames",
+    "read_sound",
 ]
 
 

@@ -1,7 +1,9 @@
 """The errors that users can act on. Each message names the cause and the remedy."""
 
 import difflib
+import importlib
 from collections.abc import Iterable
+from typing import Any
 
 
 class KairosError(Exception):
@@ -56,6 +58,10 @@ class CorpusLocked(KairosError):
     """Another process is writing to the corpus."""
 
 
+class MissingExtra(KairosError, ImportError):
+    """An optional library is not installed."""
+
+
 def unknown_choice(what: str, value: object, choices: Iterable[str]) -> InvalidInput:
     """The error for a name that is not among ``choices``; it lists them."""
     names = list(choices)
@@ -63,3 +69,13 @@ def unknown_choice(what: str, value: object, choices: Iterable[str]) -> InvalidI
     close = difflib.get_close_matches(str(value).casefold(), folded, n=1)
     hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
     return InvalidInput(f"Unknown {what} {value!r}.{hint} Choose from: {', '.join(names)}.")
+
+
+def import_extra(module: str, extra: str) -> Any:
+    """A library that only some users need."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtra(
+            f'This needs {error.name}. In your clone of kairos-datasets, run: pip install ".[{extra}]"'
+        ) from None

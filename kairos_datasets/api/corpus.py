@@ -17,6 +17,7 @@ from kairos_datasets.corpus.selection import Filters, Selection, find_videos
 from kairos_datasets.corpus.view import View, ViewOptions
 from kairos_datasets.errors import InvalidInput, VideoNotFound
 from kairos_datasets.media.coverage import Coverage, coverage, estimate
+from kairos_datasets.media.frames.sampling import Decoder, Request, Size
 from kairos_datasets.media.library import Library
 from kairos_datasets.media.listings import Listing
 from kairos_datasets.media.options import FetchOptions
@@ -129,6 +130,16 @@ class Corpus:
 
         tasks = batch.plan(self._library, batch.in_shard(self._selection.records(), shard), "fetch", audio=audio)
         return estimate(self._library, tasks, audio=audio)
+
+    def cache_frames(
+        self, *, size: Size = None, decoder: Decoder = "pyav", fetch: bool = True, shard: str | None = None
+    ) -> dict[str, Any]:
+        """Fill the frame cache. Returns the ids ``cached``, the reason for each that ``failed``, and the ``bytes``."""
+        from kairos_datasets.media.batch import in_shard
+        from kairos_datasets.media.frames.of_videos import fill_cache
+
+        request = Request.parse(fps=1, size=size, decoder=decoder)
+        return fill_cache(self._library, in_shard(self._selection.records(), shard), request, fetch=fetch)
 
     def status(self) -> Coverage:
         """Which videos can be read, and why the others cannot, without using the network."""

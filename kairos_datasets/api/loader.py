@@ -1,56 +1,60 @@
-"""``load_dataset``: tables and views as true `datasets` objects."""
+"""``load_dataset``, and the options that it takes."""
 
-import hashlib
-import re
 import warnings
-from collections import defaultdict
-from collections.abc import Sequence
-from importlib.metadata import version
-from typing import Any, Unpack
+from collections import Counter
+from dataclasses import replace
+from typing import Any, Literal, TypedDict, Unpack
 
-import datasets
-import numpy as np
 import pyarrow as pa
 
-from kairos_datasets.api.builder import KairosBuilder
-from kairos_datasets.api.corpus import CorpusName, open_corpus
-from kairos_datasets.corpus.chunk import Chunk
-from kairos_datasets.corpus.folder import DEFAULT_NAME, Folder
+from kairos_datasets.api.corpus import Corpus, CorpusName, open_corpus
+from kairos_datasets.api.row_datasets import load_rows, split_names
+from kairos_datasets.corpus.folder import DEFAULT_NAME
 from kairos_datasets.corpus.selection import Filters
-from kairos_datasets.corpus.view import VIEWS, View, ViewOptions
-from kairos_datasets.corpus.view_cache import view_cache_folder
-from kairos_datasets.errors import unknown_choice
-
-# Raise this whenever a view's rows change for the same corpus, so that cached views are built again.
-_VIEW_VERSION = 1
-_IN_MEMORY_ROWS = 100_000
-_MIN_SHARDS = 32
-# Resuming computes the current shard again from its start.
-_SHARD_ROWS = 200_000
+from kairos_datasets.corpus.view import View, ViewOptions
+from kairos_datasets.errors import InvalidInput, unknown_choice
+from kairos_datasets.media.frames.sampling import Decoder, Request, Size
+from kairos_datasets.media.options import FetchOptions
+from kairos_datasets.media.own_videos import Folders
 
 
-class LoadOptions(Filters, ViewOptions, total=False):
-    """``split`` is also a parameter of its own."""
+class OpenOptions(TypedDict, total=False):
+    revision: str | None
+    videos: Folders
+    fetch_options: FetchOptions | None
+
+
+class PictureOptions(TypedDict, total=False):
+    frames: int | None
+    fps: float | None
+    size: Size
+    decoder: Decoder
+    threads: int | None
+    cache: bool
+    fetch: bool
+    on_missing: Literal["raise", "skip"]
+
+
+class LoadOptions(Filters, ViewOptions, OpenOptions, PictureOptions, total=False):
+    pass
 
 
 def load_dataset(
-    path: CorpusName = DEFAULT_NAME,
-    name: str | None = None,
-    *,
-    streaming: bool = False,
-    revision: str | None = None,
-    **options: Unpack[LoadOptions],
+    path: CorpusName = DEFAULT_NAME, name: str | None = None, *, streaming: bool = False, **options: Unpack[LoadOptions]
 ) -> Any:
     """Load a table or view of a corpus as `datasets` would: one dataset for a ``split``, or else a dict of them.
 
     Args:
-        path: A corpus folder. ``"kairos"`` is ``$KAIROS_CORPUS`` or ``./kairos``; ``"kairos-sample"`` is built in.
+        path: A corpus, as for ``open_corpus``, which also explains ``revision``, ``videos`` and ``fetch_options``.
         name: ``seconds`` (the default), ``windows`` or a table, optionally with a domain, as in ``"qa.sports"``.
         streaming: Compute rows while iterating, with nothing cached.
         split: A name, ``"train+test"``, ``"all"``, a list of those or, unless streaming, a slice like ``"train[:10]"``.
         domain, category, scenario, platform, video_ids: One name or several.
         min_duration, max_duration: In seconds.
         columns, history, window, stride, relative_times: What the rows hold; see docs/loading.md.
+        frames, fps: Add this many pictures to each row, or pictures at this rate; see docs/frames.md.
+        size, decoder, threads, cache, fetch: As for ``Video.frames``.
+        on_missing: ``"skip"`` leaves out the rows of videos that are unavailable, instead of raising.
     """
     for option in options.keys() - LoadOptions.__annotations__.keys():
         raise unknown_choice("option", option, LoadOptions.__annotations__)
@@ -58,73 +62,82 @@ def load_dataset(
     split = settings.pop("split", None)
     if isinstance(split, list | tuple):
         each: Any = ({**settings, "split": one} for one in split)
-        return [load_dataset(path, name, streaming=streaming, revision=revision, **one) for one in each]
+        return [load_dataset(path, name, streaming=streaming, **one) for one in each]
+    opening, viewing, picturing = (
+        {key: settings.pop(key) for key in kind.__annotations__ if key in settings}
+        for kind in (OpenOptions, ViewOptions, PictureOptions)
+    )
     name, _, domain = (name or "seconds").partition(".")
-    view = View.parse(name, **{key: settings.pop(key) for key in ViewOptions.__annotations__ if key in settings})
-    selection = open_corpus(path, revision=revision).select(**settings).select(domain=domain or None)._selection
-    split = None if split is None else str(split).lower()
-    wanted = re.findall(r"(\w+)\s*(?:\[[^\]]*\])?", split) if split not in (None, "all") else None
-    manifest = selection.folder.manifest()
-    chunks = selection.narrow(split=wanted).chunks(manifest)
+    view = View.parse(name, **viewing)
+    corpus = open_corpus(path, **opening).select(**settings).select(domain=domain or None)
+    if picturing.get("frames") is None and picturing.get("fps") is None:
+        for option in picturing.keys() - {"frames", "fps", "fetch"}:
+            raise InvalidInput(f"{option}= applies to pictures; add frames= or fps=.")
+        return load_rows(corpus._selection, view, split, streaming)
+    return _load_with_frames(corpus, view, viewing, split, streaming, **picturing)
 
-    by_split: dict[str, list[Chunk]] = defaultdict(list)
-    for chunk in chunks:
-        if len(chunk := chunk[view.weights(chunk) > 0]):
-            by_split["everything" if split == "all" else chunk.shard.split].append(chunk)
-    if not by_split:
-        warnings.warn(_why_empty(view, chunks), stacklevel=2)
-    names = ["everything"] if split == "all" else wanted or list(by_split) or [shard.split for shard in manifest.shards]
-    names = sorted(set(names), key=lambda name: (name != "train", name))
-    shards = {name: _stream_shards(view, by_split[name]) for name in names}
-    split = "everything" if split == "all" else split
 
-    settings_key = repr((_VIEW_VERSION, version("kairos-datasets"), manifest.digest, view, view.schema.names, shards))
-    key = hashlib.sha256(settings_key.encode()).hexdigest()[:32]
-    is_small = (
-        sum(view.weights(chunk).sum() for chunk in chunks) <= _IN_MEMORY_ROWS and "history" not in view.schema.names
+def _load_with_frames(
+    corpus: Corpus,
+    view: View,
+    viewing: dict[str, Any],
+    split: object,
+    streaming: bool,
+    *,
+    frames: int | None = None,
+    cache: bool = False,
+    fetch: bool = True,
+    on_missing: str = "raise",
+    **options: Any,
+) -> Any:
+    from kairos_datasets.api import framed
+    from kairos_datasets.api.row_frames import SPAN_COLUMNS, RowFrames
+
+    if view.name not in SPAN_COLUMNS:
+        raise InvalidInput(f"Rows of {view.name!r} cannot have frames. Choose from: {', '.join(SPAN_COLUMNS)}.")
+    if on_missing not in ("raise", "skip"):
+        raise unknown_choice("on_missing", on_missing, ["raise", "skip"])
+    if frames is not None and options.get("fps") is not None:
+        raise InvalidInput("Give frames= or fps=, not both.")
+    source = RowFrames(corpus._library, view.name, Request.parse(count=frames, **options), cache, fetch)
+    unwanted = [column for column in SPAN_COLUMNS[view.name] if column not in view.schema.names]
+    viewing["columns"] = [*view.schema.names, *unwanted]
+    view = View.parse(view.name, **viewing)
+    skipped: Counter[str] | None = None
+    if on_missing == "skip":
+        corpus = corpus.select(split=split_names(split))
+        skipped = _unusable(corpus, view, may_be_fetched=fetch and streaming, fetch_now=fetch and not streaming)
+        corpus = corpus.select(video_ids=[video_id for video_id in corpus.video_ids if video_id not in skipped])
+
+    def add_frames(rows: Any) -> Any:
+        if streaming:
+            return framed.FrameStream(rows, source, unwanted, skipped)
+        (dataset := framed.by_index(rows, source, unwanted)).skipped = skipped or Counter()
+        return dataset
+
+    rows = load_rows(corpus._selection, view, split, streaming)
+    return type(rows)({key: add_frames(rows[key]) for key in rows}) if split is None else add_frames(rows)
+
+
+def _unusable(corpus: Corpus, view: View, *, may_be_fetched: bool, fetch_now: bool) -> Counter[str]:
+    """The videos that are known to be missing before any row is read, with their rows."""
+    corpus = corpus.select(
+        video_ids=[
+            video_id for chunk in corpus._selection.chunks() for video_id in chunk[view.weights(chunk) > 0].video_ids
+        ]
     )
-    if not streaming and ((is_small and "[" not in (split or "")) or not by_split or not any(shards.values())):
-        loaded = {name: _in_memory(selection.folder, view, shards[name], name, key) for name in names}
-        if split is None:
-            return datasets.DatasetDict(loaded)
-        return (
-            loaded[names[0]]
-            if len(names) == 1
-            else datasets.concatenate_datasets([loaded[name] for name in wanted or ()])
+    found = corpus.fetch() if fetch_now else corpus.status()
+    missing = found.videos.keys() - found.usable
+    if may_be_fetched:
+        missing = {video_id for video_id in missing if found.videos[video_id] == "gone"}
+    ids_only = replace(view, schema=pa.schema([view.schema.field("video_id")]))
+    rows = Counter(
+        name for table in ids_only.batches(corpus._selection.folder, sorted(missing)) for name in table[0].to_pylist()
+    )
+    if rows:
+        warnings.warn(
+            f"Left out {len(rows):,} of {len(found.videos):,} videos, with {rows.total():,} rows, as unavailable. "
+            "`kairos status` gives the reasons.",
+            stacklevel=4,
         )
-    cache_dir = view_cache_folder(selection.folder, manifest)
-    builder = KairosBuilder(selection.folder, view, shards, cache_dir=str(cache_dir), dataset_name=name, config_id=key)
-    if streaming:
-        return builder.as_streaming_dataset(split)
-    builder.download_and_prepare()
-    return builder.as_dataset(split)
-
-
-def _stream_shards(view: View, chunks: Sequence[Chunk]) -> list[tuple[str, ...]]:
-    """Runs of whole videos with about equal rows. Their number is a power of two, which most node counts divide."""
-    video_ids = [video_id for chunk in chunks for video_id in chunk.video_ids]
-    if not video_ids:
-        return [()]
-    reached = np.cumsum(np.concatenate([view.weights(chunk) for chunk in chunks]))
-    count = 1 << (min(len(video_ids), max(_MIN_SHARDS, 2 * int(reached[-1]) // _SHARD_ROWS)).bit_length() - 1)
-    steps = np.arange(1, count)
-    cuts = np.searchsorted(reached, reached[-1] * steps / count, side="right")
-    # One long video must not leave a shard beside it empty.
-    cuts = np.clip(np.maximum.accumulate(cuts - steps), 0, len(video_ids) - count) + steps
-    return [tuple(part) for part in np.split(np.array(video_ids, object), cuts)]
-
-
-def _in_memory(folder: Folder, view: View, shards: list[tuple[str, ...]], split: str, key: str) -> datasets.Dataset:
-    batches = list(view.batches(folder, [video_id for shard in shards for video_id in shard]))
-    table = pa.concat_tables(batches) if batches else view.schema.empty_table()
-    return datasets.Dataset(
-        table, split=datasets.NamedSplit(split), fingerprint=hashlib.sha256((key + split).encode()).hexdigest()[:32]
-    )
-
-
-def _why_empty(view: View, chunks: Sequence[Chunk]) -> str:
-    if not chunks:
-        return "No video matches the selection, so the dataset is empty."
-    tables = ", ".join(dict.fromkeys(name for chunk in chunks for name in chunk.shard.files if name != "summary"))
-    lack = "shots" if view.window == "shot" else "a known duration" if view.name in VIEWS else f"rows in {view.name!r}"
-    return f"None of the selected videos has {lack}, so {view.name!r} is empty. Tables with rows: {tables}."
+    return rows

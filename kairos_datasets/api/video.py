@@ -1,10 +1,10 @@
 """One video of a corpus."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,7 @@ from kairos_datasets.corpus.chunk import Chunk, locate
 from kairos_datasets.corpus.manifest import Manifest
 from kairos_datasets.corpus.view import View
 from kairos_datasets.errors import InvalidInput, VideoNotFound, unknown_choice
+from kairos_datasets.media.frames.sampling import FrameOptions, Request
 from kairos_datasets.media.library import Library
 from kairos_datasets.schema.records import (
     TABLES,
@@ -26,6 +27,11 @@ from kairos_datasets.schema.records import (
     Span,
     VideoRecord,
 )
+
+if TYPE_CHECKING:
+    from kairos_datasets.media.frames.reading import Frames, Reader
+    from kairos_datasets.media.frames.with_pyav import Frame
+    from kairos_datasets.media.sound import Sound
 
 T = TypeVar("T")
 
@@ -133,6 +139,41 @@ class Video:
     def fetch(self, *, audio: bool = False) -> Path:
         """The file of this video's whole source, downloaded if need be. Raises ``VideoUnavailable`` with the reason."""
         return self._library.serve(self.info, audio=audio, retry=True).path
+
+    def frames(self, *, cache: bool = False, fetch: bool = True, **options: Unpack[FrameOptions]) -> "Frames":
+        """The frames on screen at some times, with the options of ``read_frames``.
+
+        ``cache=True`` gives for each time the cached JPEG of its whole second. ``fetch=False`` stays offline.
+        """
+        with self._open(request := Request.parse(**options), cache, fetch) as reader:
+            return reader.array(request.times_within(reader.duration, reader.name))
+
+    def iter_frames(
+        self, *, cache: bool = False, fetch: bool = True, **options: Unpack[FrameOptions]
+    ) -> Iterator["Frame"]:
+        """Like ``frames``, but one frame at a time and in bounded memory."""
+        with self._open(request := Request.parse(**options), cache, fetch) as reader:
+            yield from reader.iterate(request.times_within(reader.duration, reader.name))
+
+    def sound(
+        self,
+        start: float = 0,
+        end: float | None = None,
+        *,
+        sample_rate: int = 16_000,
+        channels: int = 1,
+        fetch: bool = True,
+    ) -> "Sound":
+        """The samples from ``start`` to ``end``, as ``read_sound`` gives them."""
+        from kairos_datasets.media.sound import sound_of
+
+        served = self._library.serve(self.info, fetch=fetch, audio=True)
+        return sound_of(served.audio_path, start, end, sample_rate, channels, served.offset_s, self.duration)
+
+    def _open(self, request: Request, cache: bool, fetch: bool) -> "Reader":
+        from kairos_datasets.media.frames.of_videos import open_video
+
+        return open_video(self._library, self.info, request, cache=cache, fetch=fetch)
 
     def __repr__(self) -> str:
         info = self.info

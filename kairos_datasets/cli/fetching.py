@@ -1,5 +1,6 @@
 """Commands for the videos themselves: fetching, checking, withdrawing and deleting them."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -7,6 +8,7 @@ import typer
 
 from kairos_datasets.cli.app import CorpusOption, Result, Selected, command, read_ids
 from kairos_datasets.cli.printing import counted, number, say, size, table
+from kairos_datasets.errors import InvalidInput
 
 if TYPE_CHECKING:
     from kairos_datasets.api.corpus import Corpus
@@ -34,6 +36,20 @@ Shard = Annotated[str | None, typer.Option(metavar="I/N", help="Do only the I-th
 Wait = Annotated[bool, _network("--wait", text="Sit out a block and go on, instead of stopping.")]
 Now = Annotated[bool, _network("--now", text="Try a paused platform at once, as after changing network.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what it would do.")]
+
+
+SizeOption = Annotated[
+    str | None, typer.Option("--size", metavar="WxH|N", help="Of the pictures, as 448x252, or their long side.")
+]
+FetchFlag = Annotated[bool, typer.Option("--fetch/--no-fetch", help="Download videos that are missing.")]
+
+
+def parse_size(text: str | None) -> int | tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"(\d+)(?:\s*[xX,]\s*(\d+))?", text.strip())):
+        raise InvalidInput(f"--size {text!r} must be a width and height, as 448x252, or a long side, as 448.")
+    return (int(match[1]), int(match[2])) if match[2] else int(match[1])
 
 
 def open_with_videos(selected: Selected, videos: list[Path] | None, **options: Any) -> "Corpus":
@@ -109,6 +125,28 @@ def status(
     if export:
         export.write_text("".join(f"{video_id}\n" for video_id in found.usable), "utf-8")
     return _covered(found)._replace(exit_code=0)
+
+
+@command("frames")
+def frames(
+    selected: Selected,
+    picture_size: SizeOption = None,
+    decoder: Annotated[str, typer.Option(metavar="NAME", help="pyav or decord.")] = "pyav",
+    fetch: FetchFlag = True,
+    shard: Shard = None,
+    videos: Videos = None,
+) -> Result:
+    """Cache a JPEG of every second, for reading with cache=True at the same size."""
+    options: dict[str, Any] = {"size": parse_size(picture_size), "decoder": decoder, "fetch": fetch, "shard": shard}
+    found = open_with_videos(selected, videos).cache_frames(**options)
+
+    def show() -> None:
+        say(f"The frames of {counted(len(found['cached']), 'video')} are cached, in {size(found['bytes'])}.", "bold")
+        if failed := list(found["failed"].values()):
+            say(f"{len(failed):,} could not be read (--json lists all):")
+            say("\n".join(failed[:_REASONS_SHOWN]))
+
+    return Result(found, show, exit_code=1 if found["failed"] and not found["cached"] else 0)
 
 
 @command("takedown", takes_ids=True)

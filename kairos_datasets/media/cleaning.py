@@ -8,6 +8,7 @@ from pathlib import Path
 import filelock
 
 from kairos_datasets.corpus.view_cache import views_of
+from kairos_datasets.media.frames import cache_limit
 from kairos_datasets.media.library import Library
 from kairos_datasets.media.status import Status
 from kairos_datasets.media.store import Slot, size_bytes
@@ -45,4 +46,6 @@ def clean(
                 freed += empty(slot)
             else:
                 freed += remove(slot.staging) + (remove(slot.derived) if caches else 0)
+    if not dry_run:
+        cache_limit.forget_total()
     return freed

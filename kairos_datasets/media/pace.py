@@ -1,16 +1,13 @@
 """A platform's pace and pauses, shared through the store by all threads and processes."""
 
-import contextlib
 import threading
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
-import filelock
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from kairos_datasets.media.options import DEFAULT_PACE_S
-from kairos_datasets.media.store import replacing
+from kairos_datasets.media.store import editing_json, read_json
 
 BLOCK_PAUSE_S = 3600
 OUTAGE_PAUSE_S = 300
@@ -36,13 +33,13 @@ class Pacer:
         self._pause_scale = min(1.0, pace_s / DEFAULT_PACE_S[platform])
         self._since = time.time()
         if forget_pause:
-            with self._editing() as state:
+            with editing_json(self._path, _State) as state:
                 state.paused_at = 0
 
     def take_turn(self, stop: threading.Event, *, wait: bool = True) -> bool:
         """Wait until the platform may be asked again. False if stopped, or if that would take waiting."""
         while not stop.is_set():
-            with self._editing() as state:
+            with editing_json(self._path, _State) as state:
                 if paused := self._pause_in(state):
                     raise paused
                 # Another machine's clock may run ahead; that must not hold this one for longer than one step.
@@ -56,12 +53,12 @@ class Pacer:
         return False
 
     def pause(self, reason: str, length_s: float) -> Paused:
-        with self._editing() as state:
+        with editing_json(self._path, _State) as state:
             state.paused_at, state.pause_s, state.reason = time.time(), length_s, reason
         return Paused(reason, state.paused_at + length_s * self._pause_scale)
 
     def current_pause(self) -> Paused | None:
-        return self._pause_in(self._read())
+        return self._pause_in(read_json(self._path, _State))
 
     def resume(self) -> None:
         """Go on after sitting out a pause."""
@@ -75,18 +72,3 @@ class Pacer:
             if until > time.time() or self._since <= state.paused_at <= time.time()
             else None
         )
-
-    def _read(self) -> _State:
-        try:
-            return _State.model_validate_json(self._path.read_bytes())
-        except (FileNotFoundError, ValidationError):
-            return _State()
-
-    @contextlib.contextmanager
-    def _editing(self) -> Iterator[_State]:
-        with filelock.FileLock(self._path.with_suffix(".lock")):
-            before = (state := self._read()).model_copy()
-            yield state
-            if state != before:
-                with replacing(self._path) as temporary:
-                    temporary.write_text(state.model_dump_json(), "utf-8")

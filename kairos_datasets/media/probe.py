@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -10,7 +11,10 @@ from numpy.typing import NDArray
 from kairos_datasets.errors import UnreadableVideo
 
 # A playlist can be named .mp4 too, and would have FFmpeg open other files or the network.
-_SAFE_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": "mov,matroska,avi,flv,mpegts,mpeg,asf,ogg"}
+_SAFE_OPTIONS = {
+    "protocol_whitelist": "file",
+    "format_whitelist": "mov,matroska,avi,flv,mpegts,mpeg,asf,ogg,wav,mp3,flac,aac",
+}
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,17 @@ def open_media(path: Path) -> av.container.InputContainer:
         raise UnreadableVideo(f"{path} is not a video: {cause}") from None
 
 
+def only_stream(container: av.container.InputContainer, kind: str, path: Path) -> Any:
+    """The ``video`` or ``audio`` stream that a player would choose. The others are no longer read."""
+    best = container.streams.best(kind)  # type: ignore[arg-type]
+    if best is None or not best.time_base or best.cctx is None or best.disposition & best.disposition.attached_pic:
+        raise UnreadableVideo(f"{path} has no {kind} stream that can be decoded")
+    for stream in container.streams:
+        if stream.index != best.index:
+            stream.discard = av.stream.Discard.all
+    return best
+
+
 def quick_duration(path: Path) -> float:
     """The duration that a file's header states for its video, or else the measured one."""
     with open_media(path) as container:
@@ -47,9 +62,7 @@ def quick_duration(path: Path) -> float:
 def probe(path: Path, kind: str = "video") -> MediaInfo:
     """Read one stream's packets to the end, without decoding them."""
     with open_media(path) as container:
-        stream = container.streams.best(kind)  # type: ignore[arg-type]
-        if stream is None or stream.time_base is None:
-            raise UnreadableVideo(f"{path} has no {kind} stream")
+        stream = only_stream(container, kind, path)
         spans: list[tuple[int, int]] = []
         try:
             for packet in container.demux(stream):
@@ -70,7 +83,7 @@ def probe(path: Path, kind: str = "video") -> MediaInfo:
             duration=round(float(ends[-1] - starts[0]), 6),
             stated_duration=float(stream.duration * stream.time_base) if stream.duration else None,
             longest_gap_s=_longest_gap_s(np.diff(starts)),
-            codec=stream.cctx.codec.canonical_name if stream.cctx else "unknown",
+            codec=stream.cctx.codec.canonical_name,
         )
 
 

@@ -12,14 +12,17 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 import filelock
+from pydantic import BaseModel, ValidationError
 
 from kairos_datasets.errors import FormatTooNew
 from kairos_datasets.home import kairos_home
 from kairos_datasets.media.status import Status
 from kairos_datasets.schema.sources import Source
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 def store_root() -> Path:
@@ -37,6 +40,24 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def read_json(path: Path, model: type[Model]) -> Model:
+    """Bookkeeping that starts afresh if its file is missing or damaged."""
+    try:
+        return model.model_validate_json(path.read_bytes())
+    except (FileNotFoundError, ValidationError):
+        return model()
+
+
+@contextlib.contextmanager
+def editing_json(path: Path, model: type[Model]) -> Iterator[Model]:
+    with filelock.FileLock(path.with_suffix(".lock")):
+        before = (state := read_json(path, model)).model_copy()
+        yield state
+        if state != before:
+            with replacing(path) as temporary:
+                temporary.write_text(state.model_dump_json(), "utf-8")
 
 
 def flush(path: Path) -> None:

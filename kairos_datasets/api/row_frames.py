@@ -1,0 +1,101 @@
+"""The frames that belong to rows of a table or view."""
+
+import contextlib
+import math
+from collections import Counter, deque
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kairos_datasets.api.video import Video
+from kairos_datasets.corpus.arrays import Floats
+from kairos_datasets.errors import UnreadableVideo, VideoNotFound, VideoUnavailable
+from kairos_datasets.media.frames.of_videos import open_video
+from kairos_datasets.media.frames.reading import Frames, Reader
+from kairos_datasets.media.frames.sampling import Request
+from kairos_datasets.media.frames.with_pyav import Frame
+from kairos_datasets.media.library import Library
+
+# A question gets the whole video: frames from its evidence would give the answer away.
+SPAN_COLUMNS = {
+    "seconds": ["video_id", "second"],
+    "windows": ["video_id", "start", "end"],
+    "qa": ["video_id"],
+    "videos": ["video_id"],
+}
+MISSING = (VideoUnavailable, VideoNotFound, UnreadableVideo)
+_LAST_INSTANT_S = 1e-4
+
+
+class Span(NamedTuple):
+    video_id: str
+    start: float = 0
+    end: float | None = None
+
+
+def spans_of(name: str, batch: Mapping[str, Sequence[Any]]) -> list[Span]:
+    rows = zip(*(batch[column] for column in SPAN_COLUMNS[name]), strict=True)
+    return [Span(row[0], row[1], row[1] + 1) if name == "seconds" else Span(*row) for row in rows]
+
+
+@dataclass(frozen=True)
+class RowFrames:
+    library: Library
+    name: str
+    request: Request
+    cache: bool
+    fetch: bool
+
+    def read(self, spans: Sequence[Span]) -> Generator[Frames | Exception, None, None]:
+        """For each span its frames, or why its video has none. Neighbours in one video are decoded together."""
+        for run in _runs(spans):
+            done = 0
+            try:
+                video = Video(self.library, run[0].video_id).info
+                with open_video(self.library, video, self.request, cache=self.cache, fetch=self.fetch) as reader:
+                    for frames in _share_out(reader, [self._times(span, reader) for span in run]):
+                        done += 1
+                        yield frames
+            except MISSING as error:
+                yield from [error] * (len(run) - done)
+
+    def _times(self, span: Span, reader: Reader) -> Floats:
+        if self.name != "seconds":
+            return replace(self.request, start=span.start, end=span.end).times_within(reader.duration, reader.name)
+        # The first is the picture that the row describes. A video's last second may be short, but has as many frames.
+        rate = self.request.count or self.request.fps or 1
+        return np.minimum(span.start + np.arange(math.ceil(rate)) / rate, reader.duration - _LAST_INSTANT_S)
+
+
+def _runs(spans: Sequence[Span]) -> Iterator[Sequence[Span]]:
+    first = 0
+    for place in range(1, len(spans) + 1):
+        if (
+            place == len(spans)
+            or spans[place].video_id != spans[first].video_id
+            or spans[place].start < spans[place - 1].start
+        ):
+            yield spans[first:place]
+            first = place
+
+
+def _share_out(reader: Reader, times: Sequence[Floats]) -> Iterator[Frames]:
+    """Decode each time once, and keep its frame only until its last row."""
+    if len(times) == 1:
+        yield reader.array(times[0])
+        return
+    reader.check_fits(max(map(len, times)))
+    union = np.unique(np.concatenate(times))
+    uses, due = Counter(np.concatenate(times).tolist()), deque(row.tolist() for row in times)
+    held: dict[float, Frame] = {}
+    with contextlib.closing(reader.ascending(union)) as frames:
+        for time, frame in zip(union.tolist(), frames, strict=True):
+            held[time] = frame
+            while due and due[0][-1] <= time:
+                row = due.popleft()
+                yield reader.gather((held[time] for time in row), range(len(row)))
+                uses.subtract(row)
+                for spent in {time for time in row if not uses[time]}:
+                    del held[spent]

@@ -1,0 +1,88 @@
+"""Running generators in threads, ahead of whoever reads them."""
+
+import contextlib
+import os
+import queue
+import sys
+import threading
+from collections.abc import Generator, Iterable
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+_MOST_THREADS = 8
+JOBS_AHEAD_A_THREAD = 4
+
+
+def default_threads() -> int:
+    """The cores that this process may use, shared out among DataLoader workers."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    worker = (data := sys.modules.get("torch.utils.data")) and data.get_worker_info()
+    return 1 if worker else min(cores, _MOST_THREADS)
+
+
+def in_order(
+    jobs: Iterable[Generator[T, None, None]], *, threads: int, depth: int, join: bool = True
+) -> Generator[T, None, None]:
+    """The items of each job in turn. A job runs at most ``depth`` items ahead, and its error arrives in its place.
+
+    With ``join``, closing the result waits until no job runs any more.
+    """
+    crew = _Crew[T](jobs, threads, depth)
+    workers = [threading.Thread(target=crew.work, name="kairos-ahead") for _ in range(threads)]
+    try:
+        for worker in workers:
+            worker.start()
+        for channel in iter(crew.channels.get, None):
+            for item, error in iter(channel.get, None):
+                if error:
+                    raise error
+                crew.reader = threading.current_thread()
+                yield item
+    finally:
+        crew.stop()
+        for worker in workers:
+            if join and worker.is_alive() and worker is not threading.current_thread():
+                worker.join()
+
+
+class _Abandoned(BaseException):
+    pass
+
+
+class _Crew(Generic[T]):
+    def __init__(self, jobs: Iterable[Generator[T, None, None]], threads: int, depth: int) -> None:
+        self.channels: queue.Queue[Any] = queue.Queue(JOBS_AHEAD_A_THREAD * threads)
+        self.reader = threading.current_thread()
+        self._jobs, self._depth = iter(jobs), depth
+        self._lock, self._stopped = threading.Lock(), False
+
+    def stop(self) -> None:
+        self._stopped = True
+
+    def work(self) -> None:
+        with contextlib.suppress(_Abandoned):
+            while not self._stopped:
+                channel: queue.Queue[Any] = queue.Queue(self._depth)
+                try:
+                    with self._lock:
+                        self._put(self.channels, channel)
+                        if (job := next(self._jobs, None)) is None:
+                            channel.put(None)
+                            self._put(self.channels, None)
+                            return
+                    with contextlib.closing(job):
+                        for item in job:
+                            self._put(channel, (item, None))
+                except Exception as error:
+                    self._put(channel, (None, error))
+                    return
+                self._put(channel, None)
+
+    def _put(self, channel: queue.Queue[Any], item: object) -> None:
+        # A program may end with the iterator half read, and must not then wait for these threads for ever.
+        while not self._stopped and (
+            threading.main_thread().is_alive() or (self.reader.is_alive() and not self.reader.daemon)
+        ):
+            with contextlib.suppress(queue.Full):
+                return channel.put(item, timeout=0.05)
+        raise _Abandoned

@@ -1,0 +1,113 @@
+"""Video files whose every frame shows its own number."""
+
+import functools
+import tempfile
+from fractions import Fraction
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+
+BITS = 16
+FOLDER = tempfile.TemporaryDirectory(prefix="kairos-clips-")
+X264 = {"g": "24", "bf": "3", "sc_threshold": "0", "b_strategy": "0", "crf": "20"}
+
+
+def x265(more):
+    return {
+        "codec": "libx265",
+        "options": {"x265-params": f"log-level=0:keyint=24:scenecut=0:b-adapt=0:pools=1:{more}"},
+    }
+
+
+KINDS = {
+    "closed": {},
+    "open": {"options": X264 | {"x264-params": "open-gop=1:keyint=22"}},
+    "deep": {"options": X264 | {"g": "70", "bf": "16", "refs": "8"}},
+    "one group": {"options": X264 | {"g": "999"}},
+    "intra": {"options": {"g": "1"}},
+    "refresh": {"options": {"x264-params": "intra-refresh=1:keyint=24:scenecut=0", "bf": "0"}},
+    "interlaced": {"options": X264 | {"x264-params": "interlaced=1"}},
+    "variable": {"steps": (1, 1, 7, 2, 1, 30, 1, 3)},
+    "long": {"rate": Fraction(30000, 1001), "count": 53_946, "options": X264 | {"g": "150", "preset": "superfast"}},
+    "late": {"first": 250},
+    "late mkv": {"first": 250, "suffix": "mkv"},
+    "edit list": {"first": -31},
+    "fragmented": {"muxing": {"movflags": "frag_keyframe+empty_moov+default_base_moof"}},
+    "dash": {"muxing": {"movflags": "dash+frag_keyframe+global_sidx"}},
+    "faststart": {"muxing": {"movflags": "faststart"}},
+    **{f"turned {degrees}": {"turn": degrees} for degrees in (90, 180, 270)},
+    "mirrored": {"turn": 0, "mirror": True},
+    "portrait": {"shape": (64, 112)},
+    "odd": {"shape": (98, 70)},
+    "several": {"decoy": True},
+    "ten bit": {"pixels": "yuv420p10le"},
+    "mkv": {"suffix": "mkv", "options": X264 | {"x264-params": "open-gop=1:keyint=22"}},
+    "ts": {"suffix": "ts"},
+    "flv": {"suffix": "flv"},
+    "avi": {"suffix": "avi"},
+    "mpeg4": {"suffix": "avi", "codec": "mpeg4", "options": {"g": "24", "bf": "2"}},
+    "mpeg4 plain": {"suffix": "avi", "codec": "mpeg4", "options": {"g": "24"}},
+    "vp9": {"suffix": "webm", "codec": "libvpx-vp9", "options": {"g": "24", "cpu-used": "5", "auto-alt-ref": "1"}},
+    "hevc": x265("open-gop=1"),
+    "hevc layers": x265("temporal-layers=3:bframes=3"),
+    "av1": {"codec": "libsvtav1", "options": {"g": "24", "preset": "11", "svtav1-params": "lp=1"}},
+}
+
+
+class Clip(NamedTuple):
+    path: Path
+    starts: np.ndarray
+    """When each frame that is shown appears, from the first."""
+    numbers: np.ndarray
+    duration: float
+    shape: tuple
+
+    def expected(self, times):
+        places = np.searchsorted(self.starts, np.asarray(times) + 1e-7, side="right") - 1
+        return self.numbers[places].tolist(), self.starts[places]
+
+
+def draw(number, width, height):
+    """A 4 by 4 grid of bits, over a texture that moves, so that frames really rest on each other."""
+    bits = (number >> np.arange(BITS) & 1).reshape(4, 4)
+    y, x = np.ogrid[:height, :width]
+    grey = bits[y * 4 // height, x * 4 // width] * 170 + 25 + ((x + number) // 3 + y // 5) % 2 * 30
+    return grey.astype(np.uint8)
+
+
+def numbers(frames):
+    frames = np.asarray(frames)
+    y, x = ((np.arange(4) * 2 + 1) * side // 8 for side in frames.shape[1:3])
+    return ((frames[:, y[:, None], x, 1] > 128).reshape(-1, BITS) @ (1 << np.arange(BITS))).tolist()
+
+
+@functools.cache
+def clip(kind):
+    return write_clip(Path(FOLDER.name) / f"-{kind} %d.{KINDS[kind].get('suffix', 'mp4')}", **KINDS[kind])
+
+
+def write_clip(path, *, count=150, rate=25, codec="libx264", options=X264, steps=(1,), first=0, shape=(96, 64), **more):
+    ticks = first + np.concatenate([[0], np.cumsum(np.resize(steps, count))])
+    turn = more.get("turn", 0)
+    Path(path).parent.mkdir(exist_ok=True, parents=True)
+    with av.open(Path(path).absolute(), "w", options=more.get("muxing", {})) as file:
+        streams = [file.add_stream(codec, rate=rate, options=options) for _ in range(1 + ("decoy" in more))]
+        for stream in streams:
+            stream.cctx.width, stream.cctx.height = shape[::-1] if turn % 180 else shape
+            stream.cctx.pix_fmt, stream.cctx.thread_count = more.get("pixels", "yuv420p"), 1
+        streams[-1].disposition = av.stream.Disposition.default
+        if "turn" in more:
+            streams[0].set_display_rotation(turn, hflip="mirror" in more)
+        for number in range(count):
+            for stream in streams:
+                picture = np.rot90(draw(number if stream is streams[-1] else 0, *shape), -turn // 90)
+                frame = av.VideoFrame.from_ndarray(picture[:, :: -1 if "mirror" in more else 1].copy(), "gray")
+                frame.pts, frame.time_base = int(ticks[number]), 1 / Fraction(rate)
+                file.mux(stream.encode(frame))
+        for stream in streams:
+            file.mux(stream.encode())
+    shown = np.flatnonzero(ticks[:-1] >= 0)
+    starts = (ticks[shown] - ticks[shown[0]]) / float(rate)
+    return Clip(Path(path), starts, shown, starts[-1] + 1 / float(rate), shape)
