@@ -46,6 +46,10 @@ class CorpusNotFound(KairosError, FileNotFoundError):
     """There is no corpus at the place given."""
 
 
+class CorpusUnreachable(KairosError, ConnectionError):
+    """A published corpus cannot be reached right now, and the cache lacks what is needed."""
+
+
 class CorpusDamaged(KairosError):
     """The corpus's files do not match its manifest, or cannot be read."""
 

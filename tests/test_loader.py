@@ -31,7 +31,7 @@ def expected(sample):
 @pytest.fixture(params=["memory", "disk", "stream"])
 def streaming(request, monkeypatch):
     if request.param == "disk":
-        monkeypatch.setattr("kairos_datasets.api.loader._IN_MEMORY_ROWS", 0)
+        monkeypatch.setattr("kairos_datasets.api.row_datasets._IN_MEMORY_ROWS", 0)
     return request.param == "stream"
 
 

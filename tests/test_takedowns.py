@@ -109,7 +109,7 @@ def test_a_reader_does_not_wait_for_its_turn_to_check(world, later, monkeypatch,
 
 
 def test_takedown_removes_every_row_of_every_part(sample, kairos, monkeypatch):
-    monkeypatch.setattr("kairos_datasets.api.loader._IN_MEMORY_ROWS", 0)
+    monkeypatch.setattr("kairos_datasets.api.row_datasets._IN_MEMORY_ROWS", 0)
     shutil.copytree(sample, "kairos")
     video = open_corpus().video("synthetic-formal-1-part01")
     for load in (load_dataset, datasets.load_dataset):

@@ -124,8 +124,9 @@ def time_loaders(corpus: Path, paths: list[Path]) -> None:
     rows = load_dataset(corpus, "windows", window=WINDOW_S, **options)
     windows = [(paths[0].with_stem(row["video_id"]), row["start"]) for row in rows]
     peers_s = {name: drain(PeerWindows(open_peer, windows)) for name, open_peer in PEERS.items()}
-    for task, streaming in (("by index", False), ("streaming", True)):
-        ours = load_dataset(corpus, "windows", streaming=streaming, frames=WINDOW_FRAMES, size=SIZE, **options)
+    open_corpus(corpus).select(video_ids=options["video_ids"]).cache_frames(size=SIZE)
+    for task, how in (("by index", {}), ("streaming", {"streaming": True}), ("from the cache", {"cache": True})):
+        ours = load_dataset(corpus, "windows", frames=WINDOW_FRAMES, size=SIZE, **options, **how)
         report(f"{len(windows)} windows, 2 workers", task, drain(ours), peers_s)
 
 

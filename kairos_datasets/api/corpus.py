@@ -3,7 +3,6 @@
 Writing and validating import Polars only when called, which keeps it out of processes that just read.
 """
 
-import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -11,8 +10,9 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 import pyarrow as pa
 
 from kairos_datasets.api.video import Video
-from kairos_datasets.corpus.folder import DEFAULT_NAME, SAMPLE_NAME, Folder, corpus_path
+from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import Takedown
+from kairos_datasets.corpus.naming import DEFAULT_NAME, SAMPLE_NAME, CorpusName, link_at, open_folder
 from kairos_datasets.corpus.selection import Filters, Selection, find_videos
 from kairos_datasets.corpus.view import View, ViewOptions
 from kairos_datasets.errors import InvalidInput, VideoNotFound
@@ -33,9 +33,9 @@ if TYPE_CHECKING:
 
     from kairos_datasets.corpus.validate import Validation
     from kairos_datasets.corpus.writer import WriteSummary
+    from kairos_datasets.formats.exports.output import Export
     from kairos_datasets.media.batch import Mode
-
-CorpusName = str | os.PathLike[str]
+    from kairos_datasets.publishing.publish import Publication
 
 
 class Corpus:
@@ -45,8 +45,10 @@ class Corpus:
         self._selection, self._library = selection, library
 
     @property
-    def path(self) -> Path:
-        return self._selection.folder.path
+    def path(self) -> Path | str:
+        """The folder, or the address of a published corpus."""
+        folder = self._selection.folder
+        return folder.name if folder.is_remote else folder.path
 
     @property
     def video_ids(self) -> list[str]:
@@ -106,6 +108,30 @@ class Corpus:
         """Write the selected videos as a corpus of their own."""
         return _copy([self], destination, into_existing=False)
 
+    def publish(self, destination: CorpusName, **options: Any) -> "Publication":
+        """Make ``ORG/NAME`` on the Hub, an fsspec URL or a folder hold this corpus.
+
+        The options are ``license``, ``public``, ``squash_history``, ``replace``, ``token`` and ``storage_options``.
+        """
+        from kairos_datasets.publishing.publish import publish
+
+        folder = self._selection.folder
+        if folder.is_remote or len(self) != len(folder.manifest().places):
+            raise InvalidInput("Only a whole, local corpus can be published. Make one with `kairos subset DEST`.")
+        return publish(folder, destination, **options)
+
+    def link(self, path: CorpusName = DEFAULT_NAME) -> None:
+        """Make ``./kairos``, or another path, stand for this whole corpus."""
+        from kairos_datasets.publishing.link import link
+
+        link(self._selection.folder, Path(path).absolute())
+
+    def export(self, format: str, destination: CorpusName, name: str | None = None, **options: Any) -> "Export":
+        """Write the selection as ``kairos``, ``jsonl``, ``parquet``, ``vtt`` or ``webdataset``."""
+        from kairos_datasets.api.exporting import export
+
+        return export(self._selection, self._library, format, Path(destination).expanduser(), name, **options)
+
     def takedown(self, *names: str, reason: str | None = None) -> list[Takedown]:
         """Remove the sources that these ids or URLs name from the whole corpus, for good. Returns the new entries."""
         from kairos_datasets.corpus.takedown import take_down
@@ -156,7 +182,7 @@ class Corpus:
 
     @property
     def _name_to_write(self) -> CorpusName:
-        return SAMPLE_NAME if self.path.name == SAMPLE_NAME and self.path == sample_corpus() else self.path
+        return SAMPLE_NAME if Path(self.path).name == SAMPLE_NAME and self.path == sample_corpus() else self.path
 
     def _work(self, mode: "Mode", *, audio: bool, shard: str | None, wait: bool, now: bool) -> Coverage:
         from kairos_datasets.media import batch
@@ -201,16 +227,22 @@ def open_corpus(
     name: CorpusName = DEFAULT_NAME,
     *,
     revision: str | None = None,
+    token: str | bool | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+    offline: bool = False,
     videos: Folders = None,
     fetch_options: FetchOptions | None = None,
 ) -> Corpus:
-    """Open a corpus folder. ``"kairos"`` is ``$KAIROS_CORPUS`` or ``./kairos``; ``"kairos-sample"`` is built in.
+    """Open a folder, ``ORG/NAME[@revision]`` on the Hub, or an fsspec URL.
 
-    ``videos`` names folders of videos that you already have; the default is ``$KAIROS_VIDEOS``.
+    ``"kairos"`` is ``$KAIROS_CORPUS`` or ``./kairos``, and ``"kairos-sample"`` is built in. ``offline`` reads a
+    published corpus from what was downloaded before. ``videos`` names folders of videos that you already have.
     """
-    if revision is not None:
-        raise InvalidInput(f"revision={revision!r} applies to a Hub repository; a folder has only its present state.")
-    folder = Folder(sample_corpus() if name == SAMPLE_NAME else corpus_path(name))
+    folder = open_folder(sample_corpus() if name == SAMPLE_NAME else name, revision, token, storage_options, offline)
+    if link := link_at(name):
+        from kairos_datasets.publishing.link import renew_link
+
+        renew_link(folder, link)
     library = Library(folder, videos, fetch_options, drawn_video)
     library.apply_takedowns()
     return Corpus(Selection(folder), library)

@@ -9,10 +9,10 @@ from typing import Any
 
 import datasets
 
+from kairos_datasets.ahead import in_order
 from kairos_datasets.api.row_frames import MISSING, SPAN_COLUMNS, RowFrames, Span, spans_of
 from kairos_datasets.api.video import Video
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.media.ahead import in_order
 from kairos_datasets.media.frames.reading import Frames
 
 _PLANNED_ROWS = 1000

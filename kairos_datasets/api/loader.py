@@ -2,24 +2,31 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 import pyarrow as pa
 
-from kairos_datasets.api.corpus import Corpus, CorpusName, open_corpus
+from kairos_datasets.api.corpus import Corpus, open_corpus
 from kairos_datasets.api.row_datasets import load_rows, split_names
-from kairos_datasets.corpus.folder import DEFAULT_NAME
+from kairos_datasets.corpus.naming import DEFAULT_NAME, CorpusName
 from kairos_datasets.corpus.selection import Filters
 from kairos_datasets.corpus.view import View, ViewOptions
-from kairos_datasets.errors import InvalidInput, unknown_choice
-from kairos_datasets.media.frames.sampling import Decoder, Request, Size
+from kairos_datasets.errors import unknown_choice
+from kairos_datasets.media.frames.sampling import Decoder, Size
 from kairos_datasets.media.options import FetchOptions
 from kairos_datasets.media.own_videos import Folders
+
+if TYPE_CHECKING:
+    from kairos_datasets.api.row_frames import RowFrames
 
 
 class OpenOptions(TypedDict, total=False):
     revision: str | None
+    token: str | bool | None
+    storage_options: Mapping[str, Any] | None
+    offline: bool
     videos: Folders
     fetch_options: FetchOptions | None
 
@@ -45,7 +52,7 @@ def load_dataset(
     """Load a table or view of a corpus as `datasets` would: one dataset for a ``split``, or else a dict of them.
 
     Args:
-        path: A corpus, as for ``open_corpus``, which also explains ``revision``, ``videos`` and ``fetch_options``.
+        path: A corpus, as for ``open_corpus``, whose options all apply.
         name: ``seconds`` (the default), ``windows`` or a table, optionally with a domain, as in ``"qa.sports"``.
         streaming: Compute rows while iterating, with nothing cached.
         split: A name, ``"train+test"``, ``"all"``, a list of those or, unless streaming, a slice like ``"train[:10]"``.
@@ -70,42 +77,23 @@ def load_dataset(
     name, _, domain = (name or "seconds").partition(".")
     view = View.parse(name, **viewing)
     corpus = open_corpus(path, **opening).select(**settings).select(domain=domain or None)
-    if picturing.get("frames") is None and picturing.get("fps") is None:
-        for option in picturing.keys() - {"frames", "fps", "fetch"}:
-            raise InvalidInput(f"{option}= applies to pictures; add frames= or fps=.")
-        return load_rows(corpus._selection, view, split, streaming)
-    return _load_with_frames(corpus, view, viewing, split, streaming, **picturing)
+    if picturing:
+        from kairos_datasets.api.row_frames import RowFrames
+
+        if source := RowFrames.parse(corpus._library, name, **picturing):
+            return _load_with_frames(corpus, view, source, split, streaming)
+    return load_rows(corpus._selection, view, split, streaming)
 
 
-def _load_with_frames(
-    corpus: Corpus,
-    view: View,
-    viewing: dict[str, Any],
-    split: object,
-    streaming: bool,
-    *,
-    frames: int | None = None,
-    cache: bool = False,
-    fetch: bool = True,
-    on_missing: str = "raise",
-    **options: Any,
-) -> Any:
+def _load_with_frames(corpus: Corpus, wanted: View, source: "RowFrames", split: object, streaming: bool) -> Any:
     from kairos_datasets.api import framed
-    from kairos_datasets.api.row_frames import SPAN_COLUMNS, RowFrames
 
-    if view.name not in SPAN_COLUMNS:
-        raise InvalidInput(f"Rows of {view.name!r} cannot have frames. Choose from: {', '.join(SPAN_COLUMNS)}.")
-    if on_missing not in ("raise", "skip"):
-        raise unknown_choice("on_missing", on_missing, ["raise", "skip"])
-    if frames is not None and options.get("fps") is not None:
-        raise InvalidInput("Give frames= or fps=, not both.")
-    source = RowFrames(corpus._library, view.name, Request.parse(count=frames, **options), cache, fetch)
-    unwanted = [column for column in SPAN_COLUMNS[view.name] if column not in view.schema.names]
-    viewing["columns"] = [*view.schema.names, *unwanted]
-    view = View.parse(view.name, **viewing)
+    view = source.with_span_columns(wanted)
+    unwanted = view.schema.names[len(wanted.schema) :]
     skipped: Counter[str] | None = None
-    if on_missing == "skip":
+    if source.skips:
         corpus = corpus.select(split=split_names(split))
+        fetch = source.fetch
         skipped = _unusable(corpus, view, may_be_fetched=fetch and streaming, fetch_now=fetch and not streaming)
         corpus = corpus.select(video_ids=[video_id for video_id in corpus.video_ids if video_id not in skipped])
 

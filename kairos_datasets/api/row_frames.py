@@ -5,13 +5,14 @@ import math
 from collections import Counter, deque
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from kairos_datasets.api.video import Video
 from kairos_datasets.corpus.arrays import Floats
-from kairos_datasets.errors import UnreadableVideo, VideoNotFound, VideoUnavailable
+from kairos_datasets.corpus.view import View
+from kairos_datasets.errors import InvalidInput, UnreadableVideo, VideoNotFound, VideoUnavailable, unknown_choice
 from kairos_datasets.media.frames.of_videos import open_video
 from kairos_datasets.media.frames.reading import Frames, Reader
 from kairos_datasets.media.frames.sampling import Request
@@ -47,6 +48,37 @@ class RowFrames:
     request: Request
     cache: bool
     fetch: bool
+    skips: bool
+
+    @classmethod
+    def parse(
+        cls,
+        library: Library,
+        name: str,
+        *,
+        frames: int | None = None,
+        cache: bool = False,
+        fetch: bool = True,
+        on_missing: str = "raise",
+        **options: Any,
+    ) -> Self | None:
+        """None if no pictures are asked for."""
+        if frames is None and options.get("fps") is None:
+            given = options | {"cache": cache, "on_missing": on_missing != "raise"}
+            for option in filter(given.get, given):
+                raise InvalidInput(f"{option}= applies to pictures; add frames= or fps=.")
+            return None
+        if name not in SPAN_COLUMNS:
+            raise InvalidInput(f"Rows of {name!r} cannot have frames. Choose from: {', '.join(SPAN_COLUMNS)}.")
+        if on_missing not in ("raise", "skip"):
+            raise unknown_choice("on_missing", on_missing, ["raise", "skip"])
+        if frames is not None and options.get("fps") is not None:
+            raise InvalidInput("Give frames= or fps=, not both.")
+        return cls(library, name, Request.parse(count=frames, **options), cache, fetch, on_missing == "skip")
+
+    def with_span_columns(self, view: View) -> View:
+        names = dict.fromkeys([*view.schema.names, *SPAN_COLUMNS[self.name]])
+        return replace(view, schema=View.parse(self.name, columns=list(names)).schema)
 
     def read(self, spans: Sequence[Span]) -> Generator[Frames | Exception, None, None]:
         """For each span its frames, or why its video has none. Neighbours in one video are decoded together."""

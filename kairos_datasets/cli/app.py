@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 CorpusOption = Annotated[
-    str, typer.Option("--corpus", help="A corpus folder. 'kairos' means $KAIROS_CORPUS, or else ./kairos.")
+    str, typer.Option("--corpus", help="A folder, ORG/NAME or URL. 'kairos' means $KAIROS_CORPUS, or else ./kairos.")
 ]
 Replace = Annotated[bool, typer.Option("--replace", help="Overwrite content that differs.")]
 _Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]

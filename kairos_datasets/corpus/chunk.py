@@ -68,6 +68,11 @@ class Chunk:
         stops = np.cumsum(file.rows)[self.positions]
         return self.folder.read_rows(file, (stops - counts)[counts > 0], stops[counts > 0], columns)
 
+    def prefetch(self, tables: Iterable[str]) -> None:
+        """Have a remote corpus download these tables' files whole and at once, rather than piece by piece."""
+        if self.folder.is_remote:
+            self.folder.prefetch(self.shard.files[table] for table in tables if self.row_counts(table).any())
+
     def records(self) -> list[VideoRecord]:
         return [VideoRecord.model_validate(row) for row in self.read("videos").to_pylist()]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kairos_datasets.corpus.folder import corpus_path
+from kairos_datasets.corpus.naming import corpus_path
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.writer import Rows, Writer, WriteSummary, writing
 from kairos_datasets.errors import InvalidInput
@@ -28,10 +28,11 @@ def copy_videos(
             )
         _carry_takedowns(selections, writer)
         for chunk in track(chunks, "Reading"):
+            chunk.prefetch(ANNOTATION_TABLES)
             tables = {name: chunk.read(name) for name in ANNOTATION_TABLES}
             offsets = {name: np.cumsum([0, *chunk.row_counts(name)]).tolist() for name in tables}
             for number, video in enumerate(chunk.records()):
-                place = str(chunk.folder.path)
+                place = chunk.folder.name
                 rows = {
                     name: Rows(table[offsets[name][number] : offsets[name][number + 1]], lambda _, place=place: place)  # type: ignore[misc]
                     for name, table in tables.items()

@@ -1,11 +1,10 @@
 """A corpus folder as readers see it: the current manifest, and the files that it lists."""
 
 import contextlib
-import functools
-import os
-from collections.abc import Callable, Iterator, Sequence
+import errno
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,39 +12,33 @@ import pyarrow.parquet as pq
 
 from kairos_datasets.corpus.arrays import Ints, expand
 from kairos_datasets.corpus.manifest import MANIFEST_NAME, DataFile, Manifest
-from kairos_datasets.errors import CorpusDamaged, CorpusNotFound, InvalidInput
+from kairos_datasets.errors import CorpusDamaged, CorpusNotFound, KairosError
 
 T = TypeVar("T")
-DEFAULT_NAME = "kairos"
-SAMPLE_NAME = "kairos-sample"
 CARD_NAME = "README.md"
 WORK_DIR = ".kairos"
 PENDING_NAME = f"{WORK_DIR}/next-manifest.json"
+_MOST_FOOTERS = 2048
+_FOOTERS: dict[tuple[Path, str], tuple[pq.FileMetaData, Ints]] = {}
 
 _HOW_TO_GET_ONE = """\
 This package ships no Kairos annotations, and the paper's authors name no download. To get a corpus:
   kairos import FORMAT PATH...   builds one from annotation files (see `kairos import --help`)
+  kairos link ORG/NAME           points ./kairos at one that someone has published
   kairos demo                    writes a small synthetic sample to ./kairos
-Or name one that you have, by its path or in $KAIROS_CORPUS. The name "kairos-sample" always works."""
-
-
-def corpus_path(name: str | os.PathLike[str]) -> Path:
-    """The folder that a corpus name stands for. Only the text ``kairos`` is special, never ``./kairos`` or a Path."""
-    if name == DEFAULT_NAME:
-        name = os.environ.get("KAIROS_CORPUS") or name
-    if isinstance(name, str) and "://" in name:
-        raise InvalidInput(f"{name} is a URL, and this release reads local folders only. Download the corpus first.")
-    return Path(name).expanduser().absolute()
+Or name one that you have in $KAIROS_CORPUS. The name "kairos-sample" always works."""
 
 
 class Folder:
     """Follows the corpus as it changes: ``manifest()`` is always the latest that was committed."""
 
+    is_remote = False
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._cached: tuple[object, Manifest] | None = None
 
-    def __reduce__(self) -> tuple[type["Folder"], tuple[Path]]:
+    def __reduce__(self) -> tuple[Any, ...]:
         return Folder, (self.path,)
 
     @property
@@ -53,7 +46,11 @@ class Folder:
         """The same text however the corpus was named."""
         return str(self.path.resolve())
 
-    def manifest(self) -> Manifest:
+    @property
+    def name(self) -> str:
+        return str(self.path)
+
+    def manifest(self, *, fresh: bool = False) -> Manifest:
         version = [_identity(self.path / name) for name in (CARD_NAME, "data", MANIFEST_NAME)]
         if self._cached is None or self._cached[0] != version:
             self._cached = version, self.committed_pending_manifest() or self._read_manifest()
@@ -90,18 +87,19 @@ class Folder:
             try:
                 return read(manifest)
             except CorpusDamaged:
-                if self.manifest().digest == manifest.digest:
+                if self.manifest(fresh=True).digest == manifest.digest:
                     raise
 
     def read_rows(self, file: DataFile, starts: Ints, stops: Ints, columns: Sequence[str]) -> pa.Table:
         """Ascending ranges of a file's rows, read from only the row groups that hold them."""
-        with self._reading(file) as path:
-            metadata, bounds = _footer(path, file.sha256)
+        with self._reading(file):
+            metadata, bounds = self._footer(file)
             if bounds[-1] != sum(file.rows):
                 raise ValueError(f"it has {bounds[-1]} rows instead of {sum(file.rows)}")
             first, last = (np.searchsorted(bounds, rows, side="right") - 1 for rows in (starts, stops - 1))
             groups = np.unique(expand(first, last + 1)[1])
-            with pq.ParquetFile(path, metadata=metadata, page_checksum_verification=True) as parquet:
+            source = self._source(file, metadata, groups.tolist(), columns)
+            with pq.ParquetFile(source, metadata=metadata, page_checksum_verification=True) as parquet:
                 table = parquet.read_row_groups(groups.tolist(), columns=list(columns)).select(columns)
         # Where each range starts now that the groups in between are left out.
         sizes = np.diff(bounds)[groups]
@@ -111,23 +109,58 @@ class Folder:
             return table.slice(offsets[0], ends[-1] - offsets[0])
         return table.take(expand(offsets, ends)[1])
 
+    def prefetch(self, files: Iterable[DataFile]) -> None:
+        """Be told that most of these files is about to be read."""
+
+    def read_bytes(self, file: DataFile) -> bytes:
+        """A file as it is, unchecked."""
+        return (self.path / file.path).read_bytes()
+
     def checked_path(self, file: DataFile) -> Path:
-        with self._reading(file) as path:
-            return path
+        with self._reading(file):
+            return self._local_path(file)
+
+    def _local_path(self, file: DataFile) -> Path:
+        path = self.path / file.path
+        if (size := path.stat().st_size) != file.size_bytes:
+            raise ValueError(f"it has {size} bytes instead of {file.size_bytes}")
+        return path
+
+    def _footer(self, file: DataFile) -> tuple[pq.FileMetaData, Ints]:
+        """A file's metadata, and the row at which each row group starts."""
+        if (found := _FOOTERS.get(key := (self.path, file.sha256))) is None:
+            metadata = self._metadata(file)
+            if len(_FOOTERS) >= _MOST_FOOTERS:
+                _FOOTERS.clear()
+            sizes = (metadata.row_group(n).num_rows for n in range(metadata.num_row_groups))
+            _FOOTERS[key] = found = metadata, np.cumsum([0, *sizes])
+        return found
+
+    def _metadata(self, file: DataFile) -> pq.FileMetaData:
+        return pq.read_metadata(self._local_path(file))
+
+    def _source(self, file: DataFile, metadata: pq.FileMetaData, groups: Sequence[int], columns: Sequence[str]) -> Any:
+        """Something from which Parquet can read at least these columns of these row groups."""
+        return self._local_path(file)
+
+    def _discard(self, file: DataFile) -> None:
+        """Forget what was kept of a file that proved damaged."""
+        _FOOTERS.pop((self.path, file.sha256), None)
 
     @contextlib.contextmanager
-    def _reading(self, file: DataFile) -> Iterator[Path]:
-        path = self.path / file.path
+    def _reading(self, file: DataFile) -> Iterator[None]:
         try:
-            if (size := path.stat().st_size) != file.size_bytes:
-                raise ValueError(f"it has {size} bytes instead of {file.size_bytes}")
-            yield path
-        except (PermissionError, MemoryError):
+            yield
+        except (PermissionError, MemoryError, KairosError):
             raise
         except (OSError, ValueError, KeyError, pa.ArrowException) as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EROFS):
+                raise
+            self._discard(file)
             cause = "it is missing" if isinstance(error, FileNotFoundError) else str(error).strip()
             raise CorpusDamaged(
-                f"{path} is damaged: {cause}. `kairos validate` lists all damaged files; restore them from a copy."
+                f"{self.name}/{file.path} is damaged: {cause}. "
+                "`kairos validate` lists all damaged files; restore them from a copy."
             ) from error
 
 
@@ -137,10 +170,3 @@ def _identity(path: Path) -> tuple[int, int, int] | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     return status.st_ino, status.st_mtime_ns, status.st_size
-
-
-@functools.lru_cache(maxsize=256)
-def _footer(path: Path, sha256: str) -> tuple[pq.FileMetaData, Ints]:
-    """A file's metadata, and the row at which each row group starts. The checksum only keys the cache."""
-    metadata = pq.read_metadata(path)
-    return metadata, np.cumsum([0, *(metadata.row_group(n).num_rows for n in range(metadata.num_row_groups))])

@@ -95,6 +95,7 @@ class Manifest(_Model):
     """Made with the corpus and kept through all its changes."""
     shards: list[Shard] = []
     takedowns: list[Takedown] = []
+    _withheld: frozenset[str] = frozenset()
 
     @classmethod
     def parse(cls, content: bytes, where: str) -> Self:
@@ -121,6 +122,24 @@ class Manifest(_Model):
             place = ".".join(map(str, first["loc"]))
             raise CorpusDamaged(f"{where} is damaged: {place}: {first['msg']}. {remedy}") from None
 
+    def obeying(self, other: "Manifest") -> "Manifest":
+        """This version under another's takedown list as well. Its files stay, so the videos are ``withheld``."""
+        added = [entry for entry in other.takedowns if not self.takedown_of(entry.source)]
+        if not added:
+            return self
+        merged = Manifest(corpus_id=self.corpus_id, shards=self.shards, takedowns=[*self.takedowns, *added])
+        merged._withheld = frozenset(
+            video_id
+            for shard in self.shards
+            for video_id, source in zip(shard.video_ids, shard.sources, strict=True)
+            if merged.takedown_of(source, video_id)
+        )
+        return merged
+
+    @property
+    def withheld(self) -> frozenset[str]:
+        return self._withheld
+
     @property
     def files(self) -> list[DataFile]:
         return [file for shard in self.shards for file in shard.files.values()]
@@ -134,18 +153,21 @@ class Manifest(_Model):
     @cached_property
     def places(self) -> dict[str, tuple[int, int]]:
         """For each video id, the number of its shard and its position there."""
+        withheld = self.withheld
         return {
             video_id: (number, position)
             for number, shard in enumerate(self.shards)
             for position, video_id in enumerate(shard.video_ids)
+            if video_id not in withheld
         }
 
     @cached_property
     def videos_by_source_id(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
+        found, withheld = defaultdict(list), self.withheld
         for shard in self.shards:
             for video_id, key in zip(shard.video_ids, shard.sources, strict=True):
-                found[Source.from_key(key).id].append(video_id)
+                if video_id not in withheld:
+                    found[Source.from_key(key).id].append(video_id)
         return dict(found)
 
     @cached_property

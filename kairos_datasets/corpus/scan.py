@@ -13,7 +13,7 @@ from kairos_datasets.corpus.view import VIEWS, View
 
 def scan(selection: Selection, view: View) -> pl.LazyFrame:
     empty = pl.DataFrame(view.schema.empty_table())
-    if view.name in VIEWS:
+    if view.name in VIEWS or selection.folder.is_remote:
 
         def batches(columns: list[str] | None, predicate: pl.Expr | None, *_: int | None) -> Iterator[pl.DataFrame]:
             narrowed = replace(view, schema=pa.schema(map(view.schema.field, columns or view.schema.names)))

@@ -78,6 +78,8 @@ class Selection:
         manifest = manifest or self.folder.manifest()
         if id_sets := [names for key, names in self.allowed if key == "video_id"]:
             chunks = locate(self.folder, manifest, frozenset.intersection(*id_sets))
+        elif manifest.withheld:
+            chunks = locate(self.folder, manifest, manifest.places)
         else:
             chunks = [Chunk.whole(self.folder, shard) for shard in manifest.shards]
         for key, names in self.allowed:

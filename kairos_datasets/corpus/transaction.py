@@ -91,6 +91,24 @@ class Transaction:
         shutil.rmtree(self.staging, ignore_errors=True)
 
 
+def _acquire(path: Path) -> filelock.BaseFileLock:
+    lock = filelock.FileLock(path / WORK_DIR / "lock")
+    try:
+        lock.acquire(timeout=_LOCK_WAIT_S)
+    except filelock.Timeout:
+        raise CorpusLocked(f"Another process is writing to {path}. Try again when it has finished.") from None
+    return lock
+
+
+@contextlib.contextmanager
+def writer_lock(path: Path) -> Iterator[None]:
+    """Keep writers out of a corpus. One that is read-only has none."""
+    with contextlib.ExitStack() as stack:
+        if os.access(path, os.W_OK):
+            stack.callback(_acquire(path).release)
+        yield
+
+
 @contextlib.contextmanager
 def transaction(path: Path) -> Iterator[Transaction]:
     if path.exists() and not path.is_dir():
@@ -98,11 +116,7 @@ def transaction(path: Path) -> Iterator[Transaction]:
     if (path / MANIFEST_NAME).exists():
         Folder(path).manifest()  # Refuse a damaged or newer corpus before touching its folder.
     created = [folder for folder in (path / WORK_DIR, path, *path.parents) if not folder.exists()]
-    lock = filelock.FileLock(path / WORK_DIR / "lock")
-    try:
-        lock.acquire(timeout=_LOCK_WAIT_S)
-    except filelock.Timeout:
-        raise CorpusLocked(f"Another process is writing to {path}. Try again when it has finished.") from None
+    lock = _acquire(path)
     try:
         yield Transaction(path)
     finally:

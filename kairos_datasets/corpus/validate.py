@@ -56,7 +56,7 @@ def validate(selection: Selection) -> Validation:
             faults += _check_shard(folder, shard, question_keys)
         faults += [Fault("qa", message) for message in rules.check_question_ids(question_keys)]
         # Files that a writer removed meanwhile are not faults.
-        if not faults or folder.manifest().digest == manifest.digest:
+        if not faults or folder.manifest(fresh=True).digest == manifest.digest:
             return Validation(sum(len(s.video_ids) for s in shards), sum(len(s.files) for s in shards), faults)
 
 
@@ -99,7 +99,7 @@ def _check_shard(folder: Folder, shard: Shard, question_keys: list[pa.Table]) ->
 def _load(folder: Folder, file: DataFile, schema: pa.Schema) -> tuple[pa.Table | None, list[str]]:
     """A file's rows if they can be read, and what is wrong with it."""
     try:
-        content = (folder.path / file.path).read_bytes()
+        content = folder.read_bytes(file)
     except FileNotFoundError:
         return None, ["the file is missing"]
     problems = []

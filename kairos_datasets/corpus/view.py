@@ -19,6 +19,17 @@ from kairos_datasets.schema.records import MAX_DURATION_S, TABLES
 
 VIEWS = {"seconds": SECONDS_SCHEMA, "windows": WINDOWS_SCHEMA}
 _BATCH_ROWS = 32_768
+# The column that is most of each table's bytes, and the tables whose bulk each column of a view needs.
+_BULK = {"videos": "layers", "shots": "transition", "frames": "description", "entities": "appearances", "qa": "options"}
+_BULK |= dict.fromkeys(("audio", "captions"), "text")
+_BULK_OF_VIEWS = {
+    **dict.fromkeys(("description", "reference", "history"), ("frames",)),
+    **dict.fromkeys(("speech", "ambient"), ("audio",)),
+    "transition": ("shots",),
+    "entities": ("entities", "videos"),
+    "captions": ("captions",),
+    "text": ("frames", "shots", "audio", "captions"),
+}
 
 
 class ViewOptions(TypedDict, total=False):
@@ -73,7 +84,14 @@ class View:
         seconds = count_seconds(chunk.durations)
         return seconds * (chunk.row_counts("shots") > 0) if self.window == "shot" else seconds
 
+    @property
+    def _tables_read_whole(self) -> set[str]:
+        if self.name in TABLES:
+            return {self.name} if _BULK[self.name] in self.schema.names else set()
+        return {table for column in self.schema.names for table in _BULK_OF_VIEWS.get(column, ())}
+
     def read(self, chunk: Chunk, durations: Floats | None = None) -> pa.Table:
+        chunk.prefetch(self._tables_read_whole)
         if self.name in TABLES:
             return chunk.read(self.name, self.schema.names)
         if durations is None:

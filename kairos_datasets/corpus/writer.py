@@ -13,9 +13,10 @@ import pyarrow as pa
 from kairos_datasets.corpus import rules
 from kairos_datasets.corpus.arrays import cut_by_weight
 from kairos_datasets.corpus.chunk import Chunk, locate
-from kairos_datasets.corpus.folder import SAMPLE_NAME, Folder, corpus_path
+from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import Manifest, Shard, Takedown
 from kairos_datasets.corpus.merge_video import REPLACE_HINT, merge_videos, names_its_source, stated_duration
+from kairos_datasets.corpus.naming import SAMPLE_NAME, corpus_path
 from kairos_datasets.corpus.rebuild import Arrival, Rebuilder, Reject
 from kairos_datasets.corpus.shard_writer import write_shard
 from kairos_datasets.corpus.spool import Spool

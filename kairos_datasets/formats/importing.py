@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from kairos_datasets.corpus.folder import corpus_path
+from kairos_datasets.corpus.naming import corpus_path
 from kairos_datasets.corpus.splitting import split_name
 from kairos_datasets.corpus.writer import WriteSummary, writing
 from kairos_datasets.errors import InvalidInput, unknown_choice

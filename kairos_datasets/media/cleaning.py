@@ -7,6 +7,7 @@ from pathlib import Path
 
 import filelock
 
+from kairos_datasets.corpus.remote import downloads_of
 from kairos_datasets.corpus.view_cache import views_of
 from kairos_datasets.media.frames import cache_limit
 from kairos_datasets.media.library import Library
@@ -36,7 +37,8 @@ def clean(
                     slot.write(Status(source=status.source))
         return size
 
-    freed = remove(views_of(library.folder)) if caches or everything else 0
+    folders = (views_of(library.folder), downloads_of(library.folder.location))
+    freed = sum(map(remove, folders)) if caches or everything else 0
     for slot in map(library.slot, set(sources)):
         if not slot.folder.exists():
             continue

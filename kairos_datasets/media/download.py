@@ -9,13 +9,14 @@ from typing import Any, Literal
 
 from yt_dlp.version import __version__ as yt_dlp_version
 
+from kairos_datasets.atomic import flush
 from kairos_datasets.errors import UnreadableVideo
 from kairos_datasets.media.client import Client, Failure
 from kairos_datasets.media.lengths import TOLERANCE_S, mismatch
 from kairos_datasets.media.messages import Kind
 from kairos_datasets.media.probe import probe
 from kairos_datasets.media.status import Finding, HeldFile
-from kairos_datasets.media.store import Slot, flush
+from kairos_datasets.media.store import Slot
 from kairos_datasets.schema.records import VideoRecord
 
 _LONGEST_GAP_S = 2.0

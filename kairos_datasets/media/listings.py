@@ -11,11 +11,12 @@ from pathlib import Path
 
 import filelock
 
+from kairos_datasets.atomic import replacing
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.view_cache import drop_views_before_takedown
 from kairos_datasets.home import kairos_home
 from kairos_datasets.media.status import Finding
-from kairos_datasets.media.store import Slot, replacing, store_root
+from kairos_datasets.media.store import Slot, store_root
 from kairos_datasets.schema.sources import Source
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from kairos_datasets.atomic import editing_json, read_json
 from kairos_datasets.media.options import DEFAULT_PACE_S
-from kairos_datasets.media.store import editing_json, read_json
 
 BLOCK_PAUSE_S = 3600
 OUTAGE_PAUSE_S = 300

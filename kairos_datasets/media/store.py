@@ -6,63 +6,23 @@ Every path inside is relative and every change is a rename, so a store can be mo
 import contextlib
 import hashlib
 import json
-import os
 import re
 import shutil
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import filelock
-from pydantic import BaseModel, ValidationError
 
+from kairos_datasets.atomic import replacing
 from kairos_datasets.errors import FormatTooNew
 from kairos_datasets.home import kairos_home
 from kairos_datasets.media.status import Status
 from kairos_datasets.schema.sources import Source
 
-Model = TypeVar("Model", bound=BaseModel)
-
 
 def store_root() -> Path:
     return kairos_home().absolute() / "store"
-
-
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path that becomes ``path`` if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        yield temporary
-        flush(temporary)
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
-def read_json(path: Path, model: type[Model]) -> Model:
-    """Bookkeeping that starts afresh if its file is missing or damaged."""
-    try:
-        return model.model_validate_json(path.read_bytes())
-    except (FileNotFoundError, ValidationError):
-        return model()
-
-
-@contextlib.contextmanager
-def editing_json(path: Path, model: type[Model]) -> Iterator[Model]:
-    with filelock.FileLock(path.with_suffix(".lock")):
-        before = (state := read_json(path, model)).model_copy()
-        yield state
-        if state != before:
-            with replacing(path) as temporary:
-                temporary.write_text(state.model_dump_json(), "utf-8")
-
-
-def flush(path: Path) -> None:
-    with path.open("r+b") as file:
-        os.fsync(file.fileno())
 
 
 def size_bytes(path: Path) -> int:

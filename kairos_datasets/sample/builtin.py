@@ -4,9 +4,9 @@ import functools
 import hashlib
 from pathlib import Path
 
+from kairos_datasets.atomic import replacing
 from kairos_datasets.corpus.manifest import FORMAT_VERSION, MANIFEST_NAME
 from kairos_datasets.home import kairos_home
-from kairos_datasets.media.store import replacing
 from kairos_datasets.sample.script import scripts
 from kairos_datasets.schema.records import VideoRecord
 

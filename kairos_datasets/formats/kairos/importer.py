@@ -12,7 +12,7 @@ from kairos_datasets.corpus.writer import Rows
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.formats.files import File, find_files, parse_json
 from kairos_datasets.formats.job import Job
-from kairos_datasets.formats.kairos import keys
+from kairos_datasets.formats.kairos import exact, keys
 from kairos_datasets.formats.kairos.descriptions import Descriptions, read_descriptions, second_of, shot_of_row
 from kairos_datasets.formats.rows import Fields, Row
 from kairos_datasets.formats.tables import rows_from_json
@@ -48,11 +48,15 @@ class _Reader:
 
     def read_video(self, file: File, folder: File) -> None:
         job = self.job
+        stated = self._json(path) if (path := folder / keys.VIDEO_FILE).is_file() else {}
+        if isinstance(stated, dict) and exact.MARK in stated:
+            exact.read_folder(job, folder, stated)
+            return
         prepared: Any = next((self._json(folder / n) for n in keys.PREPARATION_FILES if (folder / n).is_file()), {})
         prepared = prepared if isinstance(prepared, dict) else {}
         video = None
         with job.checking(str(folder), None):
-            video = self._video(folder, prepared)
+            video = self._video(folder, prepared, stated)
         if video is None:
             return
         described = read_descriptions(job, file, self.description, video.source_start)
@@ -75,16 +79,15 @@ class _Reader:
     def _json(self, file: File) -> Any:
         return parse_json(self.job.read_text(file), file)
 
-    def _video(self, folder: File, prepared: dict[str, Any]) -> VideoRecord:
+    def _video(self, folder: File, prepared: dict[str, Any], stated: Any) -> VideoRecord:
         part = _PART.fullmatch(folder.name)
         name = part[1] if part else folder.name
         source = source_from_id(name)
-        stated = self._json(path) if (path := folder / keys.VIDEO_FILE).is_file() else {}
         if not isinstance(stated, dict):
             raise InvalidInput(f"{keys.VIDEO_FILE} must hold one object")
         implied = {"video_id": name, "platform": self.job.options.platform or (source and source.platform)}
         duration = Row("", prepared, keys.VIDEO).raw("duration")
-        row = Row(str(path), {**implied, "duration": duration, **stated}, keys.VIDEO)
+        row = Row(str(folder / keys.VIDEO_FILE), {**implied, "duration": duration, **stated}, keys.VIDEO)
         video = video_of_row(self.job, row, strict_labels=True, labels=row.labels(row.unread_keys))
         if not part:
             return video

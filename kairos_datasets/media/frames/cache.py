@@ -16,14 +16,15 @@ import numpy as np
 import pyarrow as pa
 import simplejpeg
 
+from kairos_datasets.ahead import default_threads, in_order
+from kairos_datasets.atomic import replacing
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.errors import StoreError, UnreadableVideo
-from kairos_datasets.media.ahead import default_threads, in_order
 from kairos_datasets.media.frames import cache_limit
 from kairos_datasets.media.frames.reading import FileReader, Reader
 from kairos_datasets.media.frames.sampling import EPSILON_S, Pixels, Request
 from kairos_datasets.media.frames.with_pyav import Frame
-from kairos_datasets.media.store import Slot, replacing
+from kairos_datasets.media.store import Slot
 
 _QUALITY = 90
 _SCHEMA = pa.schema([("second", pa.float64()), ("jpeg", pa.binary())])

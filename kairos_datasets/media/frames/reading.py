@@ -10,9 +10,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from kairos_datasets.ahead import JOBS_AHEAD_A_THREAD, default_threads
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.media.ahead import JOBS_AHEAD_A_THREAD, default_threads
 from kairos_datasets.media.frames import with_decord, with_pyav
 from kairos_datasets.media.frames.sampling import FrameOptions, Pixels, Request
 from kairos_datasets.media.frames.track import Track

@@ -3,6 +3,7 @@
 import contextlib
 import heapq
 import itertools
+import math
 import threading
 from collections import Counter, deque
 from collections.abc import Generator, Iterator, Sequence
@@ -12,8 +13,8 @@ import av
 from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
+from kairos_datasets.ahead import in_order
 from kairos_datasets.errors import UnreadableVideo
-from kairos_datasets.media.ahead import in_order
 from kairos_datasets.media.frames.plan import Group, plan
 from kairos_datasets.media.frames.sampling import Pixels
 from kairos_datasets.media.frames.track import Packet, Track
@@ -60,9 +61,10 @@ def _planned(
     track: Track, ticks: Sequence[int], shape: tuple[int, int], threads: int, depth: int
 ) -> Generator[Frame, None, None]:
     groups = plan(track, ticks)
-    first = [*itertools.islice(groups, 2)]
+    first = [*itertools.islice(groups, 2 * threads)]
+    # A few groups leave cores idle, which only FFmpeg's own threads can fill.
+    inner_threads = min(threads, math.ceil(2 * threads / len(first)))
     if threads == 1 or len(first) == 1:
-        # With a single group, only FFmpeg's own threads can use the other cores.
         decoder = _Decoder(track, track.stream.cctx, shape, threads)
         for group in itertools.chain(first, groups):
             yield from decoder.group(group)
@@ -74,7 +76,8 @@ def _planned(
             if not hasattr(own, "decoder"):
                 # The track's own codec will not do, as every seek resets it.
                 container = stack.enter_context(open_media(track.path))
-                own.decoder = _Decoder(track, only_stream(container, "video", track.path).cctx, shape)
+                codec = only_stream(container, "video", track.path).cctx
+                own.decoder = _Decoder(track, codec, shape, inner_threads)
             yield from own.decoder.group(group)
 
         yield from in_order(map(job, itertools.chain(first, groups)), threads=threads, depth=depth)

@@ -1,0 +1,97 @@
+"""Running an export."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from kairos_datasets import progress
+from kairos_datasets.corpus.selection import Selection
+from kairos_datasets.corpus.view import View, ViewOptions
+from kairos_datasets.errors import InvalidInput, unknown_choice
+from kairos_datasets.formats.exports.flat import write_jsonl, write_parquet
+from kairos_datasets.formats.exports.output import Export, staged
+from kairos_datasets.formats.exports.vtt import LAYERS, write_vtt
+from kairos_datasets.formats.exports.webdataset import write_webdataset
+from kairos_datasets.formats.kairos.exact import write_folders
+from kairos_datasets.media.library import Library
+from kairos_datasets.schema.records import TABLES
+
+_PICTURE_OPTIONS = ("frames", "fps", "size", "cache", "fetch", "on_missing")
+_OPTIONS: dict[str, tuple[str, ...]] = {
+    "kairos": (),
+    "vtt": ("name",),
+    **dict.fromkeys(("jsonl", "parquet"), ("name", *ViewOptions.__annotations__)),
+    "webdataset": ("name", *ViewOptions.__annotations__, *_PICTURE_OPTIONS),
+}
+
+
+def export(
+    selection: Selection, library: Library, format: str, destination: Path, name: str | None, **options: Any
+) -> Export:
+    if (format := format.lower()) not in _OPTIONS:
+        raise unknown_choice("format", format, _OPTIONS)
+    for option in {*options, *["name"] * bool(name)} - {*_OPTIONS[format]}:
+        raise InvalidInput(f"{'A view' if option == 'name' else option} does not apply to the format {format}.")
+    if destination.resolve().is_relative_to(selection.folder.path.resolve()):
+        raise InvalidInput(f"{destination} lies inside the corpus. Choose another place.")
+    skipped: Counter[str] = Counter()
+    with staged(destination) as path:
+        is_one_file = format in ("jsonl", "parquet") and destination.suffix.lower() == f".{format}"
+        if not is_one_file:
+            path.mkdir()
+        rows: Mapping[str, int]
+        if format == "kairos":
+            rows = write_folders(selection, path)
+        elif format == "vtt":
+            if name and name not in LAYERS:
+                raise unknown_choice("layer", name, LAYERS)
+            rows = write_vtt(selection, path, [name] if name else list(LAYERS))
+        elif format == "webdataset":
+            name = name or "windows"
+            rows = {name: write_webdataset(_samples(selection, library, name, options, skipped), path, name)}
+        else:
+            name = name or ("seconds" if is_one_file or options else None)
+            stored = [table for table in TABLES if any(chunk.row_counts(table).any() for chunk in selection.chunks())]
+            rows = {}
+            for view in (View.parse(each, **options) for each in ([name] if name else stored)):
+                file, batches = path if is_one_file else path / f"{view.name}.{format}", _batches(selection, view)
+                if format == "jsonl":
+                    rows[view.name] = write_jsonl(batches, file)
+                else:
+                    rows[view.name] = write_parquet(batches, view.schema, file, in_parts=not is_one_file)
+        if not any(rows.values()):
+            raise InvalidInput(f"The selected videos have no rows of {name or 'that kind'}, so nothing was exported.")
+        sizes = [file.stat().st_size for file in ([path] if is_one_file else path.rglob("*")) if file.is_file()]
+    return Export(str(destination), len(sizes), sum(sizes), dict(rows), dict(skipped))
+
+
+def _batches(selection: Selection, view: View) -> Iterator[pa.Table]:
+    for chunk in progress.track(selection.chunks(), f"Exporting {view.name}"):
+        yield from view.batches(selection.folder, chunk.video_ids)
+
+
+def _samples(
+    selection: Selection, library: Library, name: str, options: dict[str, Any], skipped: Counter[str]
+) -> Iterator[tuple[dict[str, Any], list[bytes]]]:
+    from kairos_datasets.api.row_frames import RowFrames, spans_of
+    from kairos_datasets.media.frames.cache import to_jpeg
+
+    source = RowFrames.parse(library, name, **{key: options.pop(key) for key in _PICTURE_OPTIONS if key in options})
+    view = View.parse(name, **options)
+    if source is None:
+        yield from ((row, []) for table in _batches(selection, view) for row in table.to_pylist())
+        return
+    for table in _batches(selection, source.with_span_columns(view)):
+        spans = spans_of(name, table.to_pydict())
+        for row, span, frames in zip(
+            table.select(view.schema.names).to_pylist(), spans, source.read(spans), strict=True
+        ):
+            if not isinstance(frames, Exception):
+                yield row | {"frame_seconds": frames.seconds.tolist()}, list(map(to_jpeg, frames.data))
+            elif source.skips:
+                skipped[span.video_id] += 1
+            else:
+                raise frames

@@ -1,0 +1,173 @@
+"""Where a published corpus lies: a Hub repository or an fsspec URL."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar
+from urllib.parse import unquote
+
+import tenacity
+
+from kairos_datasets.errors import CorpusNotFound, CorpusUnreachable, InvalidInput, KairosError
+
+T = TypeVar("T")
+Span = tuple[int, int] | None
+HUB_NAME = re.compile(r"(hf://datasets/)?(?P<repo>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>\S+?))?/?", re.ASCII)
+TRIES = 6
+_TIMEOUT_S = 30
+
+
+class Place(ABC):
+    url: str
+    revision: str | None = None
+
+    @property
+    def location(self) -> str:
+        """The address without credentials or revision."""
+        return without_secrets(self.url).rstrip("/")
+
+    @property
+    def is_offline(self) -> bool:
+        return os.environ.get("KAIROS_OFFLINE", "").lower() in ("1", "true", "yes", "on")
+
+    def newest(self) -> Self:
+        return self
+
+    @abstractmethod
+    def get(self, name: str, span: Span = None, *, tries: int = TRIES) -> bytes:
+        """A file, or a half-open range of its bytes. Raises ``FileNotFoundError`` if only the file is missing."""
+
+
+@dataclass(frozen=True)
+class HubPlace(Place):
+    repo: str
+    revision: str | None = None
+    token: str | bool | None = field(default=None, repr=False)
+
+    @property
+    def url(self) -> str:  # type: ignore[override]
+        return f"hf://datasets/{self.repo}"
+
+    @property
+    def is_offline(self) -> bool:
+        from huggingface_hub import constants
+
+        return super().is_offline or constants.is_offline_mode()
+
+    def newest(self) -> Self:
+        return replace(self, revision=None)
+
+    def get(self, name: str, span: Span = None, *, tries: int = TRIES) -> bytes:
+        from huggingface_hub import hf_hub_url, utils
+
+        def request() -> bytes:
+            url = hf_hub_url(self.repo, name, repo_type="dataset", revision=self.revision)
+            headers = utils.build_hf_headers(token=self.token, library_name="kairos-datasets")
+            if span:
+                headers |= {"Range": f"bytes={span[0]}-{span[1] - 1}", "Accept-Encoding": "identity"}
+            # One request: the Hub's file system would first list folders, and then read 5 MB ahead.
+            response = utils.http_backoff("GET", url, headers=headers, timeout=_TIMEOUT_S, max_retries=tries - 1)
+            utils.hf_raise_for_status(response)
+            return response.content[slice(*span)] if span and response.status_code == 200 else response.content
+
+        return self.call(request)
+
+    def call(self, action: Callable[[], T]) -> T:
+        """Run something that talks to the Hub, which retries by itself, and explain its failures."""
+        import httpx2
+        from huggingface_hub import errors
+
+        try:
+            try:
+                return action()
+            except RuntimeError as error:
+                # Uploads wrap what went wrong.
+                raise error.__cause__ or error from None
+        except errors.RemoteEntryNotFoundError:
+            raise FileNotFoundError(self.location) from None
+        except errors.RevisionNotFoundError:
+            raise CorpusNotFound(f"{self.location} has no revision {self.revision!r}.") from None
+        except errors.RepositoryNotFoundError:
+            raise CorpusNotFound(
+                f"There is no corpus at {self.repo}: no such folder, and no such Hub dataset that you may read. "
+                "If it is private or gated, run `hf auth login` or set $HF_TOKEN."
+            ) from None
+        except errors.HfHubHTTPError as error:
+            status, cause = error.response.status_code, without_secrets(error.server_message or "")
+            if status < 500 and status not in (408, 429):
+                raise InvalidInput(f"The Hub refused the request for {self.repo} ({status}). {cause}".strip()) from None
+            raise CorpusUnreachable(f"The Hub answers {status} for {self.repo}. Try again later.") from None
+        except (httpx2.HTTPError, errors.OfflineModeIsEnabled) as error:
+            raise CorpusUnreachable(
+                f"The Hub cannot be reached for {self.repo}: {without_secrets(str(error))}"
+            ) from None
+        except errors.HFValidationError as error:
+            raise InvalidInput(str(error)) from None
+
+
+@dataclass(frozen=True)
+class UrlPlace(Place):
+    url: str = field(repr=False)
+    storage_options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    def connect(self) -> tuple[Any, str]:
+        """The file system and the corpus's path in it. fsspec keeps one for each process, so forking is safe."""
+        import fsspec
+
+        try:
+            system, root = fsspec.url_to_fs(self.url, **{"use_listings_cache": False, **self.storage_options})
+        except (ImportError, ValueError, TypeError) as error:
+            raise InvalidInput(f"{self.location} cannot be opened: {without_secrets(str(error))}") from None
+        return system, root.rstrip("/")
+
+    def get(self, name: str, span: Span = None, *, tries: int = TRIES) -> bytes:
+        def request(system: Any, root: str) -> bytes:
+            content = bytes(system.cat_file(f"{root}/{name}".removeprefix("" if root else "/"), **ranged))
+            # A plain web server may ignore the range.
+            return content[slice(*span)] if span and len(content) > span[1] - span[0] else content
+
+        ranged = {"start": span[0], "end": span[1]} if span else {}
+        return self.call(request, tries)
+
+    def call(self, action: Callable[[Any, str], T], tries: int = TRIES) -> T:
+        """Run something on the file system. Each has errors of its own, so all but the definite ones are retried."""
+        definite = (FileNotFoundError, PermissionError, KairosError)
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(lambda e: isinstance(e, Exception) and not isinstance(e, definite)),
+            stop=tenacity.stop_after_attempt(tries),
+            wait=tenacity.wait_random_exponential(0.5, max=8),
+            reraise=True,
+        )
+        try:
+            return retrying(lambda: action(*self.connect()))
+        except PermissionError as error:
+            raise InvalidInput(f"{self.location} refuses these credentials: {without_secrets(str(error))}") from None
+        except definite:
+            raise
+        except Exception as error:
+            cause = without_secrets(str(error)) or type(error).__name__
+            raise CorpusUnreachable(f"{self.location} cannot be reached: {cause}") from None
+
+
+def place_of(
+    address: str, revision: str | None, token: str | bool | None, storage_options: Mapping[str, Any] | None
+) -> Place:
+    if not (match := HUB_NAME.fullmatch(address)):
+        if revision is not None:
+            raise InvalidInput(f"revision={revision!r} applies to a Hub repository, as in ORG/NAME.")
+        return UrlPlace(
+            address, dict(storage_options or {}) | ({"token": token} if token and address.startswith("hf://") else {})
+        )
+    named = match["revision"] and unquote(match["revision"])
+    if named and revision and named != revision:
+        raise InvalidInput(f"{address} names one revision, and revision={revision!r} another.")
+    revision = named or revision
+    return HubPlace(
+        match["repo"], None if revision == "main" else revision, token or (storage_options or {}).get("token", token)
+    )
+
+
+def without_secrets(text: str) -> str:
+    return re.sub(r"(://)[^\s/]*@", r"\1", re.sub(r"(://[^\s?]*)\?\S*", r"\1", text))

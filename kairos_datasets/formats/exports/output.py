@@ -1,0 +1,78 @@
+"""What all exports share: a destination that appears whole or not at all, and safe names inside it."""
+
+import contextlib
+import hashlib
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kairos_datasets.corpus.selection import Selection
+from kairos_datasets.errors import InvalidInput
+from kairos_datasets.progress import track
+from kairos_datasets.schema.records import VideoRecord
+
+_RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Export:
+    destination: str
+    files: int
+    bytes: int
+    rows: dict[str, int]
+    """By table or view."""
+    skipped: dict[str, int]
+    """The rows left out for lack of frames, by video."""
+
+
+@contextlib.contextmanager
+def staged(destination: Path) -> Iterator[Path]:
+    """A path beside the destination, which takes its place if the block succeeds."""
+    if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
+        raise InvalidInput(f"{destination} already exists. Choose a new name, or delete it first.")
+    destination.absolute().parent.mkdir(parents=True, exist_ok=True)
+    work = Path(tempfile.mkdtemp(prefix=".kairos-export-", dir=destination.absolute().parent))
+    try:
+        yield work / "out"
+        if destination.is_dir() and (work / "out").is_dir():
+            for entry in (work / "out").iterdir():
+                shutil.move(entry, destination)
+        else:
+            (work / "out").replace(destination)
+    finally:
+        shutil.rmtree(work, ignore_errors=True)
+
+
+class Names:
+    """File names for ids. An id stays as it is unless some disk would misread it, or take it for another."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, str] = {}
+        self._taken: set[str] = set()
+
+    def __call__(self, video_id: str) -> str:
+        if video_id not in self._names:
+            name = re.sub(r"[^\w-]", "_", video_id)[:60]
+            if name != video_id or name.casefold() in self._taken or _RESERVED_ON_WINDOWS.fullmatch(name):
+                name += "~" + hashlib.sha256(video_id.encode()).hexdigest()[:10]
+            self._taken.add(name.casefold())
+            self._names[video_id] = name
+        return self._names[video_id]
+
+
+def each_video(
+    selection: Selection, tables: Sequence[str]
+) -> Iterator[tuple[VideoRecord, dict[str, list[dict[str, Any]]]]]:
+    """Each video with its rows of these tables, less the two columns that only repeat it."""
+    for chunk in track(selection.chunks(), "Exporting"):
+        chunk.prefetch(tables)
+        read = {name: chunk.read(name).drop_columns(["video_id", "domain"]) for name in tables}
+        ends = {name: np.cumsum([0, *chunk.row_counts(name)]).tolist() for name in tables}
+        for n, video in enumerate(chunk.records()):
+            yield video, {name: read[name][ends[name][n] : ends[name][n + 1]].to_pylist() for name in tables}

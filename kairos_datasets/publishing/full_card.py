@@ -1,0 +1,66 @@
+"""The card of a published corpus: the local card with features, statistics, provenance and terms."""
+
+import re
+from collections import Counter
+from typing import Any
+
+import yaml
+
+from kairos_datasets.corpus.card import own_text, render_card, split_card
+from kairos_datasets.corpus.folder import CARD_NAME, Folder
+from kairos_datasets.corpus.manifest import Manifest
+from kairos_datasets.corpus.places import HubPlace, Place
+from kairos_datasets.corpus.selection import Selection
+from kairos_datasets.errors import InvalidInput
+from kairos_datasets.schema.arrow import arrow_schema
+from kairos_datasets.stats.compute import compute_stats
+
+_GENERATED_KEYS = ("configs", "dataset_info")
+
+
+def empty_card() -> str:
+    return render_card(Manifest())
+
+
+def full_card(
+    folder: Folder, manifest: Manifest, published: str, place: Place, license: str | None
+) -> tuple[str, str | None]:
+    """The card and its licence. What the owner set in the ``published`` one, such as gating, is kept."""
+    if license is not None and not re.fullmatch(r"[a-z0-9][a-z0-9.+_-]*", license := license.strip().lower()):
+        raise InvalidInput(f"The licence {license!r} must be an identifier, such as cc-by-4.0, mit or other.")
+    try:
+        header = yaml.safe_load(split_card(published)[0]) or {}
+        kept = {key: value for key, value in header.items() if key not in _GENERATED_KEYS}
+    except (yaml.YAMLError, AttributeError):
+        raise InvalidInput(
+            f"The header of {place.location}/{CARD_NAME} is not valid YAML. Correct or delete it."
+        ) from None
+    kept |= {"license": license} if license else {}
+    selection = Selection(folder)
+    makers = Counter((entry.layer, entry.made_by) for video in selection.records() for entry in video.layers)
+    local = (folder.path / CARD_NAME).read_text("utf-8", "replace")
+    card = render_card(
+        manifest,
+        local if own_text(local).strip() else published,
+        template="published.md.jinja",
+        header=kept,
+        features=_features(),
+        stats=compute_stats(selection),
+        makers=sorted(makers.items()),
+        address=place.repo if isinstance(place, HubPlace) else "PATH",
+        license=kept.get("license"),
+    )
+    return card, kept.get("license")
+
+
+def _features() -> dict[str, Any]:
+    import datasets
+    from huggingface_hub import DatasetCardData
+
+    from kairos_datasets.schema.records import TABLES
+
+    infos = {
+        name: datasets.DatasetInfo(features=datasets.Features.from_arrow_schema(arrow_schema(name))) for name in TABLES
+    }
+    datasets.info.DatasetInfosDict(infos).to_dataset_card_data(data := DatasetCardData())
+    return {info["config_name"]: info["features"] for info in data["dataset_info"]}

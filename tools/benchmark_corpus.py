@@ -1,0 +1,245 @@
+"""Time reading, statistics and importing beside stock `datasets` and Polars, on the synthetic corpus.
+
+    python tools/benchmark_corpus.py --work FOLDER [--videos 19004] [--only rows,stats]
+
+The corpus and the peers' ready-made files are kept in FOLDER; at full size they take about 10 GB.
+"""
+
+import argparse
+import collections
+import functools
+import itertools
+import os
+import random
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import datasets
+import fsspec
+import polars as pl
+import pyarrow.parquet as pq
+from fsspec.implementations.local import LocalFileSystem
+from synthetic_corpus import FULL_SIZE, write_corpus
+
+from kairos_datasets import load_dataset, open_corpus
+
+TOOLS = Path(__file__).parent
+ROWS = 400_000
+"""How many rows the cases that go row by row read."""
+SMALL_SHARE = 20
+
+
+def report(task: str, ours: float, peer: float, unit: str, note: str = "") -> None:
+    ratio = ours / peer if "/s" in unit else peer / ours
+    print(f"| {task} | {ours:.3g} {unit} | {peer:.3g} {unit} | {ratio:.1f}x | {note} |", flush=True)
+
+
+def best_s(run: Callable[[], object], repeats: int = 3) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def process(*arguments: object) -> tuple[float, float]:
+    """The seconds and the peak gigabytes of a Python process."""
+    # A child inherits its parent's peak, so a small process in between does the measuring.
+    measure = (
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)"
+    )
+    command = [sys.executable, "-c", measure, sys.executable, *map(str, arguments)]
+    seconds, gigabytes = subprocess.check_output(command).split()
+    return float(seconds), float(gigabytes)
+
+
+def kairos(*arguments: object) -> tuple[float, float]:
+    return process("-m", "kairos_datasets", *arguments)
+
+
+def gigabytes(paths: Iterable[Path]) -> float:
+    return sum(path.stat().st_size for path in paths if path.is_file()) / 1e9
+
+
+class CountingFileSystem(LocalFileSystem):
+    requests: list[int] = []  # noqa: RUF012
+
+    @classmethod
+    def _strip_protocol(cls, path: str) -> str:
+        return super()._strip_protocol(path.removeprefix("counting://"))
+
+    def cat_file(self, *arguments: object, **options: object) -> bytes:
+        self.requests.append(len(content := super().cat_file(*arguments, **options)))
+        return content
+
+
+class Benchmark:
+    def __init__(self, work: Path, videos: int) -> None:
+        self.work, self.path = work, work / "corpus"
+        if not self.path.exists():
+            write_corpus(self.path, videos)
+        self.corpus = open_corpus(self.path)
+        self.train = self.corpus.select(split="train")
+        self.small = self.corpus.select(video_ids=self.corpus.video_ids[::SMALL_SHARE])
+
+    def made(self, name: str, make: Callable[[Path], object]) -> Path:
+        if not (path := self.work / name).exists():
+            make(path)
+        return path
+
+    @functools.cached_property
+    def flat(self) -> dict[str, list[Path]]:
+        """The ``seconds`` view, ready-made: as we export it, and with Parquet's usual, quicker compression."""
+
+        def recompress(folder: Path) -> None:
+            folder.mkdir()
+            for file in zstd.iterdir():
+                pq.write_table(pq.read_table(file), folder / file.name, row_group_size=32_768)
+
+        zstd = self.made("flat-zstd", lambda path: self.train.export("parquet", path, "seconds"))
+        return {"zstd": sorted(zstd.iterdir()), "snappy": sorted(self.made("flat-snappy", recompress).iterdir())}
+
+    def stock(self, kind: str, files: list[Path]) -> datasets.IterableDataset:
+        return datasets.load_dataset(kind, data_files=list(map(str, files)), split="train", streaming=True)
+
+    def ours(self) -> datasets.IterableDataset:
+        return load_dataset(self.path, split="train", streaming=True)
+
+    def rows(self) -> None:
+        def rate(make: Callable[[], Iterable[dict]]) -> float:
+            return ROWS / 1e3 / best_s(lambda: collections.deque(itertools.islice(make(), ROWS), 0))
+
+        jsonl = self.made("flat.jsonl", lambda path: self.small.export("jsonl", path))
+        parquet = max(rate(lambda files=files: self.stock("parquet", files)) for files in self.flat.values())
+        best = max(parquet, rate(lambda: self.stock("json", [jsonl])))
+        report('`corpus.rows("seconds")`', rate(self.train.rows), best, "k rows/s")
+        report("Streamed, row by row", rate(self.ours), parquet, "k rows/s")
+
+    def batches(self) -> None:
+        def rate(stream: datasets.IterableDataset) -> float:
+            start = time.perf_counter()
+            return sum(map(len, stream.with_format("arrow").iter(10_000))) / 1e6 / (time.perf_counter() - start)
+
+        peers = {name: max(rate(self.stock("parquet", files)) for _ in range(2)) for name, files in self.flat.items()}
+        sizes = ", ".join(f"{name} {gigabytes(files):.2f} GB" for name, files in self.flat.items())
+        note = f"From {gigabytes(self.path.glob('data/*/*/train-*')):.2f} GB; flat: {sizes}"
+        report(
+            "Streamed, Arrow batches", max(rate(self.ours()) for _ in range(2)), max(peers.values()), "M rows/s", note
+        )
+
+    def stats(self) -> None:
+        ours_s, ours_gb = min(kairos("stats", "--json", "--corpus", self.path) for _ in range(3))
+        peer_s, peer_gb = process(TOOLS / "polars_stats.py", self.path / "data")
+        report("`kairos stats`", ours_s, peer_s, "s", f"{ours_gb:.2f} GB against {peer_gb:.2f} GB")
+
+    def second(self) -> None:
+        def peer(files: list[Path]) -> None:
+            rows = pl.scan_parquet(files)
+            for video_id in picks:
+                assert len(rows.filter(video_id=video_id, second=20).collect()) == 1
+
+        picks = random.Random(0).sample(self.train.video_ids, min(100, len(self.train)))
+        ours_s = best_s(lambda: [self.corpus.video(video_id).at(20) for video_id in picks], 1)
+        peer_s = min(best_s(lambda files=files: peer(files), 1) for files in self.flat.values())
+        report("One second of a random video", ours_s / len(picks) * 1e3, peer_s / len(picks) * 1e3, "ms")
+
+    def remote(self) -> None:
+        fsspec.register_implementation("counting", CountingFileSystem)
+        whole = {
+            "frames": "second shot_id is_reference description",
+            "shots": "shot_id start end transition",
+            "entities": "label appearances",
+            "audio": "kind start end text",
+            "videos": "category scenario layers",
+        }
+        for name, columns, needed in (
+            ("seconds", None, whole),
+            ("frames", ["video_id", "description"], {"frames": "video_id description"}),
+        ):
+            shutil.rmtree(self.work / "home" / "downloads", ignore_errors=True)
+            (requests := CountingFileSystem.requests).clear()
+            stream = load_dataset(
+                f"counting://{self.path}", name, split="train", streaming=True, domain="sports", columns=columns
+            )
+            next(iter(stream))
+            first = len(requests)
+            collections.deque(stream.with_format("arrow").iter(10_000), 0)
+            size = sum(
+                chunk["total_compressed_size"]
+                for table, names in needed.items()
+                for file in self.path.glob(f"data/{table}/sports/train-*")
+                for group in pq.read_metadata(file).to_dict()["row_groups"]
+                for chunk in group["columns"]
+                if chunk["path_in_schema"].partition(".")[0] in names.split()
+            )
+            cells = f"{sum(requests) / 1e6:.0f} MB | {size / 1e6:.0f} MB | {sum(requests) / size:.2f}x the bytes"
+            print(f"| One domain of `{name}`, remote | {cells} | First row after {first} requests |", flush=True)
+
+    def imports(self) -> None:
+        def write(path: Path, unwanted: list[str]) -> None:
+            self.small.export("kairos", path)
+            for file in (file for name in unwanted for file in path.glob(f"*/{name}")):
+                file.unlink()
+
+        convert = (
+            "import datasets, glob, sys; datasets.disable_progress_bars();"
+            "rows = datasets.load_dataset('json', data_files=glob.glob(sys.argv[1] + '/*/descriptions.jsonl'),"
+            " split='train', cache_dir=sys.argv[2], num_proc=int(sys.argv[3]) or None);"
+            "rows.to_parquet(sys.argv[2] + '/out.parquet')"
+        )
+        lines = self.made("lines", lambda path: write(path, ["*.json"]))
+        # Without video.json the folders are read as the authors' own.
+        folders = self.made("folders", lambda path: write(path, ["video.json", "qa.json"]))
+        peer_s = min(process("-c", convert, lines, self.scratch(), jobs)[0] for jobs in (0, os.cpu_count()))
+        for task, source in (("descriptions", lines), ("all of the authors' files", folders)):
+            ours_s, ours_gb = kairos("import", "kairos", source, "--corpus", self.scratch())
+            report(
+                f"`import kairos`, {task}",
+                ours_s,
+                peer_s,
+                "s",
+                f"{gigabytes(source.glob('*/*')):.2f} GB in; {ours_gb:.2f} GB of memory",
+            )
+
+    def upkeep(self) -> None:
+        small = self.made("small", self.small.subset)
+        (one := self.work / "one.csv").write_text("url,duration,domain\nhttps://youtu.be/aaaaaaaaaaa,900,sports\n")
+        commands = {
+            "`validate`": lambda path: ["validate", "--corpus", path],
+            "`takedown`": lambda path: ["takedown", self.small.select(split="train").video_ids[0], "--corpus", path],
+            "Adding one video": lambda path: ["import", "videos", one, "--corpus", path],
+            "`--help`": lambda _: ["--help"],
+        }
+        print(f"\n| Command | {len(self.small):,} videos | {len(self.corpus):,} videos |\n|---|--:|--:|")
+        for task, arguments in commands.items():
+            # Data files are never changed in place, so links to them make a copy.
+            found = [
+                kairos(*arguments(shutil.copytree(p, self.scratch(), copy_function=os.link)))
+                for p in (small, self.path)
+            ]
+            print(f"| {task} |", " | ".join(f"{s:.2f} s, {gb:.2f} GB" for s, gb in found), "|", flush=True)
+
+    def scratch(self) -> Path:
+        shutil.rmtree(path := self.work / "scratch", ignore_errors=True)
+        return path
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--videos", type=int, default=FULL_SIZE)
+    parser.add_argument("--only", default="rows,batches,stats,second,remote,imports,upkeep")
+    given = parser.parse_args()
+    os.environ["KAIROS_HOME"] = str(given.work.absolute() / "home")
+    datasets.disable_progress_bars()
+    benchmark = Benchmark(given.work.absolute(), given.videos)
+    print("| Task | Ours | Peer | Ratio | |\n|---|--:|--:|--:|---|")
+    for case in given.only.split(","):
+        getattr(benchmark, case)()
