@@ -5,12 +5,16 @@ import os
 import queue
 import sys
 import threading
-from collections.abc import Generator, Iterable
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 _MOST_THREADS = 8
 JOBS_AHEAD_A_THREAD = 4
+_LONGEST_SETTLING_S = 10
+_END = object()
+_busy: set[int] = set()
 
 
 def default_threads() -> int:
@@ -21,13 +25,18 @@ def default_threads() -> int:
 
 
 def in_order(
-    jobs: Iterable[Generator[T, None, None]], *, threads: int, depth: int, join: bool = True
+    jobs: Iterable[Generator[T, None, None]],
+    *,
+    threads: int,
+    depth: int,
+    jobs_ahead: int = JOBS_AHEAD_A_THREAD,
+    join: bool = True,
 ) -> Generator[T, None, None]:
     """The items of each job in turn. A job runs at most ``depth`` items ahead, and its error arrives in its place.
 
     With ``join``, closing the result waits until no job runs any more.
     """
-    crew = _Crew[T](jobs, threads, depth)
+    crew = _Crew[T](jobs, jobs_ahead * threads, depth)
     workers = [threading.Thread(target=crew.work, name="kairos-ahead") for _ in range(threads)]
     try:
         for worker in workers:
@@ -45,16 +54,46 @@ def in_order(
                 worker.join()
 
 
+def mapped(function: Callable[[Any], T], items: Sequence[Any], *, threads: int | None = None) -> Iterator[T]:
+    """Like ``map``, but on all cores and a few items ahead."""
+
+    def job(item: Any) -> Generator[T, None, None]:
+        yield function(item)
+
+    if (threads := min(threads or default_threads(), len(items))) < 2:
+        return map(function, items)
+    return in_order(map(job, items), threads=threads, depth=2, jobs_ahead=1)
+
+
+def _step(items: Iterator[Any]) -> Any:
+    _busy.add(threading.get_ident())
+    try:
+        return next(items, _END)
+    finally:
+        _busy.discard(threading.get_ident())
+
+
+def _settle() -> None:
+    """A child that is forked while a thread holds some library's lock waits for it for ever. Queues soon fill."""
+    deadline = time.monotonic() + _LONGEST_SETTLING_S
+    while _busy - {threading.get_ident()} and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_settle, after_in_child=_busy.clear)
+
+
 class _Abandoned(BaseException):
     pass
 
 
 class _Crew(Generic[T]):
-    def __init__(self, jobs: Iterable[Generator[T, None, None]], threads: int, depth: int) -> None:
-        self.channels: queue.Queue[Any] = queue.Queue(JOBS_AHEAD_A_THREAD * threads)
+    def __init__(self, jobs: Iterable[Generator[T, None, None]], jobs_ahead: int, depth: int) -> None:
+        self.channels: queue.Queue[Any] = queue.Queue(jobs_ahead)
         self.reader = threading.current_thread()
         self._jobs, self._depth = iter(jobs), depth
-        self._lock, self._stopped = threading.Lock(), False
+        self._lock, self._stopped, self._is_done = threading.Lock(), False, False
 
     def stop(self) -> None:
         self._stopped = True
@@ -65,13 +104,16 @@ class _Crew(Generic[T]):
                 channel: queue.Queue[Any] = queue.Queue(self._depth)
                 try:
                     with self._lock:
+                        if self._is_done:
+                            return
                         self._put(self.channels, channel)
-                        if (job := next(self._jobs, None)) is None:
+                        if (job := _step(self._jobs)) is _END:
                             channel.put(None)
+                            self._is_done = True
                             self._put(self.channels, None)
                             return
                     with contextlib.closing(job):
-                        for item in job:
+                        while (item := _step(job)) is not _END:
                             self._put(channel, (item, None))
                 except Exception as error:
                     self._put(channel, (None, error))

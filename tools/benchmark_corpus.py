@@ -128,7 +128,9 @@ class Benchmark:
             return sum(map(len, stream.with_format("arrow").iter(10_000))) / 1e6 / (time.perf_counter() - start)
 
         peers = {name: max(rate(self.stock("parquet", files)) for _ in range(2)) for name, files in self.flat.items()}
-        sizes = ", ".join(f"{name} {gigabytes(files):.2f} GB" for name, files in self.flat.items())
+        sizes = ", ".join(
+            f"{name} {gigabytes(files):.2f} GB at {peers[name]:.2f} M/s" for name, files in self.flat.items()
+        )
         note = f"From {gigabytes(self.path.glob('data/*/*/train-*')):.2f} GB; flat: {sizes}"
         report(
             "Streamed, Arrow batches", max(rate(self.ours()) for _ in range(2)), max(peers.values()), "M rows/s", note
@@ -145,7 +147,7 @@ class Benchmark:
             for video_id in picks:
                 assert len(rows.filter(video_id=video_id, second=20).collect()) == 1
 
-        picks = random.Random(0).sample(self.train.video_ids, min(100, len(self.train)))
+        picks = random.Random(0).sample(self.train.video_ids, min(20, len(self.train)))
         ours_s = best_s(lambda: [self.corpus.video(video_id).at(20) for video_id in picks], 1)
         peer_s = min(best_s(lambda files=files: peer(files), 1) for files in self.flat.values())
         report("One second of a random video", ours_s / len(picks) * 1e3, peer_s / len(picks) * 1e3, "ms")

@@ -5,9 +5,32 @@ from typing import Any
 
 import datasets
 import pyarrow as pa
+from datasets.iterable_dataset import ArrowExamplesIterable
 
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.view import View
+
+
+class _Tables(ArrowExamplesIterable):  # type: ignore[misc]
+    """Tables that say which features they have. Otherwise `datasets` slices, checks and converts each row alone."""
+
+    def __init__(self, generate: Any, kwargs: dict[str, Any], features: datasets.Features) -> None:
+        super().__init__(generate, kwargs)
+        self._features = features
+
+    @property
+    def features(self) -> datasets.Features:
+        return self._features
+
+    def shuffle_data_sources(self, *arguments: Any, **options: Any) -> "_Tables":
+        return _Tables(
+            self.generate_tables_fn, super().shuffle_data_sources(*arguments, **options).kwargs, self._features
+        )
+
+    def shard_data_sources(self, *arguments: Any, **options: Any) -> "_Tables":
+        return _Tables(
+            self.generate_tables_fn, super().shard_data_sources(*arguments, **options).kwargs, self._features
+        )
 
 
 class KairosBuilder(datasets.ArrowBasedBuilder):  # type: ignore[misc]
@@ -23,6 +46,9 @@ class KairosBuilder(datasets.ArrowBasedBuilder):  # type: ignore[misc]
     def _split_generators(self, dl_manager: object) -> list[datasets.SplitGenerator]:
         # `datasets` shards lists and leaves tuples whole.
         return [datasets.SplitGenerator(name, {"shards": list(shards)}) for name, shards in self._shards.items()]
+
+    def _get_examples_iterable_for_split(self, split_generator: datasets.SplitGenerator) -> "_Tables":
+        return _Tables(self._generate_tables, split_generator.gen_kwargs, self.info.features)
 
     def _generate_tables(self, shards: list[tuple[str, ...]]) -> Iterator[tuple[str, pa.Table]]:
         for video_ids in shards:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
+import pyarrow.compute as pc
 
 Ints = npt.NDArray[np.int64]
 Floats = npt.NDArray[np.float64]
@@ -17,7 +18,13 @@ def expand(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     """Every member of every half-open range: the number of its range, and the member itself."""
     lengths = np.maximum(stops - starts, 0)
     owners = np.repeat(np.arange(len(starts)), lengths)
-    return owners, np.arange(len(owners)) + (starts - (np.cumsum(lengths) - lengths))[owners]
+    return owners, members(starts, lengths)
+
+
+def members(starts: Ints, lengths: Ints) -> Ints:
+    found = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    found += np.arange(len(found))
+    return found
 
 
 def as_array(column: pa.ChunkedArray | pa.Array) -> pa.Array:
@@ -38,14 +45,24 @@ def pick(column: pa.ChunkedArray | pa.Array, indices: Ints) -> pa.Array:
     return as_array(column).take(pa.array(indices, mask=missing if missing.any() else None))
 
 
+def pick_runs(column: pa.Array, indices: Ints) -> pa.Array:
+    """``pick`` for indices that come in runs. It sizes its result at once, which is several times quicker for text."""
+    ends = np.append(np.flatnonzero(indices[1:] != indices[:-1]) + 1, len(indices))[: len(indices)]
+    return pc.run_end_decode(pa.RunEndEncodedArray.from_arrays(ends, pick(column, indices[ends - 1])))
+
+
 def repeat_text(values: Sequence[str], indices: Ints) -> pa.Array:
-    return pa.array(values, pa.string()).take(indices)
+    return pick_runs(pa.array(values, pa.string()), indices)
 
 
 def group_into_lists(values: pa.Array, owners: Ints, length: int, *, null: Bools | None = None) -> pa.ListArray:
     """Put each value in the list that its owner numbers. Owners are in ascending order."""
-    offsets = np.zeros(length + 1, np.int32)
-    np.cumsum(np.bincount(owners, minlength=length), out=offsets[1:])
+    return cut_into_lists(values, np.bincount(owners, minlength=length), null=null)
+
+
+def cut_into_lists(values: pa.Array, lengths: Ints, *, null: Bools | None = None) -> pa.ListArray:
+    offsets = np.zeros(len(lengths) + 1, np.int32)
+    np.cumsum(lengths, out=offsets[1:])
     return pa.ListArray.from_arrays(offsets, values, mask=pa.array(null) if null is not None and null.any() else None)
 
 

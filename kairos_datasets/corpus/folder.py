@@ -100,7 +100,9 @@ class Folder:
             groups = np.unique(expand(first, last + 1)[1])
             source = self._source(file, metadata, groups.tolist(), columns)
             with pq.ParquetFile(source, metadata=metadata, page_checksum_verification=True) as parquet:
-                table = parquet.read_row_groups(groups.tolist(), columns=list(columns)).select(columns)
+                table = parquet.read_row_groups(groups.tolist(), columns=list(columns), use_threads=False).select(
+                    columns
+                )
         # Where each range starts now that the groups in between are left out.
         sizes = np.diff(bounds)[groups]
         offsets = starts - bounds[first] + (np.cumsum(sizes) - sizes)[np.searchsorted(groups, first)]

@@ -6,9 +6,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kairos_datasets.corpus.arrays import Ints, as_array, as_numpy, expand, group_into_lists, pick, repeat_text
+from kairos_datasets.ahead import mapped
+from kairos_datasets.corpus.arrays import (
+    Ints,
+    as_array,
+    as_numpy,
+    cut_into_lists,
+    expand,
+    group_into_lists,
+    members,
+    pick,
+    pick_runs,
+    repeat_text,
+)
 from kairos_datasets.corpus.timeline import Texts, Timeline
 
+_FROM_DESCRIPTIONS = {"video_id", "category", "scenario", "is_reference", "description", "reference", "history"}
+_FEW_SECONDS = 4000
 _TEXTS = pa.list_(pa.string())
 
 
@@ -23,17 +37,18 @@ def _lists(line: Timeline, layer: str, values: pa.Array, slots: Ints) -> pa.Arra
 def _spread(line: Timeline, layer: str, texts: Texts) -> pa.Array:
     rows, slots = expand(texts.starts, texts.stops)
     order = np.argsort(slots, kind="stable")
-    return _lists(line, layer, texts.values.take(rows[order]), slots[order])
+    return _lists(line, layer, pick_runs(texts.values, rows[order]), slots[order])
 
 
-def _in_scope(line: Timeline, event_slots: Ints) -> tuple[Ints, Ints]:
-    """Pairs of a slot and an event that lies between the slot's reference and the slot itself."""
-    earlier = np.concatenate([[0], np.cumsum(np.bincount(event_slots, minlength=len(line)))])
-    return expand(earlier[line.scope_start], earlier[1:])
+def _in_scope(line: Timeline, slots: Ints) -> tuple[Ints, Ints]:
+    """The events, at these ascending slots, between each slot's reference and itself; and how many each slot has."""
+    earlier = np.concatenate([[0], np.cumsum(np.bincount(slots, minlength=len(line)))])
+    lengths = earlier[1:] - (firsts := earlier[line.scope_start])
+    return members(firsts, lengths), lengths
 
 
 def _reference(line: Timeline) -> pa.Array:
-    return pick(line.descriptions, np.where(line.reference_slot < 0, -1, line.frame_row[line.reference_slot]))
+    return pick_runs(line.descriptions, np.where(line.reference_slot < 0, -1, line.frame_row[line.reference_slot]))
 
 
 def _transition(line: Timeline) -> pa.Array:
@@ -53,15 +68,21 @@ def _entities(line: Timeline) -> pa.Array:
     by_entity = np.argsort(entity, kind="stable")
     previous = np.full(len(slot), -1)
     previous[by_entity[1:]] = np.where(np.diff(entity[by_entity]) == 0, slot[by_entity[:-1]], -1)
-    slots, events = _in_scope(line, slot)
-    is_first = previous[events] < line.scope_start[slots]
-    return _lists(line, "entities", as_array(bank["label"]).take(entity[events[is_first]]), slots[is_first])
+    is_first = previous < line.scope_start[slot]
+    events, lengths = _in_scope(line, slot[is_first])
+    if (line.reference_slot < 0).any():
+        # A second without a reference has a scope of its own, which may lie inside that of later seconds.
+        slots = np.repeat(line.slots, lengths)
+        is_new = previous[is_first][events] < line.scope_start[slots]
+        events, lengths = events[is_new], np.bincount(slots[is_new], minlength=len(line))
+    labels = as_array(bank["label"]).take(entity[is_first]).take(events)
+    return cut_into_lists(labels, lengths, null=line.lacks("entities")[line.video])
 
 
 def _history(line: Timeline) -> pa.Array:
     deltas = line.described(references=False)
-    slots, events = _in_scope(line, deltas.starts)
-    return group_into_lists(deltas.values.take(events), slots, len(line), null=line.reference_slot < 0)
+    events, lengths = _in_scope(line, deltas.starts)
+    return cut_into_lists(deltas.values.take(events), lengths, null=line.reference_slot < 0)
 
 
 def video_column(line: Timeline, name: str, videos: Ints) -> pa.Array:
@@ -70,7 +91,7 @@ def video_column(line: Timeline, name: str, videos: Ints) -> pa.Array:
         return repeat_text(line.chunk.video_ids, videos)
     if name == "domain":
         return pa.repeat(line.chunk.shard.domain, len(videos))
-    return as_array(line.videos[name]).take(videos)
+    return pick_runs(as_array(line.videos[name]), videos)
 
 
 _COLUMNS: dict[str, tuple[pa.DataType, Callable[[Timeline], pa.Array]]] = {
@@ -95,4 +116,10 @@ SECONDS_SCHEMA = pa.schema([(name, arrow_type) for name, (arrow_type, _) in _COL
 
 
 def build_seconds(line: Timeline, columns: Sequence[str]) -> pa.Table:
-    return pa.table({name: _COLUMNS[name][1](line) for name in columns})
+    def build(names: list[str]) -> dict[str, pa.Array]:
+        return {name: _COLUMNS[name][1](line) for name in names}
+
+    # The halves cost about the same and share little, so each can have a core.
+    halves = [[name for name in columns if (name in _FROM_DESCRIPTIONS) == half] for half in (True, False)]
+    first, second = mapped(build, halves, threads=None if len(line) > _FEW_SECONDS else 1)
+    return pa.table({name: (first | second)[name] for name in columns})

@@ -15,7 +15,7 @@ from kairos_datasets.corpus.summary import summarise
 from kairos_datasets.corpus.transaction import write_durably
 from kairos_datasets.schema.records import VideoRecord
 
-# Small enough to read one video quickly, large enough to compress well.
+# Small enough to read one video quickly, large enough to compress well. Lesser tables get a quarter.
 _ROW_GROUP_BYTES = 1 << 20
 _REPETITIVE = ["video_id", "domain", "kind", "type", "technique", "benchmark", "tier", "capability", "source_type"]
 
@@ -59,7 +59,8 @@ def _write_file(root: Path, prefix: str, table: pa.Table, video_ids: list[str]) 
         write_page_index=True,
         write_page_checksum=True,
     ) as writer:
-        for videos in cut_by_weight(rows, max(1, _ROW_GROUP_BYTES * len(table) // table.nbytes)):
+        group_bytes = _ROW_GROUP_BYTES if "description" in table.column_names else _ROW_GROUP_BYTES // 4
+        for videos in cut_by_weight(rows, max(1, group_bytes * len(table) // table.nbytes)):
             if count := offsets[videos.stop] - offsets[videos.start]:
                 writer.write_table(table.slice(offsets[videos.start], count).combine_chunks(), row_group_size=count)
     content = memoryview(sink.getvalue())

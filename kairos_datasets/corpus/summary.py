@@ -8,7 +8,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kairos_datasets.corpus.arrays import Floats, Ints, as_numpy
+from kairos_datasets.corpus.arrays import Bools, Floats, Ints, as_numpy
 from kairos_datasets.schema.records import EntityType
 
 ENTITY_TYPES = (*get_args(EntityType), "unknown")
@@ -31,23 +31,39 @@ def count_words(texts: pa.ChunkedArray) -> Ints:
         _, offset_buffer, text_buffer = chunk.buffers()
         offsets = np.frombuffer(offset_buffer, np.int32)[chunk.offset : chunk.offset + len(chunk) + 1]
         text = np.frombuffer(text_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
-        starts, filled = offsets[:-1] - offsets[0], np.diff(offsets) > 0
-        visible = text > 32
-        opens = visible.copy()
-        opens[1:] &= ~visible[:-1]
-        opens[starts[filled]] = visible[starts[filled]]
-        # In UTF-8 these lead bytes, and no others, open U+4000 to U+9FFF.
-        opens |= text - np.uint8(0xE4) < 6
-        words = np.zeros(len(chunk), np.int64)
-        words[filled] = np.add.reduceat(opens.view(np.uint8), starts[filled], dtype=np.int32)
-        counts.append(words)
+        bounds = (offsets - offsets[0]).astype(np.int64)
+        # One bit a byte, in which shifting and counting are eight times less work.
+        visible, first = _bits(text > 32), np.zeros(len(text) // 64 + 1, np.uint64)
+        np.bitwise_or.at(first, bounds >> 6, _bit(bounds))
+        follows = visible << np.uint64(1)
+        follows[1:] |= visible[:-1] >> np.uint64(63)
+        opens = visible & (~follows | first)
+        if text.max(initial=0) >= 0xE4:
+            # In UTF-8 these lead bytes, and no others, open U+4000 to U+9FFF.
+            opens |= _bits(text - np.uint8(0xE4) < 6)
+        earlier = np.concatenate([[0], np.cumsum(np.bitwise_count(opens), dtype=np.int64)])
+        counts.append(
+            np.diff(earlier[bounds >> 6] + np.bitwise_count(opens[bounds >> 6] & (_bit(bounds) - np.uint64(1))))
+        )
     return np.concatenate(counts)
+
+
+def _bits(flags: Bools) -> npt.NDArray[np.uint64]:
+    words = np.zeros(len(flags) // 64 + 1, "<u8")
+    words.view(np.uint8)[: (len(flags) + 7) // 8] = np.packbits(flags, bitorder="little")
+    return words
+
+
+def _bit(places: Ints) -> npt.NDArray[np.uint64]:
+    return np.uint64(1) << (places & 63).astype(np.uint64)
 
 
 def summarise(tables: Mapping[str, pa.Table]) -> pa.Table:
     """One row for each video of a shard, whose tables are valid."""
     video_ids = tables["videos"]["video_id"].combine_chunks()
-    owners = {name: as_numpy(pc.index_in(table["video_id"], video_ids)) for name, table in tables.items()}
+    owners = {
+        name: as_numpy(pc.index_in(table["video_id"], video_ids)).astype(np.int64) for name, table in tables.items()
+    }
 
     def total(table: str, values: npt.NDArray[Any]) -> Floats:
         return np.bincount(owners[table], values, len(video_ids)).astype(np.float64)

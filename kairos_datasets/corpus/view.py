@@ -18,7 +18,7 @@ from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import MAX_DURATION_S, TABLES
 
 VIEWS = {"seconds": SECONDS_SCHEMA, "windows": WINDOWS_SCHEMA}
-_BATCH_ROWS = 32_768
+_BATCH_ROWS = 65_536
 # The column that is most of each table's bytes, and the tables whose bulk each column of a view needs.
 _BULK = {"videos": "layers", "shots": "transition", "frames": "description", "entities": "appearances", "qa": "options"}
 _BULK |= dict.fromkeys(("audio", "captions"), "text")
@@ -110,7 +110,7 @@ class View:
         """These videos' rows, a few videos at a time, each batch from the corpus as it then stands."""
         # Carried-over deltas grow with the square of a shot's length.
         repeats_deltas = "history" in self.schema.names or (self.stride or self.window) in range(10)
-        limit = _BATCH_ROWS // 16 if repeats_deltas else _BATCH_ROWS
+        limit = _BATCH_ROWS // 32 if repeats_deltas else _BATCH_ROWS
         for chunk in locate(folder, folder.manifest(), video_ids):
             for part in cut_by_weight(self.weights(chunk), limit):
                 yield from filter(len, self._read_videos(folder, chunk[part].video_ids))

@@ -1,9 +1,11 @@
 """The one way to change a corpus: collect changes, then rebuild the shards that they touch and commit."""
 
 import contextlib
+import functools
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -26,8 +28,9 @@ from kairos_datasets.progress import track
 from kairos_datasets.schema.records import ANNOTATION_TABLES, VideoRecord
 from kairos_datasets.schema.taxonomy import DOMAIN_SLUGS
 
-# Sizes in memory. A shard is the most that a write holds at once, and the most that changing one video rewrites.
+# Sizes in memory. A write holds a few shards at once, and changing one video rewrites at most one.
 SHARD_BYTES = 48 << 20
+_SHARDS_AT_ONCE = 2
 _VIDEO_ROW_BYTES = 512
 
 
@@ -135,7 +138,7 @@ class Writer:
     def commit(self) -> None:
         self.summary.notes["videos kept in the split that their source already had"] += len(self._kept_split)
         kept, plans = self._plan()
-        built = [self._build(video_ids) for video_ids in track(plans, "Writing")]
+        built = self._build_all(plans)
         shards = sorted([*kept, *built], key=lambda s: (DOMAIN_SLUGS.index(s.domain), s.split, s.video_ids[0]))
         manifest = Manifest(corpus_id=self.base.corpus_id, shards=shards, takedowns=self._barred.takedowns)
         self._check_across_shards(manifest)
@@ -184,7 +187,17 @@ class Writer:
                 size += sum(arrival.ticket.size_bytes for arrival in self._arrivals.get((video_id, name), ()))
         return size
 
-    def _build(self, video_ids: list[str]) -> Shard:
+    def _build_all(self, plans: list[list[str]]) -> list[Shard]:
+        """Shards are checked one by one, so that faults come in order, while the one before is compressed."""
+        written: list[Future[Shard]] = []
+        with ThreadPoolExecutor(_SHARDS_AT_ONCE) as pool:
+            for video_ids in track(plans, "Writing"):
+                write = self._build(video_ids)
+                wait(written[: len(written) + 1 - _SHARDS_AT_ONCE])
+                written.append(pool.submit(write))
+        return [shard.result() for shard in written]
+
+    def _build(self, video_ids: list[str]) -> Callable[[], Shard]:
         old = [self.stored(video_id) for video_id in video_ids]
         videos = [self._touched.get(key) or self._stored[key] for key in video_ids]
         chunks = locate(self.folder, self.base, video_ids)
@@ -201,8 +214,8 @@ class Writer:
         if len(chunks) == 1 and (shard := chunks[0].shard).video_ids == video_ids and shard.split == videos[0].split:
             unchanged = {n: f for n, f in shard.files.items() if n in before and before[n].equals(merged.tables[n])}
             if len(unchanged) == sum(len(merged.tables[name]) > 0 for name in before) and old == list(merged.videos):
-                return shard
-        return write_shard(self._change.staging, merged.videos, merged.tables, unchanged)
+                return lambda: shard
+        return functools.partial(write_shard, self._change.staging, merged.videos, merged.tables, unchanged)
 
     def _check_across_shards(self, manifest: Manifest) -> None:
         problems = list(rules.check_sources(manifest.shards))

@@ -1,9 +1,8 @@
 """One import in progress: what importers hand their rows and their complaints to."""
 
-import contextlib
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -44,6 +43,26 @@ class _Draft:
     records: list[tuple[Record, str]] = field(default_factory=list)
 
 
+@dataclass(slots=True)
+class _Checking:
+    reject: Rejects
+    place: str
+    row: Any
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+        if isinstance(error, InvalidInput):
+            self.reject(self.place, str(error), self.row)
+        elif isinstance(error, ValidationError):
+            reasons = (f"{'.'.join(map(str, e['loc']))} is {e['input']!r:.80}: {e['msg']}" for e in error.errors())
+            self.reject(self.place, "; ".join(reasons), self.row)
+        else:
+            return False
+        return True
+
+
 class Job:
     def __init__(self, writer: Writer, options: ImportOptions, reject: Rejects, *, made_by: str, split: str) -> None:
         self.writer, self.options, self.reject = writer, options, reject
@@ -61,16 +80,9 @@ class Job:
     def read_text(self, file: File) -> str:
         return read_text(file, self.options.encoding)
 
-    @contextlib.contextmanager
-    def checking(self, place: str, row: Any) -> Iterator[None]:
+    def checking(self, place: str, row: Any) -> "_Checking":
         """Treat bad input inside the block as a fault of this one row."""
-        try:
-            yield
-        except InvalidInput as error:
-            self.reject(place, str(error), row)
-        except ValidationError as error:
-            reasons = (f"{'.'.join(map(str, e['loc']))} is {e['input']!r:.80}: {e['msg']}" for e in error.errors())
-            self.reject(place, "; ".join(reasons), row)
+        return _Checking(self.reject, place, row)
 
     def put(self, video: VideoRecord, place: str, record: Record | None = None) -> None:
         """Collect a video, and a row of it, until the next ``flush``."""

@@ -64,15 +64,11 @@ class Fields:
             )
 
 
-@dataclass(frozen=True)
 class Row:
-    place: str
-    values: Mapping[str, Any]
-    fields: Fields
+    __slots__ = ("keys", "place", "values")
 
-    @functools.cached_property
-    def keys(self) -> dict[str, str]:
-        return self.fields.bind(self.values)
+    def __init__(self, place: str, values: Mapping[str, Any], fields: Fields) -> None:
+        self.place, self.values, self.keys = place, values, fields.bind(values)
 
     def raw(self, name: str) -> Any:
         return self.values[self.keys[name]] if name in self.keys else None
@@ -80,13 +76,18 @@ class Row:
     def need(self, name: str, convert: Callable[[Any], T]) -> T:
         if is_blank(value := self.raw(name)):
             raise InvalidInput(f"its {name} is missing")
+        return self._converted(name, value, convert)
+
+    def get(self, name: str, convert: Callable[[Any], T]) -> T | None:
+        if name not in self.keys or means_unknown(value := self.values[self.keys[name]]):
+            return None
+        return self._converted(name, value, convert)
+
+    def _converted(self, name: str, value: Any, convert: Callable[[Any], T]) -> T:
         try:
             return convert(value)
         except InvalidInput as error:
             raise InvalidInput(f"{self.keys[name]}: {error}") from None
-
-    def get(self, name: str, convert: Callable[[Any], T]) -> T | None:
-        return None if means_unknown(self.raw(name)) else self.need(name, convert)
 
     def labels(self, keys: Iterable[str]) -> list[Label]:
         """The values under these keys, as the origin's own labels."""
@@ -100,4 +101,6 @@ class Row:
 
     @property
     def unread_keys(self) -> list[str]:
-        return [key for key in self.values if key not in self.keys.values()]
+        return (
+            [key for key in self.values if key not in self.keys.values()] if len(self.keys) < len(self.values) else []
+        )

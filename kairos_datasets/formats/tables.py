@@ -27,10 +27,10 @@ def read_table(job: Job, file: File, fields: Fields, text: str | None = None) ->
     text = job.read_text(file) if text is None else text
     # JSON Lines is often saved as .json, and anything at all as .txt.
     if file.suffix.lower() in (".jsonl", ".ndjson") or re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text):
-        return _checked(job, json_lines(job, file, text), file, fields)
+        return checked_rows(job, json_lines(job, file, text), file, fields)
     if file.suffix.lower() == ".json" or re.match(r'\s*(\[\s*\{|\{\s*")', text):
         return rows_from_json(job, parse_json(text, file), file, fields)
-    return _checked(job, _csv_rows(job, file, text, fields), file, fields)
+    return checked_rows(job, _csv_rows(job, file, text, fields), file, fields)
 
 
 def read_tables(job: Job, files: Iterable[File], fields: Fields) -> Iterator[Row]:
@@ -53,13 +53,13 @@ def rows_from_json(job: Job, data: Any, file: object, fields: Fields, key_field:
                 )
                 for key, value in data.items()
             ]
-            return _checked(job, keyed, file, fields)
+            return checked_rows(job, keyed, file, fields)
     elif isinstance(data, dict) and all(isinstance(value, list) for value in data.values()):
         if len(lengths := {len(value) for value in data.values()}) > 1:
             raise InvalidInput(f"{file} has columns of different lengths: {sorted(lengths)}.")
         data = [dict(zip(data, values, strict=True)) for values in zip(*data.values(), strict=True)]
     items = data if isinstance(data, list) else [data]
-    return _checked(job, ((f"{file}, row {number}", item) for number, item in enumerate(items, 1)), file, fields)
+    return checked_rows(job, ((f"{file}, row {number}", item) for number, item in enumerate(items, 1)), file, fields)
 
 
 def json_lines(job: Job, file: File, text: str) -> Iterator[tuple[str, Any]]:
@@ -71,7 +71,7 @@ def json_lines(job: Job, file: File, text: str) -> Iterator[tuple[str, Any]]:
                 job.reject(f"{file}, line {number}", str(error), line)
 
 
-def _checked(job: Job, items: Iterable[tuple[str, Any]], file: object, fields: Fields) -> list[Row]:
+def checked_rows(job: Job, items: Iterable[tuple[str, Any]], file: object, fields: Fields) -> list[Row]:
     rows = []
     for place, item in items:
         if isinstance(item, dict):

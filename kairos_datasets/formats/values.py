@@ -7,7 +7,7 @@ from typing import Any
 
 from kairos_datasets.errors import InvalidInput
 
-_UNKNOWN = {"na", "n/a", "#n/a", "nan", "null", "none", "nil", "unknown", "-", "?", "\\n"}
+_UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "unknown", "-", "?", "\\n"}
 _NUMBER = r"\d+(?:[.,]\d+)?"
 
 
@@ -21,11 +21,11 @@ def is_blank(value: Any) -> bool:
 
 def means_unknown(value: Any) -> bool:
     """For cells that hold a label or a number. In an option or a caption, "None" is text."""
-    return is_blank(value) or (isinstance(value, str) and value.strip().lower() in _UNKNOWN)
+    return value.strip().lower() in _UNKNOWN if isinstance(value, str) else value is None or value != value
 
 
 def to_text(value: Any) -> str:
-    if isinstance(value, list | dict) or value is None:
+    if isinstance(value, (list, dict)) or value is None:
         raise InvalidInput(f"{value!r:.80} is not text")
     return str(value).strip()
 
@@ -45,7 +45,7 @@ def to_id(value: Any) -> str:
 
 def to_seconds(value: Any) -> float:
     """Seconds from ``65``, ``65,5``, ``1:05``, ``0:01:05.5``, ``1m5s`` or ``PT1M5S``."""
-    if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e12:
+    if type(value) in (int, float) and abs(value) < 1e12:
         return float(value)
     text = unicodedata.normalize("NFKC", to_text(value)).lower().replace("\N{MINUS SIGN}", "-")
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
@@ -71,6 +71,8 @@ def to_seconds(value: Any) -> float:
 
 
 def to_int(value: Any) -> int:
+    if type(value) is int and abs(value) < 10**15:
+        return value
     if isinstance(value, bool) or not (match := re.fullmatch(r"(-?\d{1,15})([.,]0+)?", to_text(value))):
         raise InvalidInput(f"{value!r:.80} is not a whole number")
     return int(match[1])

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kairos_datasets.ahead import mapped
 from kairos_datasets.corpus.arrays import Bools, Floats, as_array, as_numpy
 from kairos_datasets.corpus.chunk import Chunk, stored_schema
 from kairos_datasets.corpus.manifest import SUMMARY
@@ -32,7 +33,7 @@ def _compute(chunks: Sequence[Chunk]) -> Figures:
     def read(table: str, columns: list[str] | None = None) -> pa.Table:
         empty = stored_schema(table).empty_table()
         return pa.concat_tables(
-            [empty.select(columns or empty.column_names), *(c.read(table, columns) for c in chunks)]
+            [empty.select(columns or empty.column_names), *mapped(lambda chunk: chunk.read(table, columns), chunks)]
         )
 
     def row_counts(table: str) -> Floats:

@@ -1,5 +1,6 @@
 """Importing video folders."""
 
+import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,20 +8,28 @@ from typing import Any
 
 import pyarrow as pa
 
+from kairos_datasets.ahead import mapped
 from kairos_datasets.corpus.merge_video import TOLERANCE_S
 from kairos_datasets.corpus.writer import Rows
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.formats.files import File, find_files, parse_json
+from kairos_datasets.formats.files import File, find_files, parse_json, read_bytes
 from kairos_datasets.formats.job import Job
 from kairos_datasets.formats.kairos import exact, keys
-from kairos_datasets.formats.kairos.descriptions import Descriptions, read_descriptions, second_of, shot_of_row
+from kairos_datasets.formats.kairos.descriptions import (
+    Columns,
+    Descriptions,
+    read_descriptions,
+    read_if_regular,
+    second_of,
+    shot_of_row,
+)
 from kairos_datasets.formats.rows import Fields, Row
 from kairos_datasets.formats.tables import rows_from_json
 from kairos_datasets.formats.values import is_blank, to_int, to_list, to_seconds, to_text
 from kairos_datasets.formats.video_fields import video_of_row
 from kairos_datasets.progress import track
 from kairos_datasets.schema.arrow import arrow_schema
-from kairos_datasets.schema.records import Appearance, Entity, Layer, VideoRecord
+from kairos_datasets.schema.records import Layer, VideoRecord
 from kairos_datasets.schema.sources import PART_LENGTH_S, source_from_id
 
 FIELDS = keys.FIELDS
@@ -35,8 +44,9 @@ def read(job: Job, paths: Sequence[Path]) -> None:
         raise InvalidInput(f"No {keys.DESCRIPTIONS_FILE} was found. Give a folder that holds a folder for each video.")
     folders: list[Any] = [file.absolute().parent if isinstance(file, Path) else file.parent for file in files]
     reader = _Reader(job, first_part=0 if any(folder.name.endswith("-part00") for folder in folders) else 1)
-    for file, folder in track(list(zip(files, folders, strict=True)), "Reading"):
-        reader.read_video(file, folder)
+    parsed = mapped(lambda file: None if job.options.encoding else read_if_regular(file, reader.description), files)
+    for file, folder, columns in zip(track(files, "Reading"), folders, parsed, strict=True):
+        reader.read_video(file, folder, columns)
 
 
 class _Reader:
@@ -46,7 +56,7 @@ class _Reader:
         self.entity, self.audio = job.fields(keys.ENTITY), job.fields(keys.AUDIO)
         self.appearance = job.fields(keys.APPEARANCE)
 
-    def read_video(self, file: File, folder: File) -> None:
+    def read_video(self, file: File, folder: File, columns: Columns | None) -> None:
         job = self.job
         stated = self._json(path) if (path := folder / keys.VIDEO_FILE).is_file() else {}
         if isinstance(stated, dict) and exact.MARK in stated:
@@ -59,7 +69,7 @@ class _Reader:
             video = self._video(folder, prepared, stated)
         if video is None:
             return
-        described = read_descriptions(job, file, self.description, video.source_start)
+        described = read_descriptions(job, file, self.description, video.source_start, columns)
         shots = self._shots(described, prepared, video.duration)
         if video.duration is None and shots:
             video = video.model_copy(
@@ -77,6 +87,9 @@ class _Reader:
         job.add(video, tables, layers, str(folder))
 
     def _json(self, file: File) -> Any:
+        # JSON is UTF-8 by definition, and weighing other encodings takes five times as long as parsing it.
+        with contextlib.suppress(ValueError, LookupError):
+            return parse_json(read_bytes(file).decode(self.job.options.encoding or "utf-8"), file)
         return parse_json(self.job.read_text(file), file)
 
     def _video(self, folder: File, prepared: dict[str, Any], stated: Any) -> VideoRecord:
@@ -139,7 +152,7 @@ class _Reader:
         shot_of_second = dict(zip(frames["second"].to_pylist(), frames["shot_id"].to_pylist(), strict=True))
         first_second = {shot: second for second, shot in sorted(shot_of_second.items(), reverse=True)}
 
-        def appearance(value: Any) -> Appearance:
+        def appearance(value: Any) -> dict[str, Any]:
             row = (
                 Row("", value, self.appearance)
                 if isinstance(value, dict)
@@ -149,8 +162,8 @@ class _Reader:
             if time is None and shot_id not in first_second:
                 raise InvalidInput(f"the appearance {value!r:.80} has no time, and names no described shot")
             second = first_second[shot_id] if time is None else int(second_of(time - described.offset_s))
-            shot_id = shot_of_second.get(second) if shot_id is None else shot_id
-            return Appearance(second=second, shot_id=shot_id, phrase=row.get("phrase", to_text))
+            shot_id = shot_of_second.get(second) if shot_id is None else max(-1, min(shot_id, 2**31 - 1))
+            return {"second": second, "shot_id": shot_id, "phrase": row.get("phrase", to_text)}
 
         data = self._json(file)
         if isinstance(data, dict) and isinstance(data.get("entities"), list | dict):
@@ -159,15 +172,15 @@ class _Reader:
             with self.job.checking(row.place, row.values):
                 first = row.raw("first_appearance")
                 first = {"shot_id": row.raw("first_shot")} if first is None and "first_shot" in row.keys else first
-                entity = Entity(
-                    video_id="-",
-                    entity_id=number,
-                    label=row.need("label", to_text),
-                    type=row.get("type", lambda value: to_text(value).lower()),
-                    visual_details=row.get("visual_details", _details),
-                    appearances=[*map(appearance, row.get("appearances", to_list) or [first] * (first is not None))],
-                )
-                yield entity.model_dump(), row.place
+                seen = row.get("appearances", to_list) or [first] * (first is not None)
+                entity = {
+                    "entity_id": number,
+                    "label": row.need("label", to_text),
+                    "type": row.get("type", lambda value: to_text(value).lower()),
+                    "visual_details": row.get("visual_details", _details),
+                    "appearances": [*map(appearance, seen)],
+                }
+                yield entity, row.place
 
     def _audio(self, file: File, offset_s: float) -> tuple[Placed, list[Layer]]:
         data = self._json(file)
