@@ -13,6 +13,7 @@ from kairos_datasets.errors import (
     InvalidInput,
     KairosError,
     MissingExtra,
+    ModelError,
     StoreError,
     UnreadableVideo,
     VideoNotFound,
@@ -21,6 +22,7 @@ from kairos_datasets.errors import (
 )
 
 if TYPE_CHECKING:
+    from kairos_datasets.api.annotating import annotate_videos
     from kairos_datasets.api.corpus import Corpus, merge_corpora, open_corpus
     from kairos_datasets.api.loader import load_dataset
     from kairos_datasets.api.video import Video
@@ -35,6 +37,7 @@ _MODULES = {
     "merge_corpora": "api.corpus",
     "open_corpus": "api.corpus",
     "load_dataset": "api.loader",
+    "annotate_videos": "api.annotating",
     "Video": "api.video",
     "FetchOptions": "media.options",
     "import_corpus": "formats.importing",
@@ -56,12 +59,14 @@ __all__ = [
     "InvalidInput",
     "KairosError",
     "MissingExtra",
+    "ModelError",
     "StoreError",
     "UnreadableVideo",
     "Video",
     "VideoNotFound",
     "VideoTakenDown",
     "VideoUnavailable",
+    "annotate_videos",
     "import_corpus",
     "iter_frames",
     "load_dataset",

@@ -66,6 +66,19 @@ class MissingExtra(KairosError, ImportError):
     """An optional library is not installed."""
 
 
+class ModelError(KairosError):
+    """A model gave no answer. ``is_fatal`` means that other calls would fail too."""
+
+    def __init__(self, message: str, is_fatal: bool = False) -> None:
+        super().__init__(message)
+        self.is_fatal = is_fatal
+
+    @classmethod
+    def from_call(cls, error: Exception, *, is_unreachable: bool) -> "ModelError":
+        status = getattr(error, "status_code", None) or getattr(error, "code", None)
+        return cls(f"{error} {error.__cause__ or ''}".strip(), is_unreachable or status in (401, 402, 403, 404))
+
+
 def unknown_choice(what: str, value: object, choices: Iterable[str]) -> InvalidInput:
     """The error for a name that is not among ``choices``; it lists them."""
     names = list(choices)

@@ -1,5 +1,8 @@
+import functools
 import json
 import os
+import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -94,3 +97,66 @@ def kairos():
         return json.loads(result.stdout) if "--json" in arguments else result.output
 
     return run
+
+
+@pytest.fixture
+def chat():
+    """A made-up model server."""
+    from servers import Chat, serving
+
+    pytest.importorskip("openai")
+    with serving(Chat()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def downloaded():
+    """Gives the folder of a model from the Hub. Another process downloads it, as tests themselves stay on loopback."""
+    pytest.importorskip("transformers")
+    program = (
+        "import sys, huggingface_hub as hub;"
+        "print(hub.snapshot_download(sys.argv[1], allow_patterns=['*.json', '*.txt', '*.jinja', 'model.safetensors']))"
+    )
+    return functools.cache(
+        lambda name: subprocess.check_output([sys.executable, "-c", program, name], text=True).strip()
+    )
+
+
+@pytest.fixture
+def page():
+    """A tab of headless Chromium. A script error, a dialog or a request to another machine fails the test."""
+    api = pytest.importorskip("playwright.sync_api")
+    if not (program := os.environ.get("KAIROS_TEST_CHROMIUM") or shutil.which("chromium")):
+        pytest.skip("No chromium on the PATH; set KAIROS_TEST_CHROMIUM to use another")
+    with api.sync_playwright() as playwright:
+        tab, faults = playwright.chromium.launch(executable_path=program).new_page(), []
+        tab.set_default_timeout(20_000)
+        api.expect.set_options(timeout=20_000)
+        tab.on("pageerror", faults.append)
+        tab.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        tab.on("request", lambda r: r.url.startswith(("http://127.0.0.1", "file:", "data:")) or faults.append(r.url))
+        yield tab
+        assert faults == []
+
+
+@pytest.fixture
+def ray_address(monkeypatch):
+    """A Ray cluster with two workers, on loopback."""
+    pytest.importorskip("ray")
+    # Its sockets need a short path.
+    with tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as home:
+        # Without this file Ray asks the cloud providers' metadata addresses where it is, even with its reports off.
+        Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+        for name, value in {
+            "USAGE_STATS_ENABLED": "0",
+            "ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "AUTH_MODE": "disabled",
+        }.items():
+            monkeypatch.setenv(f"RAY_{name}", value)
+        program = (
+            "import ray, sys; found = ray.init('local', num_cpus=2, include_dashboard=False, object_store_memory=10**8,"
+            "_temp_dir=sys.argv[1]); print(found['gcs_address'], flush=True); sys.stdin.read(); ray.shutdown()"
+        )
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen([sys.executable, "-c", program, home], env=os.environ | {"HOME": home}, **pipes) as head:
+            yield head.stdout.readline().strip()

@@ -167,3 +167,54 @@ class Relay(socketserver.ThreadingTCPServer):
         with socket.create_connection(("127.0.0.1", self.port)) as upstream:
             threading.Thread(target=pump, args=(request, upstream, False), daemon=True).start()
             pump(upstream, request, True)
+
+
+class Chat(ThreadingHTTPServer):
+    """Speaks the chat protocols of OpenAI, Anthropic and Gemini.
+
+    ``answer`` gets the request's JSON and gives the reply's text, or (status, body) or (status, body, headers).
+    """
+
+    request_queue_size = 256
+
+    def __init__(self, answer=lambda request: "A"):
+        super().__init__(("127.0.0.1", 0), _ChatHandler)
+        self.url, self.answer, self.log = f"http://127.0.0.1:{self.server_port}", answer, []
+        self.spec = f"openai:made-up@{self.url}/v1"
+
+
+class _ChatHandler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.log.append({"path": self.path, "headers": self.headers, "json": request})
+        found = self.server.answer(request)
+        status, body, *headers = (200, self.wrapped(found)) if isinstance(found, str) else found
+        self.send_response(status)
+        content = json.dumps(body).encode()
+        for name, value in dict(
+            *headers, **{"Content-Length": len(content), "Content-Type": "application/json"}
+        ).items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(content)
+
+    def wrapped(self, text):
+        if self.path.endswith("/messages"):
+            usage = {"input_tokens": 7, "output_tokens": 3}
+            return {
+                "type": "message",
+                "content": [{"type": "text", "text": text}],
+                "stop_reason": "end_turn",
+                "usage": usage,
+            }
+        if self.path.endswith(":generateContent"):
+            candidate = {"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": "STOP"}
+            return {"candidates": [candidate], "usageMetadata": {"promptTokenCount": 7, "candidatesTokenCount": 3}}
+        choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        return {"choices": [choice], "usage": {"prompt_tokens": 7, "completion_tokens": 3}}

@@ -3,7 +3,11 @@
 Writing and validating import Polars only when called, which keeps it out of processes that just read.
 """
 
+import itertools
+import operator
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -37,6 +41,8 @@ if TYPE_CHECKING:
     from kairos_datasets.media.batch import Mode
     from kairos_datasets.publishing.publish import Publication
 
+_RAY_TASKS = 512
+
 
 class Corpus:
     """Some or all videos of a corpus. Each call sees the corpus as it then stands. Get one from ``open_corpus``."""
@@ -49,6 +55,11 @@ class Corpus:
         """The folder, or the address of a published corpus."""
         folder = self._selection.folder
         return folder.name if folder.is_remote else folder.path
+
+    @property
+    def name(self) -> str:
+        """What to call it in front of others: without the rest of a local path."""
+        return self.path.name if isinstance(self.path, Path) else self.path.removeprefix("hf://datasets/")
 
     @property
     def video_ids(self) -> list[str]:
@@ -91,6 +102,32 @@ class Corpus:
     def stats(self) -> dict[str, Any]:
         """The figures that ``kairos stats --json`` prints. What is unknown is None."""
         return compute_stats(self._selection)
+
+    def leakage(self, solver: Any = None, **options: Any) -> dict[str, Any]:
+        """How well the questions can be answered without the videos, as ``kairos leakage --json`` gives it.
+
+        ``solver`` is one or several names or models. The options are ``sample``, ``seed``, ``benchmark``,
+        ``options_only``, ``rotations``, ``quoted``, ``concurrency`` and ``max_tokens``.
+        """
+        from kairos_datasets.bench.leakage import probe
+
+        return probe(self._selection, solver, **options)
+
+    def report(
+        self, page: CorpusName | None, *, charts: CorpusName | None = None, leakage: Mapping[str, Any] | None = None
+    ) -> dict[str, Any]:
+        """Write the statistics as a web page, and their ``charts`` to a folder. Returns the statistics.
+
+        Without a ``leakage`` result, the solvers that need no model are run.
+        """
+        from kairos_datasets.bench.questions import scorable_items
+        from kairos_datasets.report.page import write_report
+
+        stats = self.stats()
+        if leakage is None and scorable_items(self._selection)[0]:
+            leakage = self.leakage()
+        write_report(self.name, stats, leakage, Path(page) if page else None, Path(charts) if charts else None)
+        return stats
 
     def validate(self) -> "Validation":
         """Check checksums and rules. The result lists all ``faults``, and is ``ok`` if there are none."""
@@ -141,9 +178,20 @@ class Corpus:
         return entries
 
     def fetch(
-        self, *, audio: bool = False, shard: str | None = None, wait: bool = False, now: bool = False
+        self,
+        *,
+        audio: bool = False,
+        shard: str | None = None,
+        wait: bool = False,
+        now: bool = False,
+        ray: str | None = None,
     ) -> Coverage:
         """Download what is missing, and renew verdicts that are due. The options are those of ``kairos fetch``."""
+        if ray:
+            results = self._on_ray(ray, shard, "fetch", audio=audio, wait=wait, now=now)
+            return replace(
+                self._shard(shard).status(), paused={k: v for found in results for k, v in found.paused.items()}
+            )
         return self._work("fetch", audio=audio, shard=shard, wait=wait, now=now)
 
     def check(self, *, all: bool = False, shard: str | None = None, wait: bool = False, now: bool = False) -> Coverage:
@@ -158,14 +206,32 @@ class Corpus:
         return estimate(self._library, tasks, audio=audio)
 
     def cache_frames(
-        self, *, size: Size = None, decoder: Decoder = "pyav", fetch: bool = True, shard: str | None = None
+        self,
+        *,
+        size: Size = None,
+        decoder: Decoder = "pyav",
+        fetch: bool = True,
+        shard: str | None = None,
+        ray: str | None = None,
     ) -> dict[str, Any]:
         """Fill the frame cache. Returns the ids ``cached``, the reason for each that ``failed``, and the ``bytes``."""
-        from kairos_datasets.media.batch import in_shard
         from kairos_datasets.media.frames.of_videos import fill_cache
 
         request = Request.parse(fps=1, size=size, decoder=decoder)
-        return fill_cache(self._library, in_shard(self._selection.records(), shard), request, fetch=fetch)
+        if not ray:
+            return fill_cache(self._library, self._shard(shard)._selection.records(), request, fetch=fetch)
+        results = self._on_ray(ray, shard, "cache_frames", size=size, decoder=decoder, fetch=fetch)
+        return {
+            "cached": sorted(video_id for found in results for video_id in found["cached"]),
+            "failed": {video_id: why for found in results for video_id, why in found["failed"].items()},
+            "bytes": sum(found["bytes"] for found in results),
+        }
+
+    def annotate(self, **options: Any) -> Any:
+        """Add the layers that the selected videos lack. The options are those of ``kairos annotate``."""
+        from kairos_datasets.api.annotating import annotate_selection
+
+        return annotate_selection(self, **options)
 
     def status(self) -> Coverage:
         """Which videos can be read, and why the others cannot, without using the network."""
@@ -176,6 +242,26 @@ class Corpus:
         from kairos_datasets.media.cleaning import clean
 
         return clean(self._library, self._sources(), gone=gone, caches=caches, everything=all, dry_run=dry_run)
+
+    def _shard(self, shard: str | None) -> Self:
+        from kairos_datasets.media.batch import in_shard
+
+        return (
+            self.select(video_ids=[v.video_id for v in in_shard(self._selection.records(), shard)]) if shard else self
+        )
+
+    def _on_ray(self, address: str, shard: str | None, method: str, **options: Any) -> list[Any]:
+        """Call a method on shares of the selection. A source's videos stay together."""
+        from kairos_datasets.cluster import on_ray
+
+        by_source = defaultdict(list)
+        for video in self._shard(shard)._selection.records():
+            by_source[video.source].append(video.video_id)
+        groups, count = list(by_source.values()), min(len(by_source), _RAY_TASKS)
+        shares = [self.select(video_ids=itertools.chain(*groups[n::count])) for n in range(count)]
+        return [
+            found for results in on_ray(address, operator.methodcaller(method, **options), shares) for found in results
+        ]
 
     def _sources(self) -> list[Source]:
         return [Source.from_key(key) for chunk in self._selection.chunks() for key in chunk.sources]

@@ -74,7 +74,7 @@ def command(name: str, *, takes_ids: bool = False) -> Callable[[Callable[..., Re
             if "selected" in own
             else {}
         )
-        parameters = [parameter for parameter in own.values() if parameter.name != "selected"] + [
+        parameters = [parameter for parameter in own.values() if parameter.name not in ("selected", "as_json")] + [
             inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
             for key, (annotation, default) in (shared | {"as_json": (_Json, False)}).items()
         ]
@@ -86,7 +86,7 @@ def command(name: str, *, takes_ids: bool = False) -> Callable[[Callable[..., Re
                     filters = {key: _split_names(key, arguments.pop(key)) for key in _FILTERS}
                     arguments["selected"] = Selected(arguments.pop("corpus"), filters)
                 with _progress_bars():
-                    result = function(**arguments)
+                    result = function(**arguments, **{"as_json": as_json} if "as_json" in own else {})
             except KeyboardInterrupt:
                 console(stderr=True).print("Stopped. Nothing is damaged; run the command again to go on.")
                 raise typer.Exit(130) from None
@@ -139,11 +139,10 @@ def _progress_bars() -> Iterator[None]:
     if not sys.stderr.isatty():
         yield
         return
-    from rich.progress import MofNCompleteColumn, Progress
+    from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
-    with Progress(
-        *Progress.get_default_columns(), MofNCompleteColumn(), console=console(stderr=True), transient=True
-    ) as bars:
+    columns = TextColumn("{task.description}", markup=False), *Progress.get_default_columns()[1:], MofNCompleteColumn()
+    with Progress(*columns, console=console(stderr=True), transient=True, redirect_stdout=False) as bars:
         task = functools.cache(bars.add_task)
         token = progress.listener.set(lambda label, done, total: bars.update(task(label), completed=done, total=total))
         try:

@@ -33,6 +33,7 @@ Cookies = Annotated[Path | None, _network(text="A cookie file in Netscape format
 Proxy = Annotated[str | None, _network(text="A proxy for all requests.", metavar="URL")]
 YtDlp = Annotated[str | None, _network("--yt-dlp-args", text="Options for yt-dlp, as one string.", metavar="'OPTIONS'")]
 Shard = Annotated[str | None, typer.Option(metavar="I/N", help="Do only the I-th of N shares of the sources.")]
+Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, such as auto.")]
 Wait = Annotated[bool, _network("--wait", text="Sit out a block and go on, instead of stopping.")]
 Now = Annotated[bool, _network("--now", text="Try a paused platform at once, as after changing network.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what it would do.")]
@@ -72,13 +73,14 @@ def fetch(
     yt_dlp: YtDlp = None,
     wait: Wait = False,
     now: Now = False,
+    ray: Ray = None,
 ) -> Result:
     """Download the selected videos' sources. Run it again to do only what is left."""
     corpus = open_with_videos(
         selected, videos, resolution=resolution, pace=pace, cookies=cookies, proxy=proxy, yt_dlp=yt_dlp
     )
     if not dry_run:
-        return _covered(corpus.fetch(audio=audio, shard=shard, wait=wait, now=now))
+        return _covered(corpus.fetch(audio=audio, shard=shard, wait=wait, now=now, ray=ray))
     cost = corpus.estimate_fetch(audio=audio, shard=shard)
 
     def show() -> None:
@@ -135,10 +137,11 @@ def frames(
     fetch: FetchFlag = True,
     shard: Shard = None,
     videos: Videos = None,
+    ray: Ray = None,
 ) -> Result:
     """Cache a JPEG of every second, for reading with cache=True at the same size."""
     options: dict[str, Any] = {"size": parse_size(picture_size), "decoder": decoder, "fetch": fetch, "shard": shard}
-    found = open_with_videos(selected, videos).cache_frames(**options)
+    found = open_with_videos(selected, videos).cache_frames(**options, ray=ray)
 
     def show() -> None:
         say(f"The frames of {counted(len(found['cached']), 'video')} are cached, in {size(found['bytes'])}.", "bold")

@@ -70,18 +70,6 @@ def show(
     return Result(data, lambda: _show_video(video, seconds, limit=None if end else _SECONDS_SHOWN))
 
 
-@command("stats")
-def stats(
-    selected: Selected,
-    full: Annotated[
-        bool, typer.Option("--full", help="Add all taxonomy levels, histograms and question axes.")
-    ] = False,
-) -> Result:
-    """Count videos, hours, shots, words, entities and questions."""
-    figures = selected.open().stats()
-    return Result(figures, lambda: show_stats(figures, full=full))
-
-
 @command("validate")
 def validate(selected: Selected) -> Result:
     """Check every checksum and every rule, and list all faults."""

@@ -12,6 +12,7 @@ import filelock
 from kairos_datasets.corpus.card import render_card
 from kairos_datasets.corpus.folder import CARD_NAME, PENDING_NAME, WORK_DIR, Folder
 from kairos_datasets.corpus.manifest import DATA_PATH_PATTERN, MANIFEST_NAME, Manifest
+from kairos_datasets.corpus.naming import SAMPLE_NAME, CorpusName, corpus_path
 from kairos_datasets.errors import CorpusLocked, CorpusNotFound, InvalidInput
 
 _LOCK_WAIT_S = 10
@@ -91,6 +92,20 @@ class Transaction:
         shutil.rmtree(self.staging, ignore_errors=True)
 
 
+def check_writable(corpus: CorpusName) -> None:
+    """Refuse what cannot take a write, before any work is done or its folder is touched."""
+    if corpus == SAMPLE_NAME:
+        raise InvalidInput(
+            f"The built-in sample is read-only. Copy it with `kairos subset DEST --corpus {SAMPLE_NAME}`."
+        )
+    if (path := corpus_path(corpus)).exists() and not path.is_dir():
+        raise InvalidInput(f"{path} is a file, and a corpus is a folder. Choose another place.")
+    if (path / MANIFEST_NAME).exists():
+        Folder(path).manifest()
+    elif path.exists() and not (path / WORK_DIR).exists():
+        _refuse_foreign(Folder(path))
+
+
 def _acquire(path: Path) -> filelock.BaseFileLock:
     lock = filelock.FileLock(path / WORK_DIR / "lock")
     try:
@@ -111,10 +126,6 @@ def writer_lock(path: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def transaction(path: Path) -> Iterator[Transaction]:
-    if path.exists() and not path.is_dir():
-        raise InvalidInput(f"{path} is a file, and a corpus is a folder. Choose another place.")
-    if (path / MANIFEST_NAME).exists():
-        Folder(path).manifest()  # Refuse a damaged or newer corpus before touching its folder.
     created = [folder for folder in (path / WORK_DIR, path, *path.parents) if not folder.exists()]
     lock = _acquire(path)
     try:

@@ -18,11 +18,11 @@ from kairos_datasets.corpus.chunk import Chunk, locate
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import Manifest, Shard, Takedown
 from kairos_datasets.corpus.merge_video import REPLACE_HINT, merge_videos, names_its_source, stated_duration
-from kairos_datasets.corpus.naming import SAMPLE_NAME, corpus_path
+from kairos_datasets.corpus.naming import corpus_path
 from kairos_datasets.corpus.rebuild import Arrival, Rebuilder, Reject
 from kairos_datasets.corpus.shard_writer import write_shard
 from kairos_datasets.corpus.spool import Spool
-from kairos_datasets.corpus.transaction import Transaction, transaction
+from kairos_datasets.corpus.transaction import Transaction, check_writable, transaction
 from kairos_datasets.errors import ContentConflict, InvalidInput
 from kairos_datasets.progress import track
 from kairos_datasets.schema.records import ANNOTATION_TABLES, VideoRecord
@@ -241,10 +241,7 @@ def writing(corpus: str | os.PathLike[str], *, replace: bool = False, reject: Re
 
     Rows that break a rule stop the write, unless ``reject`` is there to take them.
     """
-    if corpus == SAMPLE_NAME:
-        raise InvalidInput(
-            f"The built-in sample is read-only. Copy it with `kairos subset DEST --corpus {SAMPLE_NAME}`."
-        )
+    check_writable(corpus)
     with transaction(corpus_path(corpus)) as change:
         writer = Writer(change, replace=replace, reject=reject)
         yield writer

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from kairos_datasets.formats.choices import options_from_list
 from kairos_datasets.formats.files import find_files
@@ -43,7 +44,7 @@ def read(job: Job, paths: Sequence[Path]) -> None:
                 row,
                 video,
                 benchmark="longvideobench",
-                options=row.need("candidates", options_from_list),
+                options=row.need("candidates", _as_published),
                 answer_format="index0",
                 question_id=row.need("id", to_id),
                 capability=row.get("question_category", to_text),
@@ -51,3 +52,12 @@ def read(job: Job, paths: Sequence[Path]) -> None:
             )
             job.notes["questions on videos that are not YouTube's, kept as local"] += not is_upload
             job.notes["positions kept as a label, for want of a frame rate"] += bool(row.raw("position"))
+
+
+def _as_published(candidates: Any) -> list[str]:
+    """Options are pieces of subtitles, and keep the white space at their ends, which counts in their length."""
+    cleaned = options_from_list(candidates)
+    given = candidates if isinstance(candidates, list) and len(candidates) == len(cleaned) else cleaned
+    return [
+        old if isinstance(old, str) and old.strip() == new else new for old, new in zip(given, cleaned, strict=True)
+    ]

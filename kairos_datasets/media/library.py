@@ -61,7 +61,8 @@ class Library:
         self._applied: str | None = None
 
     def __reduce__(self) -> tuple[type["Library"], tuple[object, ...]]:
-        return Library, (self.folder, self._folders, self.options, self._drawn)
+        # A worker on another machine has neither this one's working folder nor its variables.
+        return Library, (self.folder, named_folders(self._folders), self.options, self._drawn)
 
     @functools.cached_property
     def listing(self) -> Listing:

@@ -37,6 +37,12 @@ class Listing:
         """Note where the corpus's local videos were imported from. This stays on this machine, outside the store."""
         _update(self._places_file, add={str(path.absolute()) for path in paths})
 
+    def forget(self) -> None:
+        """For a corpus that was only temporary."""
+        for path in (self._sources_file, self._places_file):
+            path.unlink(missing_ok=True)
+            path.with_suffix(".lock").unlink(missing_ok=True)
+
     @property
     def remembered_files(self) -> list[Path]:
         return [Path(line) for line in sorted(_read(self._places_file))]

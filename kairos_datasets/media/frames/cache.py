@@ -43,7 +43,7 @@ class Pack:
         # A clip that starts between two seconds of its source has seconds of its own.
         self.first_second = math.floor(offset_s + EPSILON_S)
         self.phase_s = max(0.0, round(offset_s - self.first_second, 6))
-        setting = (_fingerprint(file), request.size, request.decoder, self.phase_s, _QUALITY)
+        setting = (fingerprint(file), request.size, request.decoder, self.phase_s, _QUALITY)
         self.path = slot.derived / f"frames-{hashlib.sha256(repr(setting).encode()).hexdigest()[:16]}.arrow"
 
     def open(self) -> pa.ipc.RecordBatchFileReader | None:
@@ -149,7 +149,7 @@ class CacheReader(Reader):
             raise StoreError(f"The cached frames of {self.name} are damaged. Run `kairos clean --caches`.") from None
 
 
-def _fingerprint(path: Path) -> str:
+def fingerprint(path: Path) -> str:
     """Tells files apart, yet survives copying."""
     with path.open("rb") as file:
         size, digest = os.fstat(file.fileno()).st_size, hashlib.sha256()

@@ -6,7 +6,7 @@ import itertools
 import math
 import threading
 from collections import Counter, deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import av
@@ -85,8 +85,7 @@ def _planned(
 
 class _Decoder:
     def __init__(self, track: Track, codec: av.VideoCodecContext, shape: tuple[int, int], threads: int = 1) -> None:
-        self._track, self._codec, self._reformatter = track, codec, VideoReformatter()
-        self._width, self._height = track.turned(shape)
+        self._track, self._codec, self._converter = track, codec, Converter(track, shape)
         codec.thread_count, codec.thread_type = threads, "AUTO"
         if codec.name == "hevc":
             # Otherwise it passes over damage without a word.
@@ -120,28 +119,30 @@ class _Decoder:
 
     def straight(self, ticks: Sequence[int]) -> Iterator[Frame]:
         """Decode everything from the start, trusting no keyframe."""
-        track, due = self._track, deque(ticks)
-        sent: list[int] = []
-        shown: tuple[av.VideoFrame, int] | None = None
-        for packet in itertools.chain(track.packets(), [None]):
-            if packet and not packet.is_discard and (tick := track.tick_of(packet)) >= track.origin:
-                heapq.heappush(sent, tick)
-            for picture in self._decode(packet, due[0], track.origin):
-                if not sent or (track.has_true_timestamps and (picture.pts or 0) < track.origin):
-                    continue
-                tick = heapq.heappop(sent)
-                while shown and due and due[0] < tick:
-                    yield self._convert(*shown)
-                    due.popleft()
-                if not due:
-                    return
-                if track.has_true_timestamps and picture.pts != tick:
-                    raise self._damage(due[0], "frames are missing")
-                shown = picture, tick
-        for tick in due:
-            if not shown or (sent and tick >= sent[0]):
-                raise self._damage(tick, "frames are missing")
-            yield self._convert(*shown)
+        due, pictures = deque(ticks), self.pictures(self._track.packets(), self._track.origin)
+        shown = next(pictures)
+        for following in itertools.chain(pictures, [None]):
+            while due and (following is None or due[0] < following[1]):
+                yield self._convert(*shown)
+                due.popleft()
+            if not due or following is None:
+                return
+            shown = following
+
+    def pictures(self, packets: Iterable[Packet], first: int) -> Iterator[tuple[av.VideoFrame, int]]:
+        """Every picture from the tick ``first`` on, with its tick."""
+        track, sent, tick = self._track, list[int](), first
+        for packet in itertools.chain(packets, [None]):
+            if packet and not packet.is_discard and track.tick_of(packet) >= first:
+                heapq.heappush(sent, track.tick_of(packet))
+            for picture in self._decode(packet, tick, first):
+                if sent and not (track.has_true_timestamps and (picture.pts or 0) < first):
+                    tick = heapq.heappop(sent)
+                    if track.has_true_timestamps and picture.pts != tick:
+                        raise self._damage(tick, "frames are missing")
+                    yield picture, tick
+        if sent:
+            raise self._damage(sent[0], "frames are missing")
 
     def _decode(self, packet: Packet | None, target: int, first: int) -> list[av.VideoFrame]:
         try:
@@ -159,8 +160,37 @@ class _Decoder:
         )
 
     def _convert(self, picture: av.VideoFrame, tick: int) -> Frame:
+        return Frame(self._converter(picture), self._track.seconds(tick))
+
+
+class Converter:
+    """Turns decoded pictures into upright RGB of one (width, height)."""
+
+    def __init__(self, track: Track, shape: tuple[int, int], interpolation: str = "BILINEAR") -> None:
+        self._track, self._stored_shape = track, track.turned(shape)
+        self._reformatter, self._interpolation = VideoReformatter(), interpolation
+
+    def __call__(self, picture: av.VideoFrame) -> Pixels:
         rgb = self._reformatter.reformat(
-            picture, self._width, self._height, "rgb24", src_color_range=picture.color_range, threads=1
+            picture,
+            *self._stored_shape,
+            "rgb24",
+            interpolation=self._interpolation,
+            src_color_range=picture.color_range,
+            threads=1,
         )
-        pixels: Pixels = rgb.to_ndarray(copy=True if rgb is picture else None)  # type: ignore[assignment]
-        return Frame(self._track.upright(pixels), self._track.seconds(tick))
+        return self._track.upright(rgb.to_ndarray(copy=True if rgb is picture else None))  # type: ignore[arg-type]
+
+
+def every_picture(track: Track, tick: int, threads: int) -> Generator[tuple[av.VideoFrame, int], None, None]:
+    """All pictures with their ticks, from one that is on screen at ``tick`` or before."""
+    with open_media(track.path) as container:
+        decoder = _Decoder(track, codec := only_stream(container, "video", track.path).cctx, (1, 1), threads + 1)
+        for packets in track.approaches(tick) if track.has_true_timestamps and tick > track.origin else ():
+            if (key := next(packets, None)) and track.origin < (first := track.tick_of(key)) <= tick:
+                alone = [*codec.decode(key), *codec.decode(None)]
+                codec.flush_buffers()
+                if any(map(stands_alone, alone)):
+                    yield from decoder.pictures(itertools.chain([key], packets), first)
+                    return
+        yield from decoder.pictures(track.packets(), track.origin)

@@ -1,0 +1,115 @@
+"""Finding where shots begin, from a small copy of every frame."""
+
+import itertools
+from typing import Protocol
+
+import numpy as np
+
+from kairos_datasets.errors import InvalidInput, import_extra
+from kairos_datasets.media.frames.sampling import Pixels
+
+# The paper's 15 frames, at the usual 30 a second. Slower videos get fewer.
+_SHORTEST_S = 0.5
+_SHORTEST_FRAMES = 15
+
+
+class Detector(Protocol):
+    name: str
+    shape: tuple[int, int]
+
+    def push(self, pixels: Pixels) -> None: ...
+
+    def cuts(self) -> dict[int, str | None]:
+        """The number of each frame that opens a shot, with the technique if the detector knows it."""
+
+
+def make_detector(spec: str, fps: float) -> Detector:
+    shortest = max(1, min(_SHORTEST_FRAMES, int(_SHORTEST_S * fps)))
+    return _Adaptive(shortest) if spec == "adaptive" else _TransNet(spec.partition(":")[2], shortest)
+
+
+def _spaced(cuts: dict[int, str | None], shortest: int, count: int) -> dict[int, str | None]:
+    kept = [0]
+    for cut in sorted(cuts):
+        if cut - kept[-1] >= shortest and cut < count:
+            kept.append(cut)
+    return {cut: cuts[cut] for cut in kept[1:]}
+
+
+class _Adaptive:
+    """PySceneDetect's adaptive detector for cuts, and its threshold detector for fades through black."""
+
+    shape = (96, 54)
+
+    def __init__(self, shortest: int) -> None:
+        self._library = library = import_extra("scenedetect", "annotate")
+        self.name, self._shortest = f"PySceneDetect {library.__version__}, adaptive and threshold", shortest
+        # A wider window and a lower ratio than its own, since a missed cut is worse than a spare one.
+        self._cuts = library.AdaptiveDetector(adaptive_threshold=2.5, min_scene_len=1, window_width=3)
+        self._fades = library.ThresholdDetector(min_scene_len=1)
+        self._found: dict[int, str | None] = {}
+        self._dark: list[tuple[int, int]] = []
+        self._count, self._last = 0, np.zeros(0, np.uint8)
+
+    def push(self, pixels: Pixels) -> None:
+        self._last = np.ascontiguousarray(pixels[..., ::-1])
+        # It judges a frame by those on both sides, so the ends are padded.
+        for _ in range(1 if self._count else 1 + self._cuts.window_width):
+            self._step()
+
+    def _step(self) -> None:
+        time, padding = self._library.FrameTimecode(self._count, 30.0), self._cuts.window_width
+        self._found |= {cut.frame_num - padding: None for cut in self._cuts.process_frame(time, self._last)}
+        for middle in self._fades.process_frame(time, self._last):
+            self._dark.append((middle.frame_num - padding, self._count - middle.frame_num))
+        self._count += 1
+
+    def cuts(self) -> dict[int, str | None]:
+        count = self._count - self._cuts.window_width
+        for _ in range(self._cuts.window_width):
+            self._step()
+        # A dark stretch that begins or ends with a cut is a shot of its own, not a fade.
+        fades = [
+            middle
+            for middle, half in self._dark
+            if middle > half and not any(abs(cut - middle) <= half + 1 for cut in self._found)
+        ]
+        return _spaced(self._found | dict.fromkeys(fades, "fade"), self._shortest, count)
+
+
+class _TransNet:
+    name, shape = "TransNetV2", (48, 27)
+    _THRESHOLD, _STEP, _MARGIN = 0.5, 50, 25
+
+    def __init__(self, file: str, shortest: int) -> None:
+        try:
+            self._session = import_extra("onnxruntime", "annotate").InferenceSession(file)
+        except ImportError:
+            raise
+        except Exception as error:
+            raise InvalidInput(f"{file} is not an ONNX model: {error}") from None
+        self._shortest, self._count = shortest, 0
+        self._window: list[Pixels] = []
+        self._scores: list[float] = []
+
+    def push(self, pixels: Pixels) -> None:
+        self._count += 1
+        self._add([pixels.copy()] * (1 if self._count > 1 else 1 + self._MARGIN))
+
+    def _add(self, frames: list[Pixels]) -> None:
+        self._window += frames
+        if len(self._window) == self._STEP + 2 * self._MARGIN:
+            entry = self._session.get_inputs()[0]
+            batch = np.array([self._window], np.uint8 if "uint8" in entry.type else np.float32)
+            self._scores += (
+                self._session.run(None, {entry.name: batch})[0].reshape(-1)[self._MARGIN : -self._MARGIN].tolist()
+            )
+            del self._window[: self._STEP]
+
+    def cuts(self) -> dict[int, str | None]:
+        while len(self._scores) < self._count:
+            self._add(self._window[-1:])
+        runs = itertools.groupby(range(self._count), lambda number: self._scores[number] > self._THRESHOLD)
+        # It marks the last frame of a shot, or all frames of a gradual change, which is divided in the middle.
+        middles = [(numbers := list(run))[len(numbers) // 2] + 1 for is_change, run in runs if is_change]
+        return _spaced(dict.fromkeys(middles), self._shortest, self._count)

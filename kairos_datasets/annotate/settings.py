@@ -1,0 +1,51 @@
+"""What to annotate with. The limits are the paper's."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from kairos_datasets.errors import InvalidInput
+
+PROMPT_VERSION = 1
+SAMPLE_RATE = 16_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    model: str | None = None
+    """A vision-language model, for descriptions, entities and transitions."""
+    speech_model: str | None = None
+    """A Whisper model's name on the Hub, or its folder."""
+    ambient_model: str | None = None
+    """A model that takes sound."""
+    language: str | None = None
+    """Of the speech; by default Whisper finds it."""
+    detector: str = "adaptive"
+    """Or ``transnetv2:FILE.onnx``."""
+    classify: bool = False
+    skip_unchanged: bool = True
+    long_side: int = 1024
+    temperature: float = 0.2
+    max_tokens: int = 1024
+    """For a reference. Other replies get a quarter."""
+    reanchor_after: int = 300
+    context_entities: int = 400
+    context_shots: int = 20
+    context_deltas: int = 50
+    concurrency: int = 8
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if type(value) in (int, float) and value < (0 if name.startswith(("context", "temperature")) else 1):
+                raise InvalidInput(f"{name}={value} is too small.")
+        kind, _, file = self.detector.partition(":")
+        if self.detector != "adaptive" and not (kind == "transnetv2" and Path(file).is_file()):
+            raise InvalidInput(
+                f"The detector must be adaptive, or transnetv2:FILE.onnx with an existing file, not {self.detector!r}."
+            )
+        if self.classify and not self.model:
+            raise InvalidInput("Classifying needs a --model.")
+
+    def record(self, *names: str) -> str:
+        """Some settings as a layer's provenance holds them."""
+        return json.dumps({"prompt_version": PROMPT_VERSION, **{name: getattr(self, name) for name in names}})

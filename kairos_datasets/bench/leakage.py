@@ -1,0 +1,205 @@
+"""The leakage probe: how much better than chance questions can be answered without their videos."""
+
+import itertools
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from kairos_datasets.bench import orders, solvers
+from kairos_datasets.bench.answers import LETTERS, lettered, parse_answer
+from kairos_datasets.bench.intervals import accuracy_interval
+from kairos_datasets.bench.questions import Item, scorable_items, stratified
+from kairos_datasets.corpus.selection import Selection
+from kairos_datasets.corpus.summary import count_words
+from kairos_datasets.errors import InvalidInput, ModelError, unknown_choice
+from kairos_datasets.models import Model, Prompt
+from kairos_datasets.progress import track
+
+Figures = dict[str, Any]
+_AXES = {"benchmarks": "benchmark", "domains": "domain", "tiers": "tier", "capabilities": "capability"}
+# Chance and accuracy in per cent, and mean words.
+_QUOTED = {
+    "CG-Bench": (14.57, 50.2, 48),
+    "DeVE-QA": (20, 53.6, 37),
+    "EgoSchema": (20, 53.6, 154),
+    "LongVideoBench": (25, 56.0, 87),
+    "Video-Holmes": (16.67, 47.6, 54),
+    "Video-MME": (25, 54.8, 40),
+    "HourVideo": (20, 39.0, 97),
+    "MVBench": (28.45, 41.0, 32),
+    "LVBench": (25, 37.4, 39),
+    "Kairos-Bench": (25, 34.6, 144),
+}
+
+
+class _Outcome(NamedTuple):
+    item: Item
+    credit: float
+    letters: Sequence[int | None] = ()
+    """The place that each reply chose."""
+
+
+def probe(
+    selection: Selection,
+    solver: str | Model | Sequence[str | Model] | None = None,
+    *,
+    sample: int | str = 500,
+    seed: int = 42,
+    benchmark: str | Sequence[str] | None = None,
+    options_only: bool = False,
+    rotations: bool = False,
+    quoted: bool = False,
+    concurrency: int = 8,
+    max_tokens: int = 2048,
+) -> Figures:
+    if sample != "all" and not (str(sample).isdecimal() and int(sample) > 0):
+        raise InvalidInput(f"The sample must be a number of questions or 'all', not {sample!r}.")
+    named = [solver] if isinstance(solver, str | Model) else list(solver or solvers.SOLVERS)
+    chosen = [Model(name, concurrency=concurrency) if isinstance(name, str) and ":" in name else name for name in named]
+    for name in chosen:
+        if isinstance(name, str) and name not in solvers.SOLVERS:
+            raise unknown_choice("solver", name, [*solvers.SOLVERS, "a model such as openai:MODEL"])
+    if rotations and not any(isinstance(one, Model) for one in chosen):
+        raise InvalidInput("Rotations show a model's position bias. Name a model as the solver.")
+    sets, left_out = _benchmarks(selection, benchmark)
+    samples = [stratified(items, len(items) if sample == "all" else int(sample), seed) for items in sets]
+    results = {}
+    for one in track(chosen, "Solvers"):
+        if isinstance(one, Model):
+            asked = [items[place] for items, places in zip(sets, samples, strict=True) for place in places]
+            outcomes, errors = _ask(one, asked, seed, options_only, rotations, max_tokens)
+            results[one.name] = (
+                _result(outcomes) | _of_replies(outcomes, errors, rotations) | {"usage": dict(one.usage)}
+            )
+            continue
+        outcomes = []
+        for items, places in zip(sets, samples, strict=True):
+            # A solver that learns does so from the whole benchmark, and is scored on the sample.
+            found = solvers.credits(
+                one, [item._replace(question="") for item in items] if options_only else items, seed
+            )
+            outcomes += [_Outcome(items[place], found[place]) for place in places]
+        results[one] = _result(outcomes)
+    settings = {
+        "sample": sample if sample == "all" else int(sample),
+        "seed": seed,
+        "options_only": options_only,
+        "rotations": rotations,
+    }
+    first = next(iter(results))
+    return {"solver": first, **results[first], **settings, "not_multiple_choice": left_out, "solvers": results} | (
+        {"quoted": _quoted()} if quoted else {}
+    )
+
+
+def _benchmarks(selection: Selection, wanted: str | Sequence[str] | None) -> tuple[list[list[Item]], int]:
+    items, left_out = scorable_items(selection)
+    if not items:
+        raise InvalidInput(
+            f"None of the selection's {left_out:,} questions has options and an answer. See `kairos import`."
+        )
+    sets = {name: list(members) for name, members in itertools.groupby(items, lambda item: item.benchmark)}
+    folded = {name.casefold(): name for name in sets} | {name: name for name in sets}
+    names = [wanted] if isinstance(wanted, str) else wanted or list(sets)
+    for name in names:
+        if name not in folded and name.casefold() not in folded:
+            raise unknown_choice("benchmark", name, sets)
+    return [sets[name] for name in sorted({folded.get(name) or folded[name.casefold()] for name in names})], left_out
+
+
+def _ask(
+    model: Model, items: Sequence[Item], seed: int, options_only: bool, rotations: bool, max_tokens: int
+) -> tuple[list[_Outcome], list[str]]:
+    shown, prompts = [], []
+    for item in items:
+        order = orders.shuffled(item.options, random.Random(f"{seed} {item.benchmark} {item.question_id}"))
+        shown.append(orders.rotations(item.options, order) if rotations else [order])
+        question = "The question is withheld too." if options_only else f"Question: {item.question}"
+        prompts += [
+            Prompt(
+                "This question is about a video that you cannot see. Choose the most likely option all the same.\n\n"
+                f"{question}\n{lettered([item.options[index] for index in order])}\n\n"
+                "Reply with the letter of your choice first, then one sentence of explanation.",
+                max_tokens,
+            )
+            for order in shown[-1]
+        ]
+    replies, outcomes, errors = iter(list(model.ask_all(prompts, model.name))), [], []
+    for item, its_orders in zip(items, shown, strict=True):
+        letters, right = [], 0
+        for order, reply in zip(its_orders, [next(replies) for _ in its_orders], strict=True):
+            if isinstance(reply, ModelError):
+                errors.append(str(reply))
+                break
+            letters.append(place := parse_answer(reply.text, [item.options[index] for index in order]))
+            right += place is not None and order[place] == item.answer_index
+        else:
+            outcomes.append(_Outcome(item, right / len(its_orders), letters))
+    if not outcomes:
+        raise ModelError(f"Every call failed, the first with: {errors[0]}")
+    return outcomes, errors
+
+
+def _of_replies(outcomes: Sequence[_Outcome], errors: list[str], rotations: bool) -> Figures:
+    letters = Counter(place for outcome in outcomes for place in outcome.letters)
+    return {
+        "unparsed": letters[None] / letters.total(),
+        "letters": {letter: letters[n] / letters.total() for n, letter in enumerate(LETTERS) if letters[n]},
+        "failed": len(errors),
+        "errors": dict(Counter(errors).most_common(5)),
+    } | ({"right_in_all_rotations": float(np.mean([o.credit == 1 for o in outcomes]))} if rotations else {})
+
+
+def _result(outcomes: Sequence[_Outcome]) -> Figures:
+    figures = _summary(outcomes)
+    for axis, field in _AXES.items():
+        groups = defaultdict(list)
+        for outcome in outcomes:
+            groups[getattr(outcome.item, field) or "unknown"].append(outcome)
+        figures[axis] = {name: _summary(groups[name]) for name in sorted(groups)}
+    figures["fit"] = _fit(figures["benchmarks"].values())
+    keys = ("benchmark", "question_id", "video_id")
+    return figures | {"leaking": [{key: getattr(o.item, key) for key in keys} for o in outcomes if o.credit == 1]}
+
+
+def _summary(outcomes: Sequence[_Outcome]) -> Figures:
+    items = [outcome.item for outcome in outcomes]
+    scores, chances = np.array([o.credit for o in outcomes]), 1 / np.array([len(item.options) for item in items])
+    accuracy, chance = float(scores.mean()), float(chances.mean())
+    words = count_words(pa.chunked_array([[" ".join([item.question, *item.options]) for item in items]]))
+    return {
+        "questions": len(items),
+        "accuracy": accuracy,
+        "chance": chance,
+        "leakage_pp": 100 * (accuracy - chance),
+        "interval_pp": [100 * (end - chance) for end in accuracy_interval(scores, [i.source for i in items], chances)],
+        "mean_words": float(words.mean()),
+    }
+
+
+def _fit(benchmarks: Iterable[Figures]) -> Figures | None:
+    """The least-squares line of leakage against length."""
+    words, leakage = np.array([(row["mean_words"], row["leakage_pp"]) for row in benchmarks]).T
+    if len(words) < 3 or not np.ptp(words):
+        return None
+    slope, intercept = np.polyfit(words, leakage, 1).tolist()
+    r = float(np.corrcoef(words, leakage)[0, 1]) if np.ptp(leakage) else None
+    return {"pp_per_word": slope, "intercept_pp": intercept, "r": r, "benchmarks": len(words)}
+
+
+def _quoted() -> Figures:
+    rows = {
+        name: {
+            "accuracy": accuracy / 100,
+            "chance": chance / 100,
+            "leakage_pp": round(accuracy - chance, 2),
+            "mean_words": words,
+        }
+        for name, (chance, accuracy, words) in _QUOTED.items()
+    }
+    source = "Quoted from Ming et al., arXiv:2609.08755, with Gemini-3.1-Pro as the solver; not measured here"
+    return {"source": source, "benchmarks": rows, "fit": _fit(rows.values())}

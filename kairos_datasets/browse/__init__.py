@@ -1,0 +1,1 @@
+"""A local web page for looking through a corpus."""

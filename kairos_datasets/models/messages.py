@@ -1,0 +1,76 @@
+"""What goes to a model and what comes back."""
+
+import base64
+import hashlib
+import io
+import wave
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+import numpy.typing as npt
+import orjson
+
+TRIES = 7
+TIMEOUT_S = 600
+
+
+@dataclass(frozen=True, repr=False)
+class _Media:
+    content: bytes
+
+    @property
+    def base64(self) -> str:
+        return base64.b64encode(self.content).decode()
+
+
+class Image(_Media):
+    """A JPEG file's bytes."""
+
+
+class Audio(_Media):
+    """A WAV file's bytes."""
+
+    @classmethod
+    def from_samples(cls, samples: npt.NDArray[np.float32], sample_rate: int) -> Self:
+        with wave.open(buffer := io.BytesIO(), "wb") as file:
+            file.setparams((1, 2, sample_rate, 0, "NONE", ""))
+            file.writeframes((samples * 32767).astype("<i2").tobytes())
+        return cls(buffer.getvalue())
+
+
+Part = str | Image | Audio
+
+
+@dataclass(frozen=True)
+class Prompt:
+    parts: Sequence[Part]
+    max_tokens: int = 1024
+    temperature: float = 0
+    """Left out where the model does not take one."""
+    schema: Mapping[str, Any] | None = None
+    """A JSON Schema for the reply. Backends that cannot enforce it ignore it, so say the form in words too."""
+    attempt: int = 0
+    """Another number gets another reply, rather than the cached one."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "parts", (self.parts,) if isinstance(self.parts, str) else tuple(self.parts))
+
+    @property
+    def digest(self) -> str:
+        parts = [part if isinstance(part, str) else [hashlib.sha256(part.content).hexdigest()] for part in self.parts]
+        settings = [parts, self.max_tokens, float(self.temperature), self.schema, self.attempt]
+        return hashlib.sha256(orjson.dumps(settings)).hexdigest()
+
+
+class Reply(NamedTuple):
+    text: str
+    input_tokens: int = 0
+    output_tokens: int = 0
+    is_cut_short: bool = False
+
+
+class Backend(Protocol):
+    def complete(self, prompt: Prompt) -> Reply:
+        """Called from several threads. Retries what is worth retrying, and raises ``ModelError`` otherwise."""

@@ -1,0 +1,68 @@
+"""Google's Gemini API."""
+
+import re
+from typing import Any
+
+import httpx2
+import tenacity
+
+from kairos_datasets.errors import ModelError, import_extra
+from kairos_datasets.models.messages import TIMEOUT_S, TRIES, Image, Prompt, Reply
+
+genai = import_extra("google.genai", "models")
+_BACK_OFF = tenacity.wait_random_exponential(0.5, max=30)
+_LONGEST_WAIT_S = 120
+
+
+def _is_passing(error: BaseException) -> bool:
+    return isinstance(error, httpx2.TransportError) or getattr(error, "code", None) in (408, 429, 500, 502, 503, 504)
+
+
+def _wait_s(state: tenacity.RetryCallState) -> float:
+    """The SDK's own retries ignore the delay that a rate limit asks for."""
+    asked = re.search(r"retryDelay': '([\d.]+)s", str(state.outcome and state.outcome.exception()))
+    return min(float(asked[1]), _LONGEST_WAIT_S) if asked else _BACK_OFF(state)
+
+
+class Client:
+    def __init__(self, model: str, url: None) -> None:
+        try:
+            options = {"timeout": TIMEOUT_S * 1000, "httpx_client": httpx2.Client()}
+            self._model, self._client = model, genai.Client(http_options=options)
+        except ValueError:
+            raise ModelError("set $GEMINI_API_KEY", is_fatal=True) from None
+
+    def complete(self, prompt: Prompt) -> Reply:
+        config: dict[str, Any] = {"temperature": prompt.temperature, "max_output_tokens": prompt.max_tokens}
+        config["automatic_function_calling"] = {"disable": True}
+        if prompt.schema:
+            config |= {"response_mime_type": "application/json", "response_json_schema": prompt.schema}
+        contents = [
+            part
+            if isinstance(part, str)
+            else genai.types.Part.from_bytes(
+                data=part.content, mime_type="image/jpeg" if isinstance(part, Image) else "audio/wav"
+            )
+            for part in prompt.parts
+        ]
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_is_passing),
+            stop=tenacity.stop_after_attempt(TRIES),
+            wait=_wait_s,
+            reraise=True,
+        )
+        try:
+            response = retrying(
+                self._client.models.generate_content, model=self._model, contents=contents, config=config
+            )
+        except (genai.errors.APIError, httpx2.HTTPError, ValueError) as error:
+            # A wrong key comes as status 400.
+            raise ModelError.from_call(
+                error, is_unreachable=isinstance(error, httpx2.ConnectError) or "API_KEY_INVALID" in str(error)
+            ) from None
+        finish = response.candidates[0].finish_reason if response.candidates else "the prompt was blocked"
+        if finish not in ("STOP", "MAX_TOKENS"):
+            raise ModelError(f"it gave no answer ({finish})")
+        usage = response.usage_metadata or genai.types.GenerateContentResponseUsageMetadata()
+        output_tokens = (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0)
+        return Reply(response.text or "", usage.prompt_token_count or 0, output_tokens, finish == "MAX_TOKENS")

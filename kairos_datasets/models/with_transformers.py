@@ -1,0 +1,100 @@
+"""A Transformers model in this process. Calls that wait at the same time run as one batch."""
+
+import io
+import threading
+import time
+import wave
+from concurrent.futures import Future
+from typing import Any
+
+import numpy as np
+import simplejpeg
+
+from kairos_datasets.errors import ModelError, import_extra
+from kairos_datasets.models.messages import Image, Part, Prompt, Reply
+
+torch = import_extra("torch", "transformers")
+transformers = import_extra("transformers", "transformers")
+_GATHERING_S = 0.02
+
+
+class Client:
+    def __init__(self, model: str, url: None) -> None:
+        try:
+            config = transformers.AutoConfig.from_pretrained(model)
+            self._is_text = type(config) not in transformers.MODEL_FOR_MULTIMODAL_LM_MAPPING
+            loader = transformers.AutoModelForCausalLM if self._is_text else transformers.AutoModelForMultimodalLM
+            # Half precision is very slow on most CPUs.
+            device = torch.accelerator.current_accelerator(check_available=True)
+            self._model = loader.from_pretrained(model, dtype="auto" if device else torch.float32).to(device or "cpu")
+            self._processor = (
+                transformers.AutoTokenizer if self._is_text else transformers.AutoProcessor
+            ).from_pretrained(model)
+        except (OSError, ValueError, ImportError) as error:
+            raise ModelError(f"it cannot be loaded: {error}", is_fatal=True) from None
+        self._tokenizer = getattr(self._processor, "tokenizer", self._processor)
+        self._tokenizer.padding_side = "left"
+        self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
+        self._waiting: list[tuple[Prompt, Future[Reply]]] = []
+        self._running = threading.Lock()
+
+    def complete(self, prompt: Prompt) -> Reply:
+        if self._is_text and not all(isinstance(part, str) for part in prompt.parts):
+            raise ModelError("it takes only text", is_fatal=True)
+        self._waiting.append((prompt, reply := Future[Reply]()))
+        with self._running:
+            if not reply.done():
+                time.sleep(_GATHERING_S)
+                batch = [entry for entry in self._waiting[:] if _settings(entry[0]) == _settings(prompt)]
+                for entry in batch:
+                    self._waiting.remove(entry)
+                self._run(batch)
+        return reply.result()
+
+    def _run(self, batch: list[tuple[Prompt, Future[Reply]]]) -> None:
+        try:
+            for (_, future), reply in zip(batch, self._generate([prompt for prompt, _ in batch]), strict=True):
+                future.set_result(reply)
+        except Exception as error:
+            # One prompt that is too long, or a batch that is too large, must not fail the others.
+            if len(batch) == 1:
+                batch[0][1].set_exception(ModelError(f"{type(error).__name__}: {error}"))
+            for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]) if len(batch) > 1 else ():
+                self._run(half)
+
+    def _generate(self, prompts: list[Prompt]) -> list[Reply]:
+        chats = [
+            [{"role": "user", "content": "\n".join(map(str, p.parts)) if self._is_text else list(map(_part, p.parts))}]
+            for p in prompts
+        ]
+        padding: dict[str, Any] = {"padding": True} if self._is_text else {"processor_kwargs": {"padding": True}}
+        inputs = self._processor.apply_chat_template(
+            chats, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt", **padding
+        ).to(self._model.device)
+        first, pad = prompts[0], self._tokenizer.pad_token_id
+        sampling = {"do_sample": True, "temperature": first.temperature} if first.temperature else {"do_sample": False}
+        tokens = self._model.generate(**inputs, max_new_tokens=first.max_tokens, pad_token_id=pad, **sampling)
+        ends = {pad, *np.atleast_1d(self._model.generation_config.eos_token_id).tolist()}
+        replies = []
+        for new, mask in zip(tokens[:, inputs["input_ids"].shape[1] :].tolist(), inputs["attention_mask"], strict=True):
+            count = next((place for place, token in enumerate(new) if token in ends), len(new))
+            text = self._tokenizer.decode(new[:count], skip_special_tokens=True)
+            replies.append(Reply(text, int(mask.sum()), count, count == first.max_tokens))
+        return replies
+
+
+def _settings(prompt: Prompt) -> object:
+    return prompt.max_tokens, prompt.temperature, [type(part) for part in prompt.parts if not isinstance(part, str)]
+
+
+def _part(part: Part) -> dict[str, Any]:
+    """Pictures and sound go as arrays: a processor takes a text for a path or an address."""
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    if isinstance(part, Image):
+        return {
+            "type": "image",
+            "image": import_extra("PIL.Image", "transformers").fromarray(simplejpeg.decode_jpeg(part.content)),
+        }
+    with wave.open(io.BytesIO(part.content)) as file:
+        return {"type": "audio", "audio": np.frombuffer(file.readframes(file.getnframes()), "<i2") / np.float32(32768)}

@@ -1,0 +1,1 @@
+"""The statistics of a corpus as a page and as charts."""
