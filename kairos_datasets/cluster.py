@@ -31,7 +31,7 @@ def on_ray(address: str, function: Callable[[Any], T], items: Iterable[Any]) -> 
     ray = import_extra("ray", "ray")
     home, is_ours = kairos_home().absolute(), not ray.is_initialized()
     try:
-        ray.init(address, ignore_reinit_error=True, logging_level="ERROR")
+        ray.init(address, ignore_reinit_error=True, logging_level="ERROR", log_to_driver=False)
     except (ConnectionError, ValueError) as error:
         raise InvalidInput(f"No Ray cluster answers at {address}: {error}") from None
     (witness := home / "store" / f".ray-{uuid.uuid4().hex}").parent.mkdir(parents=True, exist_ok=True)

@@ -11,7 +11,7 @@ def film(name, pictures, fps, sound=None):
     Path(name).parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(name), "w") as file:
         video = file.add_stream("libx264", rate=fps, options={"preset": "veryfast", "crf": "26", "g": str(5 * fps)})
-        audio = sound is not None and file.add_stream("aac", rate=16_000, layout="mono")
+        audio = sound is not None and file.add_stream("flac", rate=16_000, layout="mono")
         for number, picture in enumerate(pictures):
             if not number:
                 video.cctx.height, video.cctx.width = picture.shape[:2]

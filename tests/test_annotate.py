@@ -307,6 +307,7 @@ def test_whisper_hears_speech_and_invents_none(downloaded):
     sound = np.concatenate([np.zeros(8 * 16_000), said, hum]).astype(np.float32)
     film("talk.mp4", [np.zeros((32, 32, 3), np.uint8)] * (len(sound) // 16_000), 1, sound)
     done = annotate_videos("talk.mp4", coloured("mute.mp4", 2), speech_model=downloaded("openai/whisper-tiny"))
+    assert done.failed == {}
     heard = rows("audio")
     assert "weather" in " ".join(row["text"] for row in heard).lower()
     assert all(7.5 <= row["start"] < row["end"] <= 8.5 + len(said) / 16_000 for row in heard)

@@ -108,6 +108,7 @@ def test_filtering_searching_and_jumping(page, sample):
         expect(page.locator("#videos li")).to_have_count(2)
         page.fill("#search", video.at(0)["reference"])
         page.click("a[data-id=synthetic-arts-1]:has(.match)")
+        expect(page.locator("video")).to_have_count(1)
         expect(page.locator(".lane.shots i")).to_have_count(len(video.shots))
         page.locator("#entities li").last.locator(".jump").first.click()
         row = video.at(min(seen.second for seen in video.entities[-1].appearances))

@@ -70,3 +70,14 @@ def test_rolling_captions_give_the_words_that_youtube_timed(real):
     blocks = re.findall(r"([\d:.]+) --> ([\d:.]+).*\n.*\n(.*)", path.read_text())
     expected = [word for _, _, line in blocks for word in re.sub("<[^>]*>", "", line).split()]
     assert " ".join(column("audio", "text")).split() == expected
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_clip_and_its_whole_upload_stay_apart(real, order):
+    steps = [("videomme", real / "videomme"), ("longvideobench", real / "longvideobench")][::order]
+    for step in steps:
+        import_corpus(*step)
+    is_clip = {row["video_id"]: row["is_clip"] for row in rows("videos")}
+    assert len(is_clip) == 900 + 753
+    assert not any(is_clip[row["video_id"]] for row in rows("qa") if row["benchmark"] == "videomme")
+    assert not any(import_corpus(*step).changed for step in steps)

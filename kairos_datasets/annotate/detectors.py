@@ -1,6 +1,7 @@
 """Finding where shots begin, from a small copy of every frame."""
 
 import itertools
+from collections import deque
 from typing import Protocol
 
 import numpy as np
@@ -11,6 +12,9 @@ from kairos_datasets.media.frames.sampling import Pixels
 # The paper's 15 frames, at the usual 30 a second. Slower videos get fewer.
 _SHORTEST_S = 0.5
 _SHORTEST_FRAMES = 15
+_DARK = 12
+_VISIBLE = 10
+_LEAST_SHARE_CUT = 0.15
 
 
 class Detector(Protocol):
@@ -46,20 +50,28 @@ class _Adaptive:
         self.name, self._shortest = f"PySceneDetect {library.__version__}, adaptive and threshold", shortest
         # A wider window and a lower ratio than its own, since a missed cut is worse than a spare one.
         self._cuts = library.AdaptiveDetector(adaptive_threshold=2.5, min_scene_len=1, window_width=3)
-        self._fades = library.ThresholdDetector(min_scene_len=1)
+        self._fades = library.ThresholdDetector(_DARK, min_scene_len=1)
         self._found: dict[int, str | None] = {}
+        self._recent: deque[Pixels] = deque(maxlen=self._cuts.window_width + 2)
+        self._means: list[float] = []
         self._dark: list[tuple[int, int]] = []
         self._count, self._last = 0, np.zeros(0, np.uint8)
 
     def push(self, pixels: Pixels) -> None:
         self._last = np.ascontiguousarray(pixels[..., ::-1])
+        self._means.append(self._last[::4].mean())
         # It judges a frame by those on both sides, so the ends are padded.
         for _ in range(1 if self._count else 1 + self._cuts.window_width):
             self._step()
 
     def _step(self) -> None:
         time, padding = self._library.FrameTimecode(self._count, 30.0), self._cuts.window_width
-        self._found |= {cut.frame_num - padding: None for cut in self._cuts.process_frame(time, self._last)}
+        self._recent.append(self._last)
+        for cut in self._cuts.process_frame(time, self._last):
+            # On grey, white or black, mere noise changes the hue of everything. In a cut much changes to the eye too.
+            before, after = self._recent[0].astype(np.int16), self._recent[1]
+            if (np.abs(before - after).max(2) >= _VISIBLE).mean() >= _LEAST_SHARE_CUT:
+                self._found[cut.frame_num - padding] = None
         for middle in self._fades.process_frame(time, self._last):
             self._dark.append((middle.frame_num - padding, self._count - middle.frame_num))
         self._count += 1
@@ -68,6 +80,9 @@ class _Adaptive:
         count = self._count - self._cuts.window_width
         for _ in range(self._cuts.window_width):
             self._step()
+        # Hue jumps about in a picture that is almost black.
+        dark = {cut for middle, half in self._dark for cut in range(middle - half, middle + half + 1) if middle > half}
+        self._found = {cut: None for cut in self._found if cut not in dark or max(self._means[cut - 1 : cut + 1]) >= _DARK}
         # A dark stretch that begins or ends with a cut is a shot of its own, not a fade.
         fades = [
             middle

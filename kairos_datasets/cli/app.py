@@ -85,8 +85,12 @@ def command(name: str, *, takes_ids: bool = False) -> Callable[[Callable[..., Re
                 if shared:
                     filters = {key: _split_names(key, arguments.pop(key)) for key in _FILTERS}
                     arguments["selected"] = Selected(arguments.pop("corpus"), filters)
-                with _progress_bars():
-                    result = function(**arguments, **{"as_json": as_json} if "as_json" in own else {})
+                if "as_json" in own:
+                    result = function(**arguments, as_json=as_json)
+                else:
+                    # Whatever a library prints must not end up in the JSON.
+                    with _progress_bars(), contextlib.redirect_stdout(sys.stderr):
+                        result = function(**arguments)
             except KeyboardInterrupt:
                 console(stderr=True).print("Stopped. Nothing is damaged; run the command again to go on.")
                 raise typer.Exit(130) from None

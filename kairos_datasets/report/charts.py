@@ -59,7 +59,7 @@ def charts(stats: Figures, leakage: Figures | None) -> Iterator[Chart]:
     ]
     for name, groups in (("categories", categories), ("scenarios", scenarios)):
         if bars := [(label, group["videos"], COLOURS[slug]) for label, group, slug in groups if label != "unknown"]:
-            yield _bars(name, "Taxonomy", f"Videos in {name}", sorted(bars, key=lambda bar: -bar[1]))
+            yield _bars(name, "Taxonomy", f"{name.capitalize()}, in videos", sorted(bars, key=lambda bar: -bar[1]))
     for name, title, spread, unit, scale in (
         ("duration", "Video length", stats["duration"], "Minutes", 60),
         ("shots-per-video", "Shots a video", stats["shots"]["per_video"], "Shots", 1),
@@ -73,7 +73,7 @@ def charts(stats: Figures, leakage: Figures | None) -> Iterator[Chart]:
             yield _bars(
                 f"question-{axis}",
                 "Questions",
-                f"Questions in {axis}",
+                f"{axis.capitalize()}, in questions",
                 bars if axis == "tiers" else sorted(bars, key=lambda bar: -bar[1]),
             )
     if leakage:
@@ -83,7 +83,7 @@ def charts(stats: Figures, leakage: Figures | None) -> Iterator[Chart]:
             for solver, result in leakage["solvers"].items()
             if name in result["benchmarks"]
         ]
-        title = "Accuracy without the video, above chance (95% intervals)"
+        title = "Accuracy without the video, above chance"
         yield Chart("leakage", "Leakage", title, (6.4, 1 + 0.22 * len(rows)), lambda axes: _intervals(axes, rows))
         if leakage["fit"] or "quoted" in leakage:
             yield Chart(
@@ -182,7 +182,7 @@ def _intervals(axes: Axes, rows: list[tuple[str, Figures]]) -> None:
         axes.plot(row["leakage_pp"], place, "o", color=colour, markersize=4)
     axes.axvline(0, color=_INK, linewidth=0.7)
     axes.set_yticks(range(len(rows)), [_short(label, 48) for label, _ in rows], fontsize=8)
-    axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel="Percentage points; red where the interval lies above 0")
+    axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel="Points, with 95% intervals; red where those lie above 0")
 
 
 def _against_length(axes: Axes, leakage: Figures) -> None:

@@ -24,9 +24,13 @@ export class Player {
   seek(time) {
     this.time = Math.max(0, Math.min(time, this.duration - 0.001));
     this.#stopAt = Infinity;
+    this.#placeMedia();
+    this.onChange();
+  }
+
+  #placeMedia() {
     // A millisecond on, so that rounding cannot show the frame before.
     for (const media of this.#media) media.currentTime = this.#offset + this.time + 0.001;
-    this.onChange();
   }
 
   setPlaying(playing) {
@@ -67,7 +71,7 @@ export class Player {
       this.#video = el("video", { src, onclick: () => this.setPlaying(!this.playing) });
       this.#video.onerror = () => this.#drop((this.unplayable = "This browser cannot play the file's format."));
       fill(this.screen, this.#video);
-      this.seek(this.time);
+      this.#placeMedia();
       this.setPlaying(this.playing);
     } catch (error) {
       this.#drop(error.message);
