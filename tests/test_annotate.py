@@ -175,6 +175,20 @@ def test_malformed_replies_are_retried_then_replaced_and_counted(chat):
     assert [row["description"] for row in rows("frames")] == ["Plain words.", ""] * 2
 
 
+def test_an_echoed_request_and_half_a_sentence_are_not_stored(chat):
+    def answer(request):
+        text = parts(request)[0]
+        if "NO CHANGE" in text:
+            return text[text.index("The second frame") :]
+        choice = {"message": {"content": "It moves 1.5 m. And th"}, "finish_reason": "length"}
+        return (200, {"choices": [choice]}) if "differs" in text else seeing(request)
+
+    chat.answer = answer
+    done = annotate_videos(coloured("a.mp4", 2), model=chat.spec, skip_unchanged=False)
+    assert rows("frames")[1]["description"] == "It moves 1.5 m."
+    assert done.notes["deltas that fell back to a plain question"] == 1
+
+
 def test_one_bad_video_stops_no_other_and_a_wrong_key_stops_all(chat, model, kairos):
     for name, lengths in (("good", [2]), ("refused", [1, 1, 1])):
         coloured(f"in/{name}.mp4", *lengths)

@@ -29,7 +29,9 @@ from footage import screen_recording
 from servers import Chat
 
 FPS, IN_FLIGHT, LATENCY_S = 25, 64, 1.0
-REPLY = json.dumps({"description": "A scene.", "entities": [], "technique": "cut", "purpose": "Moves on.", "contrast": "New."})
+REPLY = json.dumps(
+    {"description": "A scene.", "entities": [], "technique": "cut", "purpose": "Moves on.", "contrast": "New."}
+)
 # Stretches without a cut, in seconds, by the clip's name.
 TAKES = {"bikes": [(0, 1.2), (1.2, 3.04), (3.04, 5.48), (5.48, 7.48), (7.48, 9.68)], "bigbuckbunny": [(0, 5.2)]}
 
@@ -42,8 +44,11 @@ def montage(clips: list[Path], path: Path, seconds: int) -> list[int]:
     while sum(lengths[n] for n in order) < seconds * FPS:
         order.append(rng.choice([n for n in range(len(takes)) if n != order[-1]]))
     if not path.exists():
-        pictures = [read_frames(clip, fps=FPS, start=start, end=end, size=(1280, 720)).data for clip, start, end in takes]
-        command = f"ffmpeg -v error -f rawvideo -pix_fmt rgb24 -s 1280x720 -r {FPS} -i - -pix_fmt yuv420p -preset faster -g 125"
+        pictures = [
+            read_frames(clip, fps=FPS, start=start, end=end, size=(1280, 720)).data for clip, start, end in takes
+        ]
+        command = f"ffmpeg -v error -f rawvideo -pix_fmt rgb24 -s 1280x720 -r {FPS} -i -"
+        command += " -pix_fmt yuv420p -preset faster -g 125"
         with subprocess.Popen([*command.split(), path], stdin=subprocess.PIPE) as encoder:
             for number in order:
                 encoder.stdin.write(pictures[number].tobytes())
@@ -66,8 +71,13 @@ def preparation(path: Path, ends: list[int], work: Path) -> None:
     del reader
     for backend, detector in ((b, d) for b in ("opencv", "pyav") for d in ("ContentDetector", "AdaptiveDetector")):
         start = time.perf_counter()
-        cuts = [first.frame_num for first, _ in scenedetect.detect(str(path), getattr(scenedetect, detector)(), backend=backend)[1:]]
-        print(f"  {detector} on {backend}, then decord: {time.perf_counter() - start + frames_s:.2f} s; {accuracy(cuts)}")
+        cuts = [
+            first.frame_num
+            for first, _ in scenedetect.detect(str(path), getattr(scenedetect, detector)(), backend=backend)[1:]
+        ]
+        print(
+            f"  {detector} on {backend}, then decord: {time.perf_counter() - start + frames_s:.2f} s; {accuracy(cuts)}"
+        )
 
 
 def serve(addresses: multiprocessing.Queue, spans: multiprocessing.Queue, latency_s: float) -> None:
@@ -98,14 +108,19 @@ def with_server(latency_s: float, source: Path, corpus: Path) -> np.ndarray:
 def busy_server(source: Path, work: Path) -> None:
     (folder := work / "many").mkdir(exist_ok=True)
     if not (first := folder / "0.mp4").exists():
-        subprocess.run(["ffmpeg", "-v", "error", "-i", source, "-t", "40", "-vf", "scale=320:180", "-r", "5", first], check=True)
-    for number in range(1, 96):
+        subprocess.run(
+            ["ffmpeg", "-v", "error", "-i", source, "-t", "40", "-vf", "scale=320:180", "-r", "5", first], check=True
+        )
+    for number in range(1, 80):
         shutil.copy(first, folder / f"{number}.mp4")
     spans = with_server(LATENCY_S, folder, work / "busy")
     first_s, last_s = spans.min(), spans.max()
     times = np.linspace(first_s, last_s, 1000)[:, None]
     shares = ((spans[:, 0] <= times) & (times < spans[:, 1])).sum(1) / IN_FLIGHT
-    print(f"Server busy: {shares.mean():.0%} of {last_s - first_s:.0f} s, and {shares[200:800].mean():.0%} of its middle three fifths; {len(spans):,} calls")
+    print(
+        f"Server busy: {shares.mean():.0%} of {last_s - first_s:.0f} s, "
+        f"and {shares[200:800].mean():.0%} of its middle three fifths; {len(spans):,} calls"
+    )
 
 
 def calls_saved(work: Path) -> None:

@@ -103,9 +103,11 @@ class Describer:
                 texts.append("")
                 continue
             # The last picture that the model saw, rather than the second before, shows a slow change whole.
-            pictures = map(self._prepared.picture, (last_seen, second))
+            pictures = [self._prepared.picture(at) for at in (last_seen, second)]
             text = prompts.delta([reference, *_last(said, settings.context_deltas)], self._speech.get(second, ()))
-            texts.append(prompts.read_delta(self._ask(self._short([*pictures, text]))))
+            texts += self._structured(self._short([*pictures, text]), prompts.read_delta) or [
+                self._plain("deltas that fell back to a plain question", self._short([*pictures, prompts.DIFFERENCE]))
+            ]
             said += filter(None, texts[-1:])
             last_seen = second
         return [
@@ -117,7 +119,7 @@ class Describer:
         pictures = [self._prepared.picture(at) for at in (second - 1, second)]
         prompt = replace(self._short([*pictures, prompts.transition(before, after)]), schema=prompts.TRANSITION_SCHEMA)
         shot["transition"], technique = self._structured(prompt, prompts.read_transition) or (
-            self._plain("transitions that fell back to plain text", self._short([*pictures, prompts.PLAIN_TRANSITION])),
+            self._plain("transitions that fell back to plain text", self._short([*pictures, prompts.DIFFERENCE])),
             None,
         )
         # The detector saw every frame, and the model only two.

@@ -20,6 +20,7 @@ _LEAST_SHARE_CUT = 0.15
 class Detector(Protocol):
     name: str
     shape: tuple[int, int]
+    interpolation: str
 
     def push(self, pixels: Pixels) -> None: ...
 
@@ -43,7 +44,7 @@ def _spaced(cuts: dict[int, str | None], shortest: int, count: int) -> dict[int,
 class _Adaptive:
     """PySceneDetect's adaptive detector for cuts, and its threshold detector for fades through black."""
 
-    shape = (96, 54)
+    shape, interpolation = (96, 54), "POINT"
 
     def __init__(self, shortest: int) -> None:
         self._library = library = import_extra("scenedetect", "annotate")
@@ -82,7 +83,9 @@ class _Adaptive:
             self._step()
         # Hue jumps about in a picture that is almost black.
         dark = {cut for middle, half in self._dark for cut in range(middle - half, middle + half + 1) if middle > half}
-        self._found = {cut: None for cut in self._found if cut not in dark or max(self._means[cut - 1 : cut + 1]) >= _DARK}
+        self._found = {
+            cut: None for cut in self._found if cut not in dark or max(self._means[cut - 1 : cut + 1]) >= _DARK
+        }
         # A dark stretch that begins or ends with a cut is a shot of its own, not a fade.
         fades = [
             middle
@@ -93,7 +96,7 @@ class _Adaptive:
 
 
 class _TransNet:
-    name, shape = "TransNetV2", (48, 27)
+    name, shape, interpolation = "TransNetV2", (48, 27), "AREA"
     _THRESHOLD, _STEP, _MARGIN = 0.5, 50, 25
 
     def __init__(self, file: str, shortest: int) -> None:

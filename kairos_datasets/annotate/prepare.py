@@ -68,7 +68,7 @@ class _Scan:
         track.check_intact(self._offset_s + self._duration - 0.001)
         *due, end = track.ticks(self._offset_s + np.append(np.arange(math.ceil(self._duration)), self._duration - 1e-4))
         shape = track.shape(min(long_side, max(track.shape(None))))
-        large, small = Converter(track, shape), Converter(track, self.detector.shape, interpolation="AREA")
+        large, small = Converter(track, shape), Converter(track, self.detector.shape, self.detector.interpolation)
         place, shown = 0, None
         with contextlib.closing(every_picture(track, due[0], default_threads())) as pictures:
             for picture, tick in pictures:

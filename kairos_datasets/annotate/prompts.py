@@ -13,6 +13,10 @@ _NO_CHANGE = re.compile(
     r"\W*(no (visible |significant |noticeable )?changes?|nothing( has)? changed|unchanged|none|无变化|没有变化)?\W*",
     re.I,
 )
+_DELTA = (
+    "The second frame comes one second after the first. In a sentence or two, say only what has changed, "
+    "using the same names for things as above. If nothing has, reply: NO CHANGE"
+)
 CAPTION = "Describe this picture in detail."
 AMBIENT = (
     "In one or two sentences, describe the music, noises and setting that can be heard. Do not repeat what is said."
@@ -56,12 +60,7 @@ def reference(
 
 
 def delta(earlier: Sequence[str], speech: Sequence[str]) -> str:
-    return (
-        _section("This shot so far", earlier)
-        + _section("Spoken now", speech)
-        + "The second frame comes one second after the first. In a sentence or two, say only what has changed, "
-        "using the same names for things as above. If nothing has, reply: NO CHANGE"
-    )
+    return _section("This shot so far", earlier) + _section("Spoken now", speech) + _DELTA
 
 
 def transition(before: str, after: str) -> str:
@@ -74,15 +73,22 @@ def transition(before: str, after: str) -> str:
     )
 
 
-PLAIN_TRANSITION = "In one sentence, say how the second picture differs from the first."
+DIFFERENCE = "In one sentence, say how the second picture differs from the first."
 
 
 def plain(reply: str) -> str:
     return reply.rpartition("</think>")[2].strip()
 
 
-def read_delta(reply: str) -> str:
-    return "" if _NO_CHANGE.fullmatch(text := plain(reply)) else text
+def read_delta(reply: str) -> tuple[str] | None:
+    """None if the reply only repeats the request, as small models do."""
+    if _NO_CHANGE.fullmatch(text := plain(reply)):
+        return ("",)
+    return None if text[:40] in _DELTA else (text,)
+
+
+def whole_sentences(cut_short: str) -> str:
+    return match[0] if (match := re.match(r"(?s).*(?:[.!?](?=\s|$)|[\u3002\uff01\uff1f])", cut_short)) else cut_short
 
 
 def _json(reply: str) -> dict[str, Any]:

@@ -185,9 +185,9 @@ def _write(outcomes: list[Outcome], corpus: Path, origin: Folder) -> list[str]:
     with writing(corpus, replace=True) as writer:
         for outcome in outcomes:
             video, tables = outcome.video, dict(outcome.tables)
-            had = {entry.layer for entry in stored.layers} if (stored := writer.stored(video.video_id)) else set()
+            had = {entry.layer for entry in stored.layers} if (stored := writer.stored_match(video)) else set()
             if "frames" in had and "frames" in tables:
-                raise InvalidInput("Another run described it meanwhile, and its work was kept.")
+                raise InvalidInput("The corpus already has descriptions of it, which were kept.")
             new = [entry for entry in video.layers if entry.layer not in had]
             # Subtitles that came with the input enter together with the rest.
             given = [] if origin.path == corpus else _rows(video.video_id, "audio", [origin])

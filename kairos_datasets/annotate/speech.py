@@ -46,7 +46,11 @@ def transcribe(samples: npt.NDArray[np.float32], model: str, language: str | Non
             is_near = pieces and span["start"] - pieces[-1][1] < _LONGEST_PAUSE_S * SAMPLE_RATE
             joins = is_near and span["end"] - pieces[-1][0] <= _LONGEST_PIECE_S * SAMPLE_RATE
             pieces.append([pieces.pop()[0] if joins else span["start"], span["end"]])
-        options = {"task": "transcribe", "language": language} if getattr(whisper.model.generation_config, "is_multilingual", False) else {}
+        options = (
+            {"task": "transcribe", "language": language}
+            if getattr(whisper.model.generation_config, "is_multilingual", False)
+            else {}
+        )
         rows = []
         for first, stop in pieces:
             try:

@@ -197,7 +197,7 @@ class _Job:
                 if is_cached
                 else {"calls": 1, "input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
             )
-        return reply.text
+        return prompts.whole_sentences(reply.text) if reply.is_cut_short and not prompt.schema else reply.text
 
     def _check(self) -> None:
         if self._shared.stop.is_set():

@@ -108,7 +108,13 @@ class Writer:
             self.summary.notes["videos left out because they were taken down"] += 1
             return
         stored = self.stored_match(video)
-        if stored and stored.is_clip != video.is_clip and stored.source == video.source and names_its_source(stored) and names_its_source(video):
+        if (
+            stored
+            and stored.is_clip != video.is_clip
+            and stored.source == video.source
+            and names_its_source(stored)
+            and names_its_source(video)
+        ):
             # One dataset's clip may have the id that another gives to the whole upload.
             self.summary.notes["videos renamed, as a clip and its whole source had one id"] += 1
             video = video.model_copy(update={"video_id": f"{video.video_id}-{'clip' if video.is_clip else 'whole'}"})

@@ -63,11 +63,16 @@ class Client:
                 self._run(half)
 
     def _generate(self, prompts: list[Prompt]) -> list[Reply]:
-        chats = [
+        chats: list[Any] = [
             [{"role": "user", "content": "\n".join(map(str, p.parts)) if self._is_text else list(map(_part, p.parts))}]
             for p in prompts
         ]
         padding: dict[str, Any] = {"padding": True} if self._is_text else {"processor_kwargs": {"padding": True}}
+        tile = getattr(getattr(self._processor, "image_processor", None), "max_image_size", None)
+        sides = [max(part["image"].size) for chat in chats for part in chat[0]["content"] if tile and "image" in part]
+        if tile and sides and max(sides) <= tile["longest_edge"]:
+            # SmolVLM would enlarge even a picture that fits one tile, and cut it into seventeen.
+            padding["processor_kwargs"]["do_image_splitting"] = False
         inputs = self._processor.apply_chat_template(
             chats, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt", **padding
         ).to(self._model.device)

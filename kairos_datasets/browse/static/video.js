@@ -27,11 +27,11 @@ export function showVideo(main, video, startAt, signal) {
     const deltas = first === null ? [] : seconds.slice(first + 1, second + 1).map((past, n) => [first + 1 + n, past.description]);
     const earlier = deltas.slice(0, -1).filter(([, text]) => text).slice(-3);
     const lines = {
+      Delta: deltas.length > 0 && row.description !== null && (row.description || el("span.muted", {}, "Nothing changed")),
+      Speech: speech.filter((s) => s.start < second + 1 && (s.end > second || s.start >= second)).map((s) => el("div", {}, s.text)),
       Transition: row.transition,
       Reference: first !== null && [jump(first), " ", seconds[first].description],
       Earlier: earlier.map(([at, text]) => el("div.muted", {}, jump(at), " ", text)),
-      Delta: deltas.length > 0 && row.description !== null && (row.description || el("span.muted", {}, "Nothing changed")),
-      Speech: speech.filter((s) => s.start < second + 1 && (s.end > second || s.start >= second)).map((s) => el("div", {}, s.text)),
       Sound: row.ambient?.join(" "),
       Captions: row.captions?.map((text) => el("div", {}, text)),
       Entities: row.entities?.map((label) => el("span.tag", {}, label)),
