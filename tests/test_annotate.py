@@ -273,17 +273,13 @@ def test_a_ray_cluster_gives_the_same_corpus_although_a_worker_dies(chat, model,
     for number in range(4):
         coloured(f"in/v{number}.mp4", 1, number + 1, 2)
     annotate_videos("in", model=model)
+    psutil = pytest.importorskip("psutil")
     calls, killed = len(chat.log), []
 
     def answer(request):
         if len(chat.log) >= calls + 3 and not killed:
-            names = {
-                int(path.parent.name): path.read_bytes()
-                for path in Path("/proc").glob("[0-9]*/cmdline")
-                if path.exists()
-            }
-            ours = (pid for pid, name in names.items() if name.startswith(b"ray::_on_worker"))
-            killed.append(next(ours))
+            ours = psutil.Process().children(recursive=True)
+            killed.append(next(p.pid for p in ours if p.is_running() and "ray::_on_worker" in " ".join(p.cmdline())))
             os.kill(killed[0], signal.SIGKILL)
         return seeing(request)
 

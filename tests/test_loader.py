@@ -210,3 +210,18 @@ next(kairos_datasets.open_corpus({str(sample)!r}).rows())
 print(*{{"datasets", "polars", "torch", "av", "yt_dlp"}} & sys.modules.keys())
 """
     assert subprocess.run([sys.executable, "-c", script], check=True, capture_output=True).stdout.split() == []
+
+
+def test_a_stream_takes_the_other_operations_of_datasets(sample):
+    def stream():
+        return load_dataset(sample, split="test", streaming=True, columns=["video_id", "second", "speech"])
+
+    plain = list(load_dataset(sample, split="test", columns=["video_id", "second", "speech"]))
+    assert list(stream().select_columns("second").filter(lambda row: row["second"] < 2)) == [
+        {"second": row["second"]} for row in plain if row["second"] < 2
+    ]
+    assert [row["s"] for row in stream().rename_column("second", "s").skip(7).take(3)] == [7, 8, 9]
+    assert next(iter(stream().cast_column("second", datasets.Value("string"))))["second"] == "0"
+    assert list(datasets.concatenate_datasets([stream(), stream()])) == plain * 2
+    assert list(datasets.interleave_datasets([stream(), stream()]))[::2] == plain
+    assert [n for batch in stream().batch(50) for n in batch["second"]] == [row["second"] for row in plain]
