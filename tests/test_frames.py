@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import random
 import subprocess
@@ -142,6 +143,9 @@ def test_damage_is_reported_and_other_groups_still_read(kind):
     with pytest.raises(UnreadableVideo, match=r"bad.mp4 is corrupt.* at [\d.]+ s"):
         read_frames(path, times=[0, time + 0.3, 5.9])
     assert_right(made._replace(path=path), [0.2, 5.9])
+    if kind == "closed" and importlib.util.find_spec("decord"):
+        with pytest.raises(UnreadableVideo, match="corrupt"):
+            read_frames(path, times=[time + 0.3], decoder="decord")
 
 
 def test_random_damage_never_hangs_or_escapes():

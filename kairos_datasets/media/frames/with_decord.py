@@ -1,6 +1,7 @@
 """decord's pixels under our time rule, for reproducing papers that used it."""
 
 import contextlib
+from collections import deque
 from collections.abc import Generator, Sequence
 
 import av
@@ -8,6 +9,7 @@ import numpy as np
 
 from kairos_datasets.corpus.arrays import Ints
 from kairos_datasets.errors import UnreadableVideo, import_extra
+from kairos_datasets.media.frames import with_pyav
 from kairos_datasets.media.frames.track import Track
 from kairos_datasets.media.frames.with_pyav import Frame, stands_alone
 
@@ -33,6 +35,13 @@ def decode(
         raise refusal("it does not mirror pictures as the file asks")
     can_seek = _seeks_exactly(track, packets[:, 0], np.flatnonzero(packets[:, 1]))
     numbers = np.searchsorted(stamps, ticks, side="right") - 1
+    # decord passes over damage and miscounts after it, so our decoder first goes through all that decord will.
+    keys = np.sort(packets[packets[:, 1] > 0, 0]) if can_seek else stamps[:1]
+    firsts = np.searchsorted(stamps, keys[np.searchsorted(keys, stamps[numbers], side="right") - 1])
+    ends = dict(zip(firsts.tolist(), numbers.tolist(), strict=True))
+    passed = np.concatenate([stamps[first : last + 1] for first, last in ends.items()]).tolist()
+    with Track(track.path) as afresh:
+        deque(with_pyav.decode(afresh, passed, (2, 2), threads=threads, depth=len(passed) + 1), 0)
     try:
         reader = decord.VideoReader(str(track.path.absolute()), width=shape[0], height=shape[1], num_threads=threads)
         if len(reader) != len(stamps):
