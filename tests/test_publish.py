@@ -1,5 +1,7 @@
 """Publishing, reading what was published, and links."""
 
+import functools
+import http.server
 import json
 import os
 import pickle
@@ -317,6 +319,13 @@ def test_links(hub, local, kairos):
     shutil.rmtree("kairos")
     shutil.copytree("local", "kairos")
     assert "left alone" in kairos("link", REPO, code=1)
+
+
+def test_a_plain_web_server_serves_a_corpus(local):
+    local.publish("site")
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=Path("site").absolute())
+    with serving(http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler)) as server:
+        assert rows("seconds", f"http://127.0.0.1:{server.server_port}") == rows("seconds", "local")
 
 
 def test_errors_never_show_credentials(kairos, monkeypatch):
