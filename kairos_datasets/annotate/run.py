@@ -17,15 +17,17 @@ from kairos_datasets.annotate.settings import Settings
 from kairos_datasets.annotate.video import AMBIENT_WINDOW_S, Annotator, Outcome, Task
 from kairos_datasets.corpus.chunk import locate
 from kairos_datasets.corpus.folder import Folder
+from kairos_datasets.corpus.manifest import MANIFEST_NAME
 from kairos_datasets.corpus.writer import Rows, writing
 from kairos_datasets.errors import CorpusLocked, InvalidInput
+from kairos_datasets.media.coverage import USUAL_DURATION_S
 from kairos_datasets.media.library import Library
 from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import VideoRecord
 from kairos_datasets.schema.taxonomy import UNLABELED
 
-# For estimates: the paper's mean video and shot, and Qwen3-VL's 32 by 32 pixels a token.
-_USUAL_DURATION_S, _USUAL_SHOT_S, _PIXELS_A_TOKEN = 1027, 8.6, 1024
+# For estimates: the paper's mean shot, and Qwen3-VL's 32 by 32 pixels a token.
+_USUAL_SHOT_S, _PIXELS_A_TOKEN = 8.6, 1024
 _WHY_NOT = {
     "frames": "no --model was given",
     "entities": "they come with new descriptions, from --model",
@@ -76,7 +78,7 @@ def estimate(videos: Sequence[VideoRecord], settings: Settings) -> dict[str, Any
     total: dict[str, float] = dict.fromkeys(("calls", "input_tokens", "output_tokens"), 0)
     todo = [(video, wanted) for video in videos if (wanted := missing(video, settings))]
     for video, wanted in todo:
-        seconds = math.ceil(video.duration or _USUAL_DURATION_S)
+        seconds = math.ceil(video.duration or USUAL_DURATION_S)
         shots, describes = math.ceil(seconds / _USUAL_SHOT_S), "frames" in wanted
         context = 150 * min(settings.context_shots, shots / 2) + 20 * min(settings.context_entities, shots)
         for calls, tokens_in, tokens_out in (
@@ -90,7 +92,7 @@ def estimate(videos: Sequence[VideoRecord], settings: Settings) -> dict[str, Any
                 total[name] += calls * amount
     return {
         "videos": len(todo),
-        "hours": sum(video.duration or _USUAL_DURATION_S for video, _ in todo) / 3600,
+        "hours": sum(video.duration or USUAL_DURATION_S for video, _ in todo) / 3600,
         "unknown_duration": sum(video.duration is None for video, _ in todo),
         **{name: round(amount) for name, amount in total.items()},
         "left_null": left_null(videos, settings),
@@ -102,10 +104,10 @@ def run(
 ) -> Annotation:
     """Annotate videos that ``library`` serves into ``corpus``. That need not be the library's own."""
     summary = Annotation(str(corpus), left_null=left_null(videos, settings))
-    stored = Folder(corpus).manifest().places if (corpus / "manifest.json").exists() else {}
+    stored = Folder(corpus).manifest().places if (corpus / MANIFEST_NAME).exists() else {}
     todo = [video for video in videos if missing(video, settings) or video.video_id not in stored]
     summary.unchanged = len(videos) - len(todo)
-    folders = [Folder(corpus)] * bool(stored) + [library.folder]
+    folders = [Folder(corpus), library.folder] if stored and library.folder.path != corpus else [library.folder]
     tasks = _tasks(todo, settings, folders)
     annotator, report = Annotator(library, settings), progress.listener.get()
     report("Annotating", 0, len(todo))
@@ -164,9 +166,11 @@ def _commit(outcomes: list[Outcome], corpus: Path, origin: Folder, summary: Anno
         layers = _write(outcomes, corpus, origin)
     except InvalidInput as error:
         # One video that breaks a rule must not keep the others out.
-        for outcome in outcomes if outcomes[1:] else ():
-            _commit([outcome], corpus, origin, summary)
-        summary.failed |= {} if outcomes[1:] else {outcomes[0].video.video_id: str(error)}
+        if len(outcomes) == 1:
+            summary.failed[outcomes[0].video.video_id] = str(error)
+        else:
+            for outcome in outcomes:
+                _commit([outcome], corpus, origin, summary)
         return
     summary.layers.update(layers)
     for outcome in outcomes:

@@ -128,8 +128,7 @@ def _list_inputs(inputs: Iterable[CorpusName], waiting: Path, **labels: Any) -> 
 
 def _measure(listed: Corpus, videos: list[VideoRecord], path: Path) -> None:
     """An address gives no duration, and without one a long source cannot be divided into parts."""
-    stored = Selection(Folder(path)).records() if (path / MANIFEST_NAME).exists() else []
-    known = {video.source: video.source_duration or video.duration for video in stored if not video.is_clip}
+    known = {video.source: video.source_duration or video.duration for video in _stored(path) if not video.is_clip}
     unknown = [video for video in videos if video.duration is None and video.platform != "local"]
     usable = (
         listed.select(video_ids=[video.video_id for video in unknown if not known.get(video.source)]).fetch().usable
@@ -148,9 +147,13 @@ def _measure(listed: Corpus, videos: list[VideoRecord], path: Path) -> None:
         import_corpus("videos", file, corpus=listed.path)
 
 
+def _stored(path: Path) -> list[VideoRecord]:
+    return Selection(Folder(path)).records() if (path / MANIFEST_NAME).exists() else []
+
+
 def _as_stored(videos: list[VideoRecord], path: Path, failed: dict[str, str]) -> list[VideoRecord]:
     """The videos, with whatever the corpus already knows of them."""
-    stored = {v.video_id: v for v in Selection(Folder(path)).records()} if (path / MANIFEST_NAME).exists() else {}
+    stored = {v.video_id: v for v in _stored(path)}
     merged = []
     for video in videos:
         try:

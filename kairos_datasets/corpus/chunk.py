@@ -1,7 +1,7 @@
 """The unit of reading: some videos of one shard."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -72,6 +72,14 @@ class Chunk:
         """Have a remote corpus download these tables' files whole and at once, rather than piece by piece."""
         if self.folder.is_remote:
             self.folder.prefetch(self.shard.files[table] for table in tables if self.row_counts(table).any())
+
+    def by_video(self, tables: Sequence[str]) -> Iterator[tuple[VideoRecord, dict[str, pa.Table]]]:
+        """Each video with its rows of these tables."""
+        self.prefetch(tables)
+        read = {name: self.read(name) for name in tables}
+        ends = {name: np.cumsum([0, *self.row_counts(name)]).tolist() for name in tables}
+        for number, video in enumerate(self.records()):
+            yield video, {name: read[name][ends[name][number] : ends[name][number + 1]] for name in tables}
 
     def records(self) -> list[VideoRecord]:
         return [VideoRecord.model_validate(row) for row in self.read("videos").to_pylist()]

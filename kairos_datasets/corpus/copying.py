@@ -3,8 +3,6 @@
 import os
 from collections.abc import Sequence
 
-import numpy as np
-
 from kairos_datasets.corpus.naming import corpus_path
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.writer import Rows, Writer, WriteSummary, writing
@@ -28,15 +26,9 @@ def copy_videos(
             )
         _carry_takedowns(selections, writer)
         for chunk in track(chunks, "Reading"):
-            chunk.prefetch(ANNOTATION_TABLES)
-            tables = {name: chunk.read(name) for name in ANNOTATION_TABLES}
-            offsets = {name: np.cumsum([0, *chunk.row_counts(name)]).tolist() for name in tables}
-            for number, video in enumerate(chunk.records()):
-                place = chunk.folder.name
-                rows = {
-                    name: Rows(table[offsets[name][number] : offsets[name][number + 1]], lambda _, place=place: place)  # type: ignore[misc]
-                    for name, table in tables.items()
-                }
+            place = chunk.folder.name
+            for video, tables in chunk.by_video(ANNOTATION_TABLES):
+                rows = {name: Rows(table, lambda _, place=place: place) for name, table in tables.items()}  # type: ignore[misc]
                 writer.add(video, rows, place=place)
     return writer.summary
 

@@ -16,6 +16,7 @@ from yt_dlp.cookies import CookieLoadError
 from yt_dlp.networking.exceptions import HTTPError, RequestError
 from yt_dlp.utils import DownloadCancelled, ExtractorError, UnavailableVideoError, YoutubeDLError
 
+from kairos_datasets.corpus.places import without_secrets
 from kairos_datasets.errors import InvalidInput, StoreError
 from kairos_datasets.media.messages import Kind, classify
 from kairos_datasets.media.options import FetchOptions, read_cookies, secrets_in
@@ -198,7 +199,7 @@ class Client:
 
     def _scrub(self, text: str) -> str:
         # Media addresses carry signatures and the user's own IP address.
-        text = re.sub(r"(://)[^\s/@]*@", r"\1", re.sub(r"(://[^\s?]*)\?\S*", r"\1", text))
+        text = without_secrets(text)
         for secret in sorted((secret for secret in self._secrets if len(secret) >= 4), key=len, reverse=True):
             text = text.replace(secret, "<hidden>")
         return " ".join(text.split())[:600]

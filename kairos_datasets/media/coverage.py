@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # Rough figures for H.264 at 720p and for AAC, and the mean length of the paper's videos.
 _VIDEO_BYTES_A_SECOND = 1_500_000 / 8
 _AUDIO_BYTES_A_SECOND = 130_000 / 8
-_USUAL_DURATION_S = 1027
+USUAL_DURATION_S = 1027
 
 
 @dataclass(frozen=True, repr=False)
@@ -100,7 +100,7 @@ def estimate(library: Library, tasks: Sequence["Task"], *, audio: bool) -> dict[
         lengths.append(known)
         slot = library.slot(task.source)
         rate = 0 if slot.held(slot.read()) else _VIDEO_BYTES_A_SECOND * (library.options.resolution / 720) ** 1.5
-        total_bytes += (known or _USUAL_DURATION_S) * (rate + audio * _AUDIO_BYTES_A_SECOND)
+        total_bytes += (known or USUAL_DURATION_S) * (rate + audio * _AUDIO_BYTES_A_SECOND)
     turns = Counter(task.source.platform for task in tasks)
     return {
         "sources": len(lengths),

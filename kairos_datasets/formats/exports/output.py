@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.progress import track
@@ -71,8 +69,5 @@ def each_video(
 ) -> Iterator[tuple[VideoRecord, dict[str, list[dict[str, Any]]]]]:
     """Each video with its rows of these tables, less the two columns that only repeat it."""
     for chunk in track(selection.chunks(), "Exporting"):
-        chunk.prefetch(tables)
-        read = {name: chunk.read(name).drop_columns(["video_id", "domain"]) for name in tables}
-        ends = {name: np.cumsum([0, *chunk.row_counts(name)]).tolist() for name in tables}
-        for n, video in enumerate(chunk.records()):
-            yield video, {name: read[name][ends[name][n] : ends[name][n + 1]].to_pylist() for name in tables}
+        for video, rows in chunk.by_video(tables):
+            yield video, {name: table.drop_columns(["video_id", "domain"]).to_pylist() for name, table in rows.items()}

@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import time
-from collections.abc import Iterator
 
 from pydantic import BaseModel
 
@@ -16,6 +15,7 @@ DEFAULT_LIMIT_GB = 100
 # Dropping what is in use would have each epoch over a larger set build every file again.
 _IN_USE_S = 24 * 3600
 _RECOUNT_AFTER_S = 60
+_LEDGER_NAME = "frame-cache.json"
 
 
 class _Ledger(BaseModel):
@@ -50,13 +50,11 @@ def admit(size_bytes: int) -> None:
 
 
 def forget_total() -> None:
-    (store_root() / "frame-cache.json").unlink(missing_ok=True)
+    (store_root() / _LEDGER_NAME).unlink(missing_ok=True)
 
 
-@contextlib.contextmanager
-def _ledger() -> Iterator[_Ledger]:
-    with editing_json(store_root() / "frame-cache.json", _Ledger) as ledger:
-        yield ledger
+def _ledger() -> contextlib.AbstractContextManager[_Ledger]:
+    return editing_json(store_root() / _LEDGER_NAME, _Ledger)
 
 
 def _make_room(ledger: _Ledger, size_bytes: int) -> bool:
