@@ -1,6 +1,7 @@
 """Running generators in threads, ahead of whoever reads them."""
 
 import contextlib
+import gc
 import os
 import queue
 import sys
@@ -82,6 +83,8 @@ def _settle() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_settle, after_in_child=_busy.clear)
+    # Freeing a decoder waits for its threads, which a child does not inherit. So it leaves its parent's garbage alone.
+    os.register_at_fork(after_in_child=gc.freeze)
 
 
 class _Abandoned(BaseException):

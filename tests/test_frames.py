@@ -239,3 +239,22 @@ def test_sound_lines_up_with_the_time(name, codec, first_s):
     assert not whole[:, 57_000:].any()
     with pytest.raises(UnreadableVideo, match="no audio stream"):
         read_sound(clip("closed").path)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="Needs fork")
+def test_a_forked_child_can_collect_garbage_after_the_parent_has_decoded():
+    program = """
+import gc, os, signal, sys
+from kairos_datasets import iter_frames, read_frames
+gc.disable()
+read_frames(sys.argv[1], times=[0.5], threads=2)
+abandoned = [iter_frames(sys.argv[1], times=[0.1, 0.5], threads=2)]
+next(abandoned[0])
+abandoned.append(abandoned)
+del abandoned
+if not os.fork():
+    signal.alarm(8)
+    gc.collect()
+    os._exit(0)
+sys.exit(os.wait()[1] != 0)"""
+    assert subprocess.run([sys.executable, "-c", program, clip("closed").path], timeout=60).returncode == 0
