@@ -1,10 +1,12 @@
 import functools
+import gc
 import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -66,7 +68,12 @@ def world(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("KAIROS_PACE", "0")
     found = World(tmp_path_factory.mktemp("world"))
     found.install(monkeypatch.setattr)
-    return found
+    yield found
+    # A stream that was left half read may still be fetching ahead, and must finish while the platforms are made up.
+    if readers := [thread for thread in threading.enumerate() if thread.name == "kairos-ahead"]:
+        gc.collect()
+        for thread in readers:
+            thread.join(5)
 
 
 @pytest.fixture

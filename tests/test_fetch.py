@@ -68,6 +68,18 @@ def test_a_broken_transfer_resumes(world):
     assert [entry["first"] for entry in world.log("media")] == list(range(14))
 
 
+@pytest.mark.parametrize("spare", [b"", bytes(500)])
+def test_a_kill_after_the_last_byte_does_not_block_a_video(world, spare):
+    world.set(A, breaks=40)
+    corpus = list_videos(A)
+    assert corpus.fetch().videos == {A: "blocked"}
+    (partial,) = Path(os.environ["KAIROS_HOME"]).rglob("*.part")
+    partial.write_bytes(clip(10) + spare)
+    world.set(A)
+    assert corpus.fetch().usable == [A]
+    assert corpus.video(A).fetch().read_bytes() == clip(10)
+
+
 def test_a_full_disk_stops_the_run_and_blames_no_video(world, kairos):
     corpus = list_videos(A)
     world.set("*", disk_full=True)

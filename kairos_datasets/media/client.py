@@ -128,8 +128,14 @@ class Client:
         wanted = [f"({self._video_format})"] * video + [f"({_AUDIO})"] * audio
         self._ydl.params["paths"] = {"home": str(folder)}
         self._ydl.format_selector = self._ydl.build_format_selector(",".join(wanted))
-        with self._failures():
-            result = self._ydl.process_ie_result(info, download=True)
+        try:
+            with self._failures():
+                result = self._ydl.process_ie_result(info, download=True)
+        except Failure as failure:
+            # A kill after the last byte leaves nothing to resume, and yt-dlp would ask for the same range for ever.
+            for partial in folder.glob("*.part") if "HTTP Error 416" in failure.reason else ():
+                partial.unlink()
+            raise
         # yt-dlp leaves out of each download the keys that it shares with the whole.
         streams = [result | stream for stream in result.get("requested_downloads", ()) if "filepath" in stream]
         found = {"audio" if stream.get("vcodec") == "none" else "video": stream for stream in streams}
