@@ -79,6 +79,10 @@ class ModelError(KairosError):
         return cls(f"{error} {error.__cause__ or ''}".strip(), is_unreachable or status in (401, 402, 403, 404))
 
 
+# What can keep one video from giving pictures, while others still can.
+NO_PICTURES = (VideoUnavailable, VideoNotFound, UnreadableVideo)
+
+
 def unknown_choice(what: str, value: object, choices: Iterable[str]) -> InvalidInput:
     """The error for a name that is not among ``choices``; it lists them."""
     names = list(choices)

@@ -181,6 +181,7 @@ class Chat(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _ChatHandler)
         self.url, self.answer, self.log = f"http://127.0.0.1:{self.server_port}", answer, []
         self.spec = f"openai:made-up@{self.url}/v1"
+        self.uploads, self.deleted = [], []
 
 
 class _ChatHandler(BaseHTTPRequestHandler):
@@ -191,10 +192,26 @@ class _ChatHandler(BaseHTTPRequestHandler):
         pass
 
     def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.log.append({"path": self.path, "headers": self.headers, "json": request})
+        content = self.rfile.read(int(self.headers["Content-Length"]))
+        # Gemini's resumable upload, after which a video is processed for a moment.
+        if self.path.startswith("/upload/"):
+            return self.reply(200, {}, {"X-Goog-Upload-URL": f"{self.server.url}/bytes"})
+        if self.path == "/bytes":
+            self.server.uploads.append(content)
+            file = {"name": f"files/{len(self.server.uploads) - 1}", "state": "PROCESSING"}
+            return self.reply(200, {"file": file}, {"X-Goog-Upload-Status": "final"})
+        self.server.log.append({"path": self.path, "headers": self.headers, "json": (request := json.loads(content))})
         found = self.server.answer(request)
-        status, body, *headers = (200, self.wrapped(found)) if isinstance(found, str) else found
+        return self.reply(*((200, self.wrapped(found)) if isinstance(found, str) else found))
+
+    def do_GET(self):
+        self.reply(200, {"name": self.path.split("/", 2)[2], "uri": self.server.url + self.path, "state": "ACTIVE"})
+
+    def do_DELETE(self):
+        self.server.deleted.append(self.path.split("/", 2)[2])
+        self.reply(200, {})
+
+    def reply(self, status, body, *headers):
         self.send_response(status)
         content = json.dumps(body).encode()
         for name, value in dict(

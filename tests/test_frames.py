@@ -258,3 +258,17 @@ if not os.fork():
     os._exit(0)
 sys.exit(os.wait()[1] != 0)"""
     assert subprocess.run([sys.executable, "-c", program, clip("closed").path], timeout=60).returncode == 0
+
+
+@pytest.mark.parametrize("codec", ["libmp3lame", "pcm_f32le"])
+def test_sound_that_needs_no_resampling_is_not_shifted(codec):
+    sweep = (np.sin(np.arange(80_000) ** 2 / 1e6) / 2).astype(np.float32)
+    with av.open("a.mov", "w") as file:
+        stream = file.add_stream(codec, rate=16_000, layout="mono")
+        frame = av.AudioFrame.from_ndarray(sweep[None], "fltp", "mono")
+        frame.sample_rate, frame.pts = 16_000, 0
+        file.mux([*stream.encode(frame), *stream.encode()])
+    for start in (0, 2.5):
+        assert (
+            np.corrcoef(read_sound("a.mov", start, start + 2).data, sweep[int(start * 16_000) :][:32_000])[0, 1] > 0.99
+        )

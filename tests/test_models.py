@@ -1,5 +1,6 @@
 import base64
 import contextlib
+import json
 import os
 import socket
 import subprocess
@@ -162,6 +163,15 @@ def test_concurrency_is_reached_and_not_exceeded(chat):
 def test_bad_names(spec):
     with pytest.raises(InvalidInput, match=":MODEL"):
         Model(spec)
+
+
+def test_a_real_model_is_held_to_a_schema(downloaded):
+    colours = {"type": "array", "items": {"enum": ["red", "grün"]}, "minItems": 3, "maxItems": 3}
+    schema = {"type": "object", "properties": {"c": colours}, "required": ["c"], "additionalProperties": False}
+    model = Model(f"transformers:{downloaded(SMOL)}")
+    held, free = model.ask_all([Prompt("Hi", 30, schema=schema), Prompt("What is the capital of France?", 30)])
+    assert (len(json.loads(held.text)["c"]), held.is_cut_short) == (3, False)
+    assert "Paris" in free.text
 
 
 def test_a_real_model_says_the_same_alone_in_a_batch_and_from_a_server(downloaded, monkeypatch):

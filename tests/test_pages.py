@@ -23,8 +23,8 @@ HOSTILE = "</script><img src=x onerror=alert(1)>\"'&#$\\frac{$ {{7*7}}"
 
 
 @contextlib.contextmanager
-def browsing(*arguments):
-    command = [sys.executable, "-m", "kairos_datasets", "browse", "--json", *arguments]
+def browsing(*arguments, command="browse"):
+    command = [sys.executable, "-m", "kairos_datasets", *command.split(), "--json", *arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:
             yield json.loads(server.stdout.readline())["url"]

@@ -16,6 +16,7 @@ from kairos_datasets.annotate.prepare import Prepared
 from kairos_datasets.annotate.settings import Settings
 from kairos_datasets.errors import ModelError
 from kairos_datasets.models import Prompt
+from kairos_datasets.models.structured import without_thinking
 
 T = TypeVar("T")
 Row = dict[str, Any]
@@ -137,7 +138,7 @@ class Describer:
 
     def _plain(self, event: str, prompt: Prompt) -> str:
         self._events.append(event)
-        if not (text := prompts.plain(self._ask(prompt))):
+        if not (text := without_thinking(self._ask(prompt))):
             raise ModelError("The model gave an empty description, three times over.")
         return text
 

@@ -1,14 +1,13 @@
 """What the models are asked, and how their replies are read. Change ``PROMPT_VERSION`` with the wording."""
 
-import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, get_args
 
+from kairos_datasets.models.structured import TEXT, first_object, object_schema, section, without_thinking
 from kairos_datasets.schema.records import EntityType
 
 TECHNIQUES = ("cut", "fade", "dissolve", "wipe")
-_TEXT = {"type": "string"}
 _NO_CHANGE = re.compile(
     r"\W*(no (visible |significant |noticeable )?changes?|nothing( has)? changed|unchanged|none|无变化|没有变化)?\W*",
     re.I,
@@ -23,18 +22,9 @@ AMBIENT = (
 )
 
 
-def _object(**properties: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
-_ENTITY = _object(label=_TEXT, type=_TEXT | {"enum": list(get_args(EntityType))}, visual_details=_TEXT, phrase=_TEXT)
-REFERENCE_SCHEMA = _object(description=_TEXT, entities={"type": "array", "items": _ENTITY})
-TRANSITION_SCHEMA = _object(technique=_TEXT | {"enum": list(TECHNIQUES)}, purpose=_TEXT, contrast=_TEXT)
-
-
-def _section(title: str, lines: Iterable[str]) -> str:
-    listed = "".join(f"- {' '.join(line.split())}\n" for line in lines)
-    return f"{title}:\n{listed}\n" if listed else ""
+_ENTITY = object_schema(label=TEXT, type=TEXT | {"enum": list(get_args(EntityType))}, visual_details=TEXT, phrase=TEXT)
+REFERENCE_SCHEMA = object_schema(description=TEXT, entities={"type": "array", "items": _ENTITY})
+TRANSITION_SCHEMA = object_schema(technique=TEXT | {"enum": list(TECHNIQUES)}, purpose=TEXT, contrast=TEXT)
 
 
 def reference(
@@ -45,10 +35,10 @@ def reference(
         for entity in entities
     )
     return (
-        _section("Earlier shots of this video, oldest first", shots)
-        + _section("Entities seen so far", known)
-        + _section("Speech since the last description", speech)
-        + _section("Other sound", sounds)
+        section("Earlier shots of this video, oldest first", shots)
+        + section("Entities seen so far", known)
+        + section("Speech since the last description", speech)
+        + section("Other sound", sounds)
         + "Describe this video frame so that it can be understood without the picture: the layout, each person and "
         "thing with its appearance and position, what they are doing, and any text on screen, word for word. "
         "State only what can be seen or is given above.\n"
@@ -60,13 +50,13 @@ def reference(
 
 
 def delta(earlier: Sequence[str], speech: Sequence[str]) -> str:
-    return _section("This shot so far", earlier) + _section("Spoken now", speech) + _DELTA
+    return section("This shot so far", earlier) + section("Spoken now", speech) + _DELTA
 
 
 def transition(before: str, after: str) -> str:
     return (
-        _section("The first frame ends this shot", [before])
-        + _section("The second frame opens this one", [after])
+        section("The first frame ends this shot", [before])
+        + section("The second frame opens this one", [after])
         + f'Reply with one JSON object on the change of shot: "technique" (one of {", ".join(TECHNIQUES)}), '
         '"purpose" (a sentence on what the change does for the viewer) and '
         '"contrast" (a sentence on how the shots differ).'
@@ -76,13 +66,9 @@ def transition(before: str, after: str) -> str:
 DIFFERENCE = "In one sentence, say how the second picture differs from the first."
 
 
-def plain(reply: str) -> str:
-    return reply.rpartition("</think>")[2].strip()
-
-
 def read_delta(reply: str) -> tuple[str] | None:
     """None if the reply only repeats the request, as small models do."""
-    if _NO_CHANGE.fullmatch(text := plain(reply)):
+    if _NO_CHANGE.fullmatch(text := without_thinking(reply)):
         return ("",)
     return None if text[:40] in _DELTA else (text,)
 
@@ -91,22 +77,12 @@ def whole_sentences(cut_short: str) -> str:
     return match[0] if (match := re.match(r"(?s).*(?:[.!?](?=\s|$)|[\u3002\uff01\uff1f])", cut_short)) else cut_short
 
 
-def _json(reply: str) -> dict[str, Any]:
-    """The first object, whatever fence or talk surrounds it."""
-    try:
-        found: dict[str, Any] = json.JSONDecoder().raw_decode(text := plain(reply), text.index("{"))[0]
-        json.dumps(found, ensure_ascii=False).encode()  # Half a surrogate pair could not be stored.
-    except (ValueError, RecursionError):
-        return {}
-    return found
-
-
 def _text(value: object) -> str:
     return value.strip() if isinstance(value, str) else ""
 
 
 def read_reference(reply: str) -> tuple[str, list[dict[str, Any]]] | None:
-    found = _json(reply)
+    found = first_object(reply)
     if not _text(found.get("description")) or not isinstance(found.get("entities"), list):
         return None
     entities = [
@@ -119,7 +95,7 @@ def read_reference(reply: str) -> tuple[str, list[dict[str, Any]]] | None:
 
 
 def read_transition(reply: str) -> tuple[str, str | None] | None:
-    found = _json(reply)
+    found = first_object(reply)
     text, technique = (
         f"{_text(found.get('purpose'))} {_text(found.get('contrast'))}".strip(),
         _text(found.get("technique")).lower(),

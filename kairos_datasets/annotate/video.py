@@ -28,6 +28,7 @@ from kairos_datasets.media.own_videos import Served
 from kairos_datasets.media.probe import open_media
 from kairos_datasets.media.sound import sound_of
 from kairos_datasets.models import Audio, Model, Prompt
+from kairos_datasets.models.structured import without_thinking
 from kairos_datasets.schema.records import Label, Provenance, VideoRecord
 
 AMBIENT_WINDOW_S = 30
@@ -136,7 +137,7 @@ class _Job:
                     max(1, settings.max_tokens // 4),
                     settings.temperature,
                 )
-                text = prompts.plain(self._ask("ambient", prompt))
+                text = without_thinking(self._ask("ambient", prompt))
             return {"kind": "ambient", "start": start, "end": end, "text": text}
 
         if "speech" in self._task.wanted and (whisper := settings.speech_model):

@@ -3,10 +3,11 @@
 Writing and validating import Polars only when called, which keeps it out of processes that just read.
 """
 
+import contextlib
 import itertools
 import operator
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from kairos_datasets.corpus.writer import WriteSummary
     from kairos_datasets.formats.exports.output import Export
     from kairos_datasets.media.batch import Mode
+    from kairos_datasets.models import Model
     from kairos_datasets.publishing.publish import Publication
 
 _RAY_TASKS = 512
@@ -106,12 +108,36 @@ class Corpus:
     def leakage(self, solver: Any = None, **options: Any) -> dict[str, Any]:
         """How well the questions can be answered without the videos, as ``kairos leakage --json`` gives it.
 
-        ``solver`` is one or several names or models. The options are ``sample``, ``seed``, ``benchmark``,
+        ``solver`` is one or several names or models. The options are ``sample``, ``seed``, ``benchmark``, ``stage``,
         ``options_only``, ``rotations``, ``quoted``, ``concurrency`` and ``max_tokens``.
         """
         from kairos_datasets.bench.leakage import probe
 
         return probe(self._selection, solver, **options)
+
+    def generate_questions(self, model: "str | Model", **options: Any) -> dict[str, Any]:
+        """Add questions that ``model`` writes from the annotations. The options are those of the command."""
+        from kairos_datasets.bench.generate import generate
+
+        return generate(self._selection, self._name_to_write, model, **options)
+
+    def audit_questions(self, models: "str | Model | Sequence[str | Model]", **options: Any) -> dict[str, Any]:
+        """Flag the questions that a ``threshold`` of ``models`` answer without the video."""
+        from kairos_datasets.bench.audit import audit
+
+        return audit(self._selection, self._name_to_write, models, **options)
+
+    def evaluate(self, model: "str | Model | None" = None, **options: Any) -> dict[str, Any]:
+        """Score a model, or a file of ``predictions``. The options are those of ``kairos eval``."""
+        from kairos_datasets.bench.evaluate import evaluate
+
+        return evaluate(self._selection, self._library, model, **options)
+
+    def leaderboard(self, runs: Sequence[CorpusName], **options: Any) -> dict[str, Any]:
+        """Rank files of predictions on the questions that all of them answer."""
+        from kairos_datasets.bench.evaluate import leaderboard
+
+        return leaderboard(self._selection, runs, **options)
 
     def report(
         self, page: CorpusName | None, *, charts: CorpusName | None = None, leakage: Mapping[str, Any] | None = None
@@ -120,12 +146,13 @@ class Corpus:
 
         Without a ``leakage`` result, the solvers that need no model are run.
         """
-        from kairos_datasets.bench.questions import scorable_items
         from kairos_datasets.report.page import write_report
 
         stats = self.stats()
-        if leakage is None and scorable_items(self._selection)[0]:
-            leakage = self.leakage()
+        if leakage is None and stats["questions"]["chance"]:
+            # There may be options, but no answers.
+            with contextlib.suppress(InvalidInput):
+                leakage = self.leakage()
         write_report(self.name, stats, leakage, Path(page) if page else None, Path(charts) if charts else None)
         return stats
 
@@ -164,8 +191,12 @@ class Corpus:
         link(self._selection.folder, Path(path).absolute())
 
     def export(self, format: str, destination: CorpusName, name: str | None = None, **options: Any) -> "Export":
-        """Write the selection as ``kairos``, ``jsonl``, ``parquet``, ``vtt`` or ``webdataset``."""
+        """Write the selection in one of the formats of ``kairos export``, with that command's options."""
         from kairos_datasets.api.exporting import export
+
+        if "against" in options:
+            others = [options["against"]] if isinstance(options["against"], str | Path | Corpus) else options["against"]
+            options["against"] = [_opened(other)._selection for other in others]
 
         return export(self._selection, self._library, format, Path(destination).expanduser(), name, **options)
 
@@ -338,8 +369,11 @@ def merge_corpora(
     *sources: Corpus | CorpusName, into: CorpusName = DEFAULT_NAME, replace: bool = False
 ) -> "WriteSummary":
     """Add corpora, or selections of them, to the corpus ``into``, which is created if need be."""
-    corpora = [source if isinstance(source, Corpus) else open_corpus(source) for source in sources]
-    return _copy(corpora, into, into_existing=True, replace=replace)
+    return _copy(list(map(_opened, sources)), into, into_existing=True, replace=replace)
+
+
+def _opened(corpus: Corpus | CorpusName) -> Corpus:
+    return corpus if isinstance(corpus, Corpus) else open_corpus(corpus)
 
 
 def _copy(

@@ -25,6 +25,8 @@ _OPTIONS: dict[str, tuple[str, ...]] = {
     "vtt": ("name",),
     **dict.fromkeys(("jsonl", "parquet"), ("name", *ViewOptions.__annotations__)),
     "webdataset": ("name", *ViewOptions.__annotations__, *_PICTURE_OPTIONS),
+    "sft": ("frames", "size", "tasks", "benchmark", "against", "fetch", "on_missing"),
+    "lmms-eval": ("benchmark", "stage", "fetch", "on_missing"),
 }
 
 
@@ -37,7 +39,7 @@ def export(
         raise InvalidInput(f"{'A view' if option == 'name' else option} does not apply to the format {format}.")
     if destination.resolve().is_relative_to(selection.folder.path.resolve()):
         raise InvalidInput(f"{destination} lies inside the corpus. Choose another place.")
-    skipped: Counter[str] = Counter()
+    skipped, left_out = Counter[str](), Counter[str]()
     with staged(destination) as path:
         is_one_file = format in ("jsonl", "parquet") and destination.suffix.lower() == f".{format}"
         if not is_one_file:
@@ -45,6 +47,12 @@ def export(
         rows: Mapping[str, int]
         if format == "kairos":
             rows = write_folders(selection, path)
+        elif format in ("sft", "lmms-eval"):
+            from kairos_datasets.bench.exports import BenchExport
+
+            shared = {key: options.pop(key) for key in ("fetch", "on_missing") if key in options}
+            job = BenchExport(selection, library, path, destination.absolute(), skipped, left_out, **shared)
+            rows = job.sft(**options) if format == "sft" else job.lmms_eval(**options)
         elif format == "vtt":
             if name and name not in LAYERS:
                 raise unknown_choice("layer", name, LAYERS)
@@ -62,10 +70,12 @@ def export(
                     rows[view.name] = write_jsonl(batches, file)
                 else:
                     rows[view.name] = write_parquet(batches, view.schema, file, in_parts=not is_one_file)
+        if skipped and not any(rows.values()):
+            raise InvalidInput("None of the videos is available, so nothing was exported. See `kairos status`.")
         if not any(rows.values()):
             raise InvalidInput(f"The selected videos have no rows of {name or 'that kind'}, so nothing was exported.")
         sizes = [file.stat().st_size for file in ([path] if is_one_file else path.rglob("*")) if file.is_file()]
-    return Export(str(destination), len(sizes), sum(sizes), dict(rows), dict(skipped))
+    return Export(str(destination), len(sizes), sum(sizes), dict(rows), dict(skipped), dict(+left_out))
 
 
 def _batches(selection: Selection, view: View) -> Iterator[pa.Table]:

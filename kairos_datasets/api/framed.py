@@ -10,9 +10,9 @@ from typing import Any
 import datasets
 
 from kairos_datasets.ahead import in_order
-from kairos_datasets.api.row_frames import MISSING, SPAN_COLUMNS, RowFrames, Span, spans_of
+from kairos_datasets.api.row_frames import SPAN_COLUMNS, RowFrames, Span, spans_of
 from kairos_datasets.api.video import Video
-from kairos_datasets.errors import InvalidInput
+from kairos_datasets.errors import NO_PICTURES, InvalidInput
 from kairos_datasets.media.frames.reading import Frames
 
 _PLANNED_ROWS = 1000
@@ -107,7 +107,7 @@ class _Plan:
             # It may have been taken down since it was decoded.
             if not isinstance(frames, Exception):
                 source.library.serve(self._video.info, fetch=False)
-        except MISSING as error:
+        except NO_PICTURES as error:
             return error
         return frames
 

@@ -12,7 +12,11 @@ import numpy as np
 from kairos_datasets.api.video import Video
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.corpus.view import View
-from kairos_datasets.errors import InvalidInput, UnreadableVideo, VideoNotFound, VideoUnavailable, unknown_choice
+from kairos_datasets.errors import (
+    NO_PICTURES,
+    InvalidInput,
+    unknown_choice,
+)
 from kairos_datasets.media.frames.of_videos import open_video
 from kairos_datasets.media.frames.reading import Frames, Reader
 from kairos_datasets.media.frames.sampling import Request
@@ -26,7 +30,6 @@ SPAN_COLUMNS = {
     "qa": ["video_id"],
     "videos": ["video_id"],
 }
-MISSING = (VideoUnavailable, VideoNotFound, UnreadableVideo)
 _LAST_INSTANT_S = 1e-4
 
 
@@ -90,7 +93,7 @@ class RowFrames:
                     for frames in _share_out(reader, [self._times(span, reader) for span in run]):
                         done += 1
                         yield frames
-            except MISSING as error:
+            except NO_PICTURES as error:
                 yield from [error] * (len(run) - done)
 
     def _times(self, span: Span, reader: Reader) -> Floats:

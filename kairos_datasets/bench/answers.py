@@ -41,9 +41,9 @@ def _leading(text: str, options: Sequence[str], *, is_stated: bool) -> int | Non
     )
     rest = text[match.end() :] if match else ""
     # An option may itself start like a letter, as "A man" or "B. B. King" do.
-    line = _plain(text.partition("\n")[0])
-    named = [number for number, option in enumerate(options) if line and line == _plain(option)]
-    if len(named) == 1 and (index >= len(options) or _plain(rest)):
+    line = plain(text.partition("\n")[0])
+    named = [number for number, option in enumerate(options) if line and line == plain(option)]
+    if len(named) == 1 and (index >= len(options) or plain(rest)):
         return named[0]
     if not match or index >= len(options) or _SECOND_LETTER.match(rest):
         return None
@@ -51,13 +51,13 @@ def _leading(text: str, options: Sequence[str], *, is_stated: bool) -> int | Non
         return index
     # A bare letter before a word: "B because it rains" is a choice, "A man opens the door" is not.
     is_word = match[2] in "AI" or match[2].islower()
-    follows_option = bool(_plain(options[index])) and _plain(rest).startswith(_plain(options[index]))
+    follows_option = bool(plain(options[index])) and plain(rest).startswith(plain(options[index]))
     is_verdict = match[2].isupper() and re.match(
         r" (?:is|because|since|as)\b" if is_stated else r" (?:is|because)\b", rest
     )
     return index if not is_word or follows_option or is_verdict else None
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     text = re.sub(r"[*_`#${}]", "", unicodedata.normalize("NFKC", text))
     return " ".join(text.casefold().split()).strip(" .!\"'\u3002")

@@ -1,26 +1,25 @@
 """The leakage probe: how much better than chance questions can be answered without their videos."""
 
 import itertools
-import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from kairos_datasets.bench import orders, solvers
-from kairos_datasets.bench.answers import LETTERS, lettered, parse_answer
+from kairos_datasets.bench import solvers
+from kairos_datasets.bench.answers import LETTERS
+from kairos_datasets.bench.blind import Outcome, ask_blind
 from kairos_datasets.bench.intervals import accuracy_interval
-from kairos_datasets.bench.questions import Item, scorable_items, stratified
+from kairos_datasets.bench.questions import AXES, Benchmarks, Stage, chosen_items, sample_of, scorable
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.summary import count_words
-from kairos_datasets.errors import InvalidInput, ModelError, unknown_choice
-from kairos_datasets.models import Model, Prompt
+from kairos_datasets.errors import InvalidInput, unknown_choice
+from kairos_datasets.models import Model
 from kairos_datasets.progress import track
 
 Figures = dict[str, Any]
-_AXES = {"benchmarks": "benchmark", "domains": "domain", "tiers": "tier", "capabilities": "capability"}
 # Chance and accuracy in per cent, and mean words.
 _QUOTED = {
     "CG-Bench": (14.57, 50.2, 48),
@@ -36,28 +35,20 @@ _QUOTED = {
 }
 
 
-class _Outcome(NamedTuple):
-    item: Item
-    credit: float
-    letters: Sequence[int | None] = ()
-    """The place that each reply chose."""
-
-
 def probe(
     selection: Selection,
     solver: str | Model | Sequence[str | Model] | None = None,
     *,
     sample: int | str = 500,
     seed: int = 42,
-    benchmark: str | Sequence[str] | None = None,
+    benchmark: Benchmarks = None,
+    stage: Stage = "kept",
     options_only: bool = False,
     rotations: bool = False,
     quoted: bool = False,
     concurrency: int = 8,
     max_tokens: int = 2048,
 ) -> Figures:
-    if sample != "all" and not (str(sample).isdecimal() and int(sample) > 0):
-        raise InvalidInput(f"The sample must be a number of questions or 'all', not {sample!r}.")
     named = [solver] if isinstance(solver, str | Model) else list(solver or solvers.SOLVERS)
     chosen = [Model(name, concurrency=concurrency) if isinstance(name, str) and ":" in name else name for name in named]
     for name in chosen:
@@ -65,13 +56,14 @@ def probe(
             raise unknown_choice("solver", name, [*solvers.SOLVERS, "a model such as openai:MODEL"])
     if rotations and not any(isinstance(one, Model) for one in chosen):
         raise InvalidInput("Rotations show a model's position bias. Name a model as the solver.")
-    sets, left_out = _benchmarks(selection, benchmark)
-    samples = [stratified(items, len(items) if sample == "all" else int(sample), seed) for items in sets]
+    everything, left_out = chosen_items(selection, benchmark, stage)
+    sets = [list(members) for _, members in itertools.groupby(scorable(everything), lambda item: item.benchmark)]
+    samples = [sample_of(items, sample, seed) for items in sets]
     results = {}
     for one in track(chosen, "Solvers"):
         if isinstance(one, Model):
             asked = [items[place] for items, places in zip(sets, samples, strict=True) for place in places]
-            outcomes, errors = _ask(one, asked, seed, options_only, rotations, max_tokens)
+            outcomes, errors = ask_blind(one, asked, seed, max_tokens, options_only=options_only, rotations=rotations)
             results[one.name] = (
                 _result(outcomes) | _of_replies(outcomes, errors, rotations) | {"usage": dict(one.usage)}
             )
@@ -82,69 +74,24 @@ def probe(
             found = solvers.credits(
                 one, [item._replace(question="") for item in items] if options_only else items, seed
             )
-            outcomes += [_Outcome(items[place], found[place]) for place in places]
+            outcomes += [Outcome(items[place], found[place]) for place in places]
         results[one] = _result(outcomes)
     settings = {
-        "sample": sample if sample == "all" else int(sample),
+        "sample": int(sample) if str(sample).isdecimal() else "all",
         "seed": seed,
         "options_only": options_only,
         "rotations": rotations,
+        "stage": stage,
+        "left_out": dict(left_out),
+        "not_multiple_choice": len(everything) - sum(map(len, sets)),
     }
     first = next(iter(results))
-    return {"solver": first, **results[first], **settings, "not_multiple_choice": left_out, "solvers": results} | (
+    return {"solver": first, **results[first], **settings, "solvers": results} | (
         {"quoted": _quoted()} if quoted else {}
     )
 
 
-def _benchmarks(selection: Selection, wanted: str | Sequence[str] | None) -> tuple[list[list[Item]], int]:
-    items, left_out = scorable_items(selection)
-    if not items:
-        raise InvalidInput(
-            f"None of the selection's {left_out:,} questions has options and an answer. See `kairos import`."
-        )
-    sets = {name: list(members) for name, members in itertools.groupby(items, lambda item: item.benchmark)}
-    folded = {name.casefold(): name for name in sets} | {name: name for name in sets}
-    names = [wanted] if isinstance(wanted, str) else wanted or list(sets)
-    for name in names:
-        if name not in folded and name.casefold() not in folded:
-            raise unknown_choice("benchmark", name, sets)
-    return [sets[name] for name in sorted({folded.get(name) or folded[name.casefold()] for name in names})], left_out
-
-
-def _ask(
-    model: Model, items: Sequence[Item], seed: int, options_only: bool, rotations: bool, max_tokens: int
-) -> tuple[list[_Outcome], list[str]]:
-    shown, prompts = [], []
-    for item in items:
-        order = orders.shuffled(item.options, random.Random(f"{seed} {item.benchmark} {item.question_id}"))
-        shown.append(orders.rotations(item.options, order) if rotations else [order])
-        question = "The question is withheld too." if options_only else f"Question: {item.question}"
-        prompts += [
-            Prompt(
-                "This question is about a video that you cannot see. Choose the most likely option all the same.\n\n"
-                f"{question}\n{lettered([item.options[index] for index in order])}\n\n"
-                "Reply with the letter of your choice first, then one sentence of explanation.",
-                max_tokens,
-            )
-            for order in shown[-1]
-        ]
-    replies, outcomes, errors = iter(list(model.ask_all(prompts, model.name))), [], []
-    for item, its_orders in zip(items, shown, strict=True):
-        letters, right = [], 0
-        for order, reply in zip(its_orders, [next(replies) for _ in its_orders], strict=True):
-            if isinstance(reply, ModelError):
-                errors.append(str(reply))
-                break
-            letters.append(place := parse_answer(reply.text, [item.options[index] for index in order]))
-            right += place is not None and order[place] == item.answer_index
-        else:
-            outcomes.append(_Outcome(item, right / len(its_orders), letters))
-    if not outcomes:
-        raise ModelError(f"Every call failed, the first with: {errors[0]}")
-    return outcomes, errors
-
-
-def _of_replies(outcomes: Sequence[_Outcome], errors: list[str], rotations: bool) -> Figures:
+def _of_replies(outcomes: Sequence[Outcome], errors: list[str], rotations: bool) -> Figures:
     letters = Counter(place for outcome in outcomes for place in outcome.letters)
     return {
         "unparsed": letters[None] / letters.total(),
@@ -154,9 +101,9 @@ def _of_replies(outcomes: Sequence[_Outcome], errors: list[str], rotations: bool
     } | ({"right_in_all_rotations": float(np.mean([o.credit == 1 for o in outcomes]))} if rotations else {})
 
 
-def _result(outcomes: Sequence[_Outcome]) -> Figures:
+def _result(outcomes: Sequence[Outcome]) -> Figures:
     figures = _summary(outcomes)
-    for axis, field in _AXES.items():
+    for axis, field in AXES.items():
         groups = defaultdict(list)
         for outcome in outcomes:
             groups[getattr(outcome.item, field) or "unknown"].append(outcome)
@@ -166,7 +113,7 @@ def _result(outcomes: Sequence[_Outcome]) -> Figures:
     return figures | {"leaking": [{key: getattr(o.item, key) for key in keys} for o in outcomes if o.credit == 1]}
 
 
-def _summary(outcomes: Sequence[_Outcome]) -> Figures:
+def _summary(outcomes: Sequence[Outcome]) -> Figures:
     items = [outcome.item for outcome in outcomes]
     scores, chances = np.array([o.credit for o in outcomes]), 1 / np.array([len(item.options) for item in items])
     accuracy, chance = float(scores.mean()), float(chances.mean())

@@ -19,14 +19,22 @@ _BY_LETTERS = re.compile(
 )
 
 
+def speaks_of_others(option: str) -> bool:
+    return bool(_BY_POSITION.search(option)) or _names_letters(option)
+
+
+def _names_letters(option: str) -> bool:
+    return bool(
+        _BY_LETTERS.search(option) or (re.match("(?i)both|neither", option) and _BY_LETTERS.search(option.upper()))
+    )
+
+
 def _movable(options: Sequence[str]) -> list[list[int]]:
     """Sets of places whose options may trade places. One that speaks of others stays put, and so do those it names."""
     borders = [place for place, option in enumerate(options) if _BY_POSITION.search(option)]
     fixed = set(borders)
     for place, option in enumerate(options):
-        if _BY_LETTERS.search(option) or _BY_LETTERS.search(
-            option.upper() if re.match("(?i)both|neither", option) else ""
-        ):
+        if _names_letters(option):
             fixed |= {place, *map(LETTERS.index, re.findall(_LETTER, option.upper()))}
     stretches = itertools.pairwise([0, *borders, len(options)])
     return [[place for place in range(start, stop) if place not in fixed] for start, stop in stretches]

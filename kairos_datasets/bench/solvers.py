@@ -1,40 +1,40 @@
 """Solvers that need no model. Each scores every option; the best is its answer, and ties share the credit."""
 
 import hashlib
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from kairos_datasets.bench.questions import Item
+from kairos_datasets.bench.terms import WORD, words
 from kairos_datasets.corpus.arrays import Floats
 
 Scores = list[Sequence[float]]
 _FOLDS = 5
 _MOST_TRAINING_QUESTIONS = 30_000
-_SMALL_WORDS = frozenset(
-    re.split(" ", "a an and are as at be by did do does for from in is it of on or that the this to was were with")
-)
 
 
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+", text.casefold())) - _SMALL_WORDS
+def _lengths(question: str, options: Sequence[str]) -> list[float]:
+    return [len(option) for option in options]
 
 
-def _lengths(item: Item) -> list[float]:
-    return [len(option) for option in item.options]
+def _overlaps(question: str, options: Sequence[str]) -> list[float]:
+    asked = set(words(question))
+    return [len(asked.intersection(words(option))) for option in options]
 
 
-def _overlaps(item: Item) -> list[float]:
-    asked = _words(item.question)
-    return [len(asked & _words(option)) for option in item.options]
-
-
-def _centralities(item: Item) -> list[float]:
+def _centralities(question: str, options: Sequence[str]) -> list[float]:
     """Distractors are often made by varying the answer, which leaves it the most like all others."""
-    sets = list(map(_words, item.options))
+    sets = [set(words(option)) for option in options]
     return [sum(len(a & b) / (len(a | b) or 1) for b in sets if b is not a) for a in sets]
+
+
+def cues(question: str, options: Sequence[str]) -> Floats:
+    """For each option, what can be told from its form: its length, overlap with the question and centrality."""
+    return np.array(
+        [np.log1p(_lengths(question, options)), _overlaps(question, options), _centralities(question, options)]
+    ).T
 
 
 def _folds(items: Sequence[Item], seed: int) -> Iterator[tuple[list[int], list[int]]]:
@@ -65,19 +65,19 @@ def _classifier(items: Sequence[Item], seed: int) -> Scores:
     from sklearn.linear_model import LogisticRegression
 
     def compared(item: Item) -> Floats:
-        cues = np.array([np.log1p(_lengths(item)), _overlaps(item), _centralities(item)]).T
-        centred = cues - cues.mean(0)
-        extremes = [np.isclose(cues, extreme) for extreme in (cues.max(0), cues.min(0))]
-        return np.hstack([centred, *(flags / flags.sum(0) - 1 / len(cues) for flags in extremes), np.eye(len(cues), 8)])
+        values = cues(item.question, item.options)
+        extremes = [np.isclose(values, extreme) for extreme in (values.max(0), values.min(0))]
+        shares = (flags / flags.sum(0) - 1 / len(values) for flags in extremes)
+        return np.hstack([values - values.mean(0), *shares, np.eye(len(values), 8)])
 
-    words = HashingVectorizer(
+    vectorizer = HashingVectorizer(
         ngram_range=(1, 2),
         n_features=1 << 18,
-        token_pattern=r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+",
+        token_pattern=WORD,
         binary=True,
         alternate_sign=False,
     )
-    texts = words.transform(option for item in items for option in item.options)
+    texts = vectorizer.transform(option for item in items for option in item.options)
     # Only the columns in use, or every fit would go through all 262,144.
     features = sparse.hstack([texts[:, np.unique(texts.indices)], np.vstack(list(map(compared, items)))], "csr")
     is_answer = np.array([place == item.answer_index for item in items for place in range(len(item.options))])
@@ -91,14 +91,14 @@ def _classifier(items: Sequence[Item], seed: int) -> Scores:
     return [found[of_item].tolist() for of_item in rows]
 
 
-def _each(score: Callable[[Item], Sequence[float]]) -> Callable[[Sequence[Item], int], Scores]:
-    return lambda items, _: list(map(score, items))
+def _each(score: Callable[[str, Sequence[str]], Sequence[float]]) -> Callable[[Sequence[Item], int], Scores]:
+    return lambda items, _: [score(item.question, item.options) for item in items]
 
 
 SOLVERS: dict[str, Callable[[Sequence[Item], int], Scores]] = {
     "classifier": _classifier,
     "longest": _each(_lengths),
-    "shortest": _each(lambda item: [-length for length in _lengths(item)]),
+    "shortest": _each(lambda *asked: [-length for length in _lengths(*asked)]),
     "position": _position,
     "overlap": _each(_overlaps),
     "central": _each(_centralities),

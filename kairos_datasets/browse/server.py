@@ -1,9 +1,9 @@
-"""The page's server. It listens on loopback, changes nothing and downloads no video."""
+"""The page's server. It listens on loopback and downloads no video."""
 
 import contextlib
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,17 +44,17 @@ class _Pages:
             return self._listed
 
     def corpus(self, request: Request) -> Response:
-        return _json(self._listing().facets() | {"name": self._corpus.name})
+        return as_json(self._listing().facets() | {"name": self._corpus.name})
 
     def videos(self, request: Request) -> Response:
         given = request.query_params
         cursor = int(given["cursor"]) if given.get("cursor", "").isdecimal() else 0
-        return _json(self._listing().page(given, given.get("q", ""), min(cursor, 10**9)))
+        return as_json(self._listing().page(given, given.get("q", ""), min(cursor, 10**9)))
 
     def video(self, request: Request) -> Response:
         video = self._corpus.video(request.query_params.get("id", ""))
         kept = ("shot_id", "description", "reference_second", "transition", "entities", "ambient", "captions")
-        return _json(
+        return as_json(
             {
                 "info": video.info.model_dump() | {"url": video.url},
                 "seconds": [{name: row[name] for name in kept} for row in video.between()],
@@ -70,7 +70,7 @@ class _Pages:
 
     def playable(self, request: Request) -> Response:
         served = self._served(request)
-        return _json({"offset": served.offset_s, "separate_sound": served.audio_path != served.path})
+        return as_json({"offset": served.offset_s, "separate_sound": served.audio_path != served.path})
 
     def media(self, request: Request) -> Response:
         served = self._served(request)
@@ -81,15 +81,16 @@ class _Pages:
         return self._corpus._library.serve(self._corpus.video(request.query_params.get("id", "")).info, fetch=False)
 
 
-def _json(content: object, status: int = 200) -> Response:
+def as_json(content: object, status: int = 200) -> Response:
     return Response(orjson.dumps(content, lambda record: record.model_dump()), status, media_type="application/json")
 
 
 def _explain(request: Request, error: Exception) -> Response:
-    return _json({"error": str(error)}, 404 if isinstance(error, VideoNotFound | VideoUnavailable) else 500)
+    is_absent = isinstance(error, VideoNotFound | VideoUnavailable)
+    return as_json({"error": str(error)}, 404 if is_absent else 400 if isinstance(error, InvalidInput) else 500)
 
 
-def serve(corpus: Corpus, port: int, on_ready: Callable[[str], object]) -> None:
+def serve(corpus: Corpus, port: int, on_ready: Callable[[str], object], more: Sequence[Route] = ()) -> None:
     """Serve until interrupted. Port 0 is any free one."""
     pages = _Pages(corpus)
     app = Starlette(
@@ -98,11 +99,12 @@ def serve(corpus: Corpus, port: int, on_ready: Callable[[str], object]) -> None:
                 Route(f"/api/{name}", getattr(pages, name))
                 for name in ("corpus", "videos", "video", "playable", "media")
             ),
+            *more,
             Mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True)),
         ],
         # Otherwise any site could point its own name at this machine and read the corpus.
         middleware=[Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])],
-        exception_handlers={KairosError: _explain},
+        exception_handlers={KairosError: _explain, OSError: _explain},
     )
     try:
         listener = socket.create_server(("127.0.0.1", port))

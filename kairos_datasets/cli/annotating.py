@@ -7,7 +7,7 @@ import typer
 
 from kairos_datasets.cli.app import Result, Selected, command
 from kairos_datasets.cli.fetching import Cookies, DryRun, Pace, Proxy, Ray, Shard, Videos, YtDlp, open_with_videos
-from kairos_datasets.cli.inspecting import Concurrency, say_usage
+from kairos_datasets.cli.model_options import Concurrency, say_usage
 from kairos_datasets.cli.printing import counted, say
 from kairos_datasets.errors import InvalidInput
 

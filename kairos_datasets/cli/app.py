@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
+_GROUPS = {"questions": typer.Typer(no_args_is_help=True, help="Write, audit and review a benchmark's questions.")}
+app.add_typer(_GROUPS["questions"], name="questions")
+
 CorpusOption = Annotated[
     str, typer.Option("--corpus", help="A folder, ORG/NAME or URL. 'kairos' means $KAIROS_CORPUS, or else ./kairos.")
 ]
@@ -103,7 +106,8 @@ def command(name: str, *, takes_ids: bool = False) -> Callable[[Callable[..., Re
 
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        app.command(name, context_settings={"ignore_unknown_options": takes_ids})(run)
+        group, _, last = name.rpartition(" ")
+        (_GROUPS[group] if group else app).command(last, context_settings={"ignore_unknown_options": takes_ids})(run)
 
     return register
 

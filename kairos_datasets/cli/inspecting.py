@@ -1,7 +1,9 @@
 """Commands that show what a corpus is like: statistics, leakage and the browser."""
 
 import json
-from collections.abc import Mapping
+import sys
+import threading
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +11,7 @@ import typer
 
 from kairos_datasets.cli.app import Result, Selected, command
 from kairos_datasets.cli.fetching import Videos, open_with_videos
+from kairos_datasets.cli.model_options import Benchmark, Concurrency, MaxTokens, StageOption, say_left_out, say_usage
 from kairos_datasets.cli.printing import counted, heading, number, percent, say, table
 from kairos_datasets.cli.stats_text import show_stats
 
@@ -16,7 +19,8 @@ Report = Annotated[
     Path | None, typer.Option(metavar="FILE.html", help="Write a page with charts, which works offline.")
 ]
 Charts = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the charts as SVG and PNG.")]
-Concurrency = Annotated[int, typer.Option(min=1, help="The most model calls at a time.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="Default: any free one.", show_default=False)]
+Launch = Annotated[bool, typer.Option("--open/--no-open", help="Open the page in your browser.")]
 _COLUMNS = ["Questions", "Chance", "Accuracy", "Leakage", "95% interval"]
 
 
@@ -53,18 +57,17 @@ def leakage(
     ] = None,
     sample: Annotated[str, typer.Option(metavar="N|all", help="Questions from each benchmark.")] = "500",
     seed: int = 42,
-    benchmark: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only this one; repeat it for several.")
-    ] = None,
+    benchmark: Benchmark = None,
+    stage: StageOption = "kept",
     options_only: Annotated[bool, typer.Option("--options-only", help="Withhold the question too.")] = False,
     rotations: Annotated[bool, typer.Option("--rotations", help="Ask a model with each option in each place.")] = False,
     quoted: Annotated[bool, typer.Option("--quoted", help="Also show the paper's results.")] = False,
-    full: Annotated[bool, typer.Option("--full", help="Add domains, tiers and capabilities.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Add domains, tiers, capabilities and samplers.")] = False,
     export: Annotated[
         Path | None, typer.Option(metavar="FILE.jsonl", help="Write the questions answered blind.")
     ] = None,
     concurrency: Concurrency = 8,
-    max_tokens: Annotated[int, typer.Option(min=1, help="For each reply, a model's thinking included.")] = 2048,
+    max_tokens: MaxTokens = 2048,
     report: Report = None,
     charts: Charts = None,
 ) -> Result:
@@ -72,7 +75,8 @@ def leakage(
     corpus = selected.open()
     found = corpus.leakage(
         solver,
-        sample=sample.lower(),
+        sample=sample,
+        stage=stage,
         seed=seed,
         benchmark=benchmark,
         options_only=options_only,
@@ -97,29 +101,26 @@ def leakage(
 @command("browse")
 def browse(
     selected: Selected,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="Default: any free one.", show_default=False)] = 0,
-    launch: Annotated[bool, typer.Option("--open/--no-open", help="Open the page in your browser.")] = True,
+    port: Port = 0,
+    launch: Launch = True,
     videos: Videos = None,
     as_json: bool = False,
 ) -> Result:
     """Look through the videos and their annotations in a web browser, on this machine only."""
-    import sys
-    import threading
-
     from kairos_datasets.browse.server import serve
 
-    def announce(url: str) -> None:
-        print(json.dumps({"url": url}) if as_json else f"Browsing at {url} (Ctrl-C stops it)", flush=True)
-        if launch and sys.stdout.isatty():
-            threading.Thread(target=typer.launch, args=(url,), daemon=True).start()
-
-    serve(open_with_videos(selected, videos), port, announce)
+    serve(open_with_videos(selected, videos), port, announcer("", launch, as_json))
     raise typer.Exit
 
 
-def say_usage(usage: Mapping[str, int]) -> None:
-    text = "Calls: {calls:,} made, {cached:,} cached. Tokens: {input_tokens:,} in, {output_tokens:,} out."
-    say(text.format_map(usage))
+def announcer(page: str, launch: bool, as_json: bool) -> Callable[[str], None]:
+    def announce(root: str) -> None:
+        url = root + page
+        print(json.dumps({"url": url}) if as_json else f"Open {url} (Ctrl-C stops it)", flush=True)
+        if launch and sys.stdout.isatty():
+            threading.Thread(target=typer.launch, args=(url,), daemon=True).start()
+
+    return announce
 
 
 def _say_written(*paths: Path | None) -> None:
@@ -150,7 +151,7 @@ def _show_leakage(found: Mapping[str, Any], full: bool) -> None:
     )
     table(["Benchmark", "Solver", *_COLUMNS], rows, numeric=range(2, 7))
     say("\nLeakage is accuracy minus chance, in points. * marks an interval above 0.", "dim")
-    for axis in ("domains", "tiers", "capabilities") if full else ():
+    for axis in ("domains", "tiers", "capabilities", "samplers") if full else ():
         table(
             [f"{axis.capitalize()}, with {found['solver']}", *_COLUMNS],
             ([name, *_cells(row)] for name, row in found[axis].items()),
@@ -161,6 +162,7 @@ def _show_leakage(found: Mapping[str, Any], full: bool) -> None:
             f"With {found['solver']}, leakage changes by {100 * fit['pp_per_word']:+.1f} points for 100 more words "
             f"(r = {number(fit['r'], 2)}, {fit['benchmarks']} benchmarks)."
         )
+    say_left_out(found["left_out"])
     if found["not_multiple_choice"]:
         say(f"Left out {counted(found['not_multiple_choice'], 'question')} without options or without an answer.")
     for name, result in results.items():

@@ -10,7 +10,7 @@ from polars import col
 
 from kairos_datasets.corpus.manifest import Shard
 from kairos_datasets.schema.arrow import Column, columns_of
-from kairos_datasets.schema.records import ANNOTATION_TABLES, TIER_LIMITS_S
+from kairos_datasets.schema.records import ANNOTATION_TABLES, CRITERIA, FEWEST_REVIEWERS, TIER_LIMITS_S
 from kairos_datasets.schema.sources import ID_PATTERNS
 from kairos_datasets.schema.taxonomy import CATEGORIES, CATEGORY_OF_SCENARIO
 
@@ -60,6 +60,13 @@ def tier_of_evidence() -> pl.Expr:
     starts, ends = (col("evidence").list.eval(pl.element().struct.field(name)) for name in ("start", "end"))
     span_s = (ends.list.max() - starts.list.min()).round(6)
     return pl.coalesce(pl.when(span_s <= limit).then(pl.lit(tier)) for tier, limit in TIER_LIMITS_S.items())
+
+
+def _is_verified() -> pl.Expr:
+    verdict = pl.element().struct
+    people = col("review").list.eval(verdict.field("reviewer").str.to_lowercase()).list.n_unique()
+    passes = col("review").list.eval(pl.all_horizontal(map(verdict.field, CRITERIA))).list.all()
+    return ((people >= FEWEST_REVIEWERS) & passes).fill_null(False)
 
 
 def check_sources(shards: Iterable[Shard]) -> Iterator[str]:
@@ -235,6 +242,10 @@ _OF_TABLE: dict[str, list[Rule]] = {
         (
             col("tier") != col("due_tier"),
             "question {question_id!r} has tier {tier}, but its evidence span is {due_tier}",
+        ),
+        (
+            col("verified").fill_null(False) != _is_verified(),
+            "question {question_id!r} has verified = {verified}, which its reviews do not bear out",
         ),
     ],
 }

@@ -6,21 +6,33 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.formats.files import MAX_FILE_BYTES, File, parse_json, read_bytes
-from kairos_datasets.formats.job import Job
+from kairos_datasets.formats.files import MAX_FILE_BYTES, File, parse_json, read_bytes, read_text
 from kairos_datasets.formats.rows import Fields, Row, fold_key
+
+if TYPE_CHECKING:
+    from kairos_datasets.formats.job import Job
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
 _HEADER_SEARCH_ROWS = 50
 
 
-def read_table(job: Job, file: File, fields: Fields, text: str | None = None) -> list[Row]:
+class Strict:
+    """Stands in for an import's job where a table is read for another purpose, and no row may be bad."""
+
+    def read_text(self, file: File) -> str:
+        return read_text(file, None)
+
+    def reject(self, place: str, reason: str, row: Any) -> None:
+        raise InvalidInput(f"{place}: {reason}")
+
+
+def read_table(job: "Job | Strict", file: File, fields: Fields, text: str | None = None) -> list[Row]:
     """The file's rows. Those that are not rows at all are reported to the job."""
     if file.suffix.lower() == ".parquet":
         return rows_from_json(job, _read_parquet(file), file, fields)
@@ -33,12 +45,14 @@ def read_table(job: Job, file: File, fields: Fields, text: str | None = None) ->
     return checked_rows(job, _csv_rows(job, file, text, fields), file, fields)
 
 
-def read_tables(job: Job, files: Iterable[File], fields: Fields) -> Iterator[Row]:
+def read_tables(job: "Job | Strict", files: Iterable[File], fields: Fields) -> Iterator[Row]:
     for file in files:
         yield from read_table(job, file, fields)
 
 
-def rows_from_json(job: Job, data: Any, file: object, fields: Fields, key_field: str | None = None) -> list[Row]:
+def rows_from_json(
+    job: "Job | Strict", data: Any, file: object, fields: Fields, key_field: str | None = None
+) -> list[Row]:
     """Rows from a list, an object of columns, an object of rows (whose keys fill ``key_field``), or one row."""
     if isinstance(data, dict) and fields.missing(data):
         nested = [value for value in data.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
@@ -62,7 +76,7 @@ def rows_from_json(job: Job, data: Any, file: object, fields: Fields, key_field:
     return checked_rows(job, ((f"{file}, row {number}", item) for number, item in enumerate(items, 1)), file, fields)
 
 
-def json_lines(job: Job, file: File, text: str) -> Iterator[tuple[str, Any]]:
+def json_lines(job: "Job | Strict", file: File, text: str) -> Iterator[tuple[str, Any]]:
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             try:
@@ -71,7 +85,7 @@ def json_lines(job: Job, file: File, text: str) -> Iterator[tuple[str, Any]]:
                 job.reject(f"{file}, line {number}", str(error), line)
 
 
-def checked_rows(job: Job, items: Iterable[tuple[str, Any]], file: object, fields: Fields) -> list[Row]:
+def checked_rows(job: "Job | Strict", items: Iterable[tuple[str, Any]], file: object, fields: Fields) -> list[Row]:
     rows = []
     for place, item in items:
         if isinstance(item, dict):
@@ -123,7 +137,7 @@ def find_header(text: str, fields: Fields) -> tuple[str, int, list[str]]:
     )
 
 
-def _csv_rows(job: Job, file: File, text: str, fields: Fields) -> Iterator[tuple[str, dict[str, str]]]:
+def _csv_rows(job: "Job | Strict", file: File, text: str, fields: Fields) -> Iterator[tuple[str, dict[str, str]]]:
     separator, skipped, header = find_header(text, fields)
     fields.require(filter(None, header), file)
     for name, count in Counter(filter(None, header)).items():

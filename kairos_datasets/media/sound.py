@@ -71,7 +71,8 @@ def sound_of(
             "first_pts": str(round((from_s - _RUN_UP_S) * stream.cctx.sample_rate)),
             "rematrix_maxval": "1",
         }
-        resampler = av.AudioResampler("fltp", "mono" if channels == 1 else "stereo", rate, options=options)
+        # No decoder gives this format. Given its own, the resampler would pass the sound on untrimmed.
+        resampler = av.AudioResampler("dblp", "mono" if channels == 1 else "stereo", rate, options=options)
         data, place = np.zeros((channels, count), np.float32), -_RUN_UP_S * rate
         try:
             for frame in itertools.chain(container.decode(stream), [None]):

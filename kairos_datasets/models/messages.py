@@ -1,6 +1,7 @@
 """What goes to a model and what comes back."""
 
 import base64
+import functools
 import hashlib
 import io
 import wave
@@ -20,7 +21,7 @@ TIMEOUT_S = 600
 class _Media:
     content: bytes
 
-    @property
+    @functools.cached_property
     def base64(self) -> str:
         return base64.b64encode(self.content).decode()
 
@@ -40,7 +41,11 @@ class Audio(_Media):
         return cls(buffer.getvalue())
 
 
-Part = str | Image | Audio
+class Video(_Media):
+    """An MP4 file's bytes. Only Gemini takes them."""
+
+
+Part = str | Image | Audio | Video
 
 
 @dataclass(frozen=True)
@@ -50,16 +55,18 @@ class Prompt:
     temperature: float = 0
     """Left out where the model does not take one."""
     schema: Mapping[str, Any] | None = None
-    """A JSON Schema for the reply. Backends that cannot enforce it ignore it, so say the form in words too."""
+    """A JSON Schema for the reply. Some servers ignore it, so say the form in words too."""
     attempt: int = 0
     """Another number gets another reply, rather than the cached one."""
+    key: str | None = None
+    """Stands for all the parts in the cache, so that a reply can be looked up before its pictures are made."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "parts", (self.parts,) if isinstance(self.parts, str) else tuple(self.parts))
 
-    @property
+    @functools.cached_property
     def digest(self) -> str:
-        parts = [part if isinstance(part, str) else [hashlib.sha256(part.content).hexdigest()] for part in self.parts]
+        parts = self.key or [p if isinstance(p, str) else [hashlib.sha256(p.content).hexdigest()] for p in self.parts]
         settings = [parts, self.max_tokens, float(self.temperature), self.schema, self.attempt]
         return hashlib.sha256(orjson.dumps(settings)).hexdigest()
 

@@ -14,7 +14,7 @@ from typing import Any
 from kairos_datasets.corpus.places import without_secrets
 from kairos_datasets.errors import InvalidInput, ModelError, unknown_choice
 from kairos_datasets.home import kairos_home
-from kairos_datasets.models.messages import Backend, Prompt, Reply
+from kairos_datasets.models.messages import Backend, Prompt, Reply, Video
 from kairos_datasets.models.replies import ReplyCache
 from kairos_datasets.progress import track
 
@@ -51,6 +51,10 @@ class Model:
         self._failures = 0
         self._replies = self.cache_in(kairos_home() / "replies")
 
+    @classmethod
+    def of(cls, model: "str | Model", concurrency: int = 8) -> "Model":
+        return cls(model, concurrency=concurrency) if isinstance(model, str) else model
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._spec, self.concurrency)
 
@@ -63,9 +67,10 @@ class Model:
     def ask(self, prompt: Prompt | str, cache: ReplyCache | None = None) -> Reply:
         """The reply, from the cache if it was ever given. Raises ``ModelError``, and never caches a failure."""
         prompt, cache = Prompt(prompt) if isinstance(prompt, str) else prompt, cache or self._replies
-        if reply := cache.get(digest := prompt.digest):
-            self._count(cached=1)
+        if reply := self.recall(prompt, cache):
             return reply
+        if not self.takes_video and any(isinstance(part, Video) for part in prompt.parts):
+            raise ModelError(f"{self.name} takes no video files; give it frames", is_fatal=True)
         try:
             with self._slots:
                 reply = self._connected().complete(prompt)
@@ -77,8 +82,18 @@ class Model:
             is_fatal = error.is_fatal or self._failures >= _FAILURES_IN_A_ROW
             raise ModelError(f"{self.name} failed: {_scrubbed(str(error))}", is_fatal=is_fatal) from None
         self._failures = 0
-        cache.put(digest, reply)
+        cache.put(prompt.digest, reply)
         return reply
+
+    def recall(self, prompt: Prompt, cache: ReplyCache | None = None) -> Reply | None:
+        """The cached reply, if there is one."""
+        if reply := (cache or self._replies).get(prompt.digest):
+            self._count(cached=1)
+        return reply
+
+    @property
+    def takes_video(self) -> bool:
+        return self._kind == "gemini"
 
     def ask_all(self, prompts: Sequence[Prompt], label: str = "Asking") -> Iterator[Reply | ModelError]:
         """The replies in order, each failure in its place. One that would fail every call is raised instead."""

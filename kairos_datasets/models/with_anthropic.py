@@ -16,7 +16,9 @@ class Client:
         self._model, self._client = model, anthropic.Anthropic(max_retries=TRIES - 1, timeout=TIMEOUT_S)
 
     def complete(self, prompt: Prompt) -> Reply:
-        form = {"output_config": {"format": {"type": "json_schema", "schema": prompt.schema}}} if prompt.schema else {}
+        # The API refuses limits such as maxItems, so the SDK turns them into words.
+        schema = prompt.schema and anthropic.transform_schema(dict(prompt.schema))
+        form = {"output_config": {"format": {"type": "json_schema", "schema": schema}}} if schema else {}
         messages = [{"role": "user", "content": list(map(_part, prompt.parts))}]
         try:
             response = self._client.messages.create(

@@ -1,13 +1,19 @@
 """Google's Gemini API."""
 
+import contextlib
+import io
 import re
+import threading
+import time
+import weakref
+from collections.abc import Callable
 from typing import Any
 
 import httpx2
 import tenacity
 
 from kairos_datasets.errors import ModelError, import_extra
-from kairos_datasets.models.messages import TIMEOUT_S, TRIES, Image, Prompt, Reply
+from kairos_datasets.models.messages import TIMEOUT_S, TRIES, Image, Part, Prompt, Reply, Video
 
 genai = import_extra("google.genai", "models")
 _BACK_OFF = tenacity.wait_random_exponential(0.5, max=30)
@@ -24,6 +30,13 @@ def _wait_s(state: tenacity.RetryCallState) -> float:
     return min(float(asked[1]), _LONGEST_WAIT_S) if asked else _BACK_OFF(state)
 
 
+def _retrying(call: Callable[..., Any], **arguments: Any) -> Any:
+    stop = tenacity.stop_after_attempt(TRIES)
+    return tenacity.Retrying(retry=tenacity.retry_if_exception(_is_passing), stop=stop, wait=_wait_s, reraise=True)(
+        call, **arguments
+    )
+
+
 class Client:
     def __init__(self, model: str, url: None) -> None:
         try:
@@ -31,28 +44,17 @@ class Client:
             self._model, self._client = model, genai.Client(http_options=options)
         except ValueError:
             raise ModelError("set $GEMINI_API_KEY", is_fatal=True) from None
+        self._uploads: weakref.WeakKeyDictionary[Video, Any] = weakref.WeakKeyDictionary()
+        self._uploading = threading.Lock()
 
     def complete(self, prompt: Prompt) -> Reply:
         config: dict[str, Any] = {"temperature": prompt.temperature, "max_output_tokens": prompt.max_tokens}
         config["automatic_function_calling"] = {"disable": True}
         if prompt.schema:
             config |= {"response_mime_type": "application/json", "response_json_schema": prompt.schema}
-        contents = [
-            part
-            if isinstance(part, str)
-            else genai.types.Part.from_bytes(
-                data=part.content, mime_type="image/jpeg" if isinstance(part, Image) else "audio/wav"
-            )
-            for part in prompt.parts
-        ]
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(_is_passing),
-            stop=tenacity.stop_after_attempt(TRIES),
-            wait=_wait_s,
-            reraise=True,
-        )
         try:
-            response = retrying(
+            contents = list(map(self._part, prompt.parts))
+            response = _retrying(
                 self._client.models.generate_content, model=self._model, contents=contents, config=config
             )
         except (genai.errors.APIError, httpx2.HTTPError, ValueError) as error:
@@ -66,3 +68,32 @@ class Client:
         usage = response.usage_metadata or genai.types.GenerateContentResponseUsageMetadata()
         output_tokens = (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0)
         return Reply(response.text or "", usage.prompt_token_count or 0, output_tokens, finish == "MAX_TOKENS")
+
+    def _part(self, part: Part) -> Any:
+        if isinstance(part, str):
+            return part
+        if not isinstance(part, Video):
+            kind = "image/jpeg" if isinstance(part, Image) else "audio/wav"
+            return genai.types.Part.from_bytes(data=part.content, mime_type=kind)
+        with self._uploading:
+            if part not in self._uploads:
+                self._uploads[part] = self._upload(part)
+            return genai.types.Part.from_uri(file_uri=self._uploads[part], mime_type="video/mp4")
+
+    def _upload(self, video: Video) -> Any:
+        """A video goes up once for all its prompts, and is deleted from Google's store when nothing holds it here."""
+        files = self._client.files
+        file = _retrying(lambda: files.upload(file=io.BytesIO(video.content), config={"mime_type": "video/mp4"}))
+        weakref.finalize(video, self._delete, file.name)
+        deadline = time.monotonic() + TIMEOUT_S
+        while file.state == "PROCESSING" and time.monotonic() < deadline:
+            time.sleep(1)
+            file = _retrying(files.get, name=file.name)
+        if file.state != "ACTIVE":
+            raise ModelError(f"it could not read the video ({file.error or file.state})")
+        return file.uri
+
+    def _delete(self, name: str) -> None:
+        # If this fails, Google deletes it after two days.
+        with contextlib.suppress(genai.errors.APIError, httpx2.HTTPError):
+            self._client.files.delete(name=name)

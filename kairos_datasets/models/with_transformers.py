@@ -1,9 +1,12 @@
 """A Transformers model in this process. Calls that wait at the same time run as one batch."""
 
+import functools
 import io
+import itertools
 import threading
 import time
 import wave
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
@@ -15,6 +18,11 @@ from kairos_datasets.models.messages import Image, Part, Prompt, Reply
 
 torch = import_extra("torch", "transformers")
 transformers = import_extra("transformers", "transformers")
+llguidance, llguidance_hf, llguidance_numpy = (
+    import_extra(f"llguidance{part}", "transformers") for part in ("", ".hf", ".numpy")
+)
+# With free white space, a small model may write nothing else.
+_JSON_STYLE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 _GATHERING_S = 0.02
 
 
@@ -78,14 +86,49 @@ class Client:
         ).to(self._model.device)
         first, pad = prompts[0], self._tokenizer.pad_token_id
         sampling = {"do_sample": True, "temperature": first.temperature} if first.temperature else {"do_sample": False}
-        tokens = self._model.generate(**inputs, max_new_tokens=first.max_tokens, pad_token_id=pad, **sampling)
-        ends = {pad, *np.atleast_1d(self._model.generation_config.eos_token_id).tolist()}
+        guides = [self._guide(prompts)] if any(prompt.schema for prompt in prompts) else []
+        tokens = self._model.generate(
+            **inputs, max_new_tokens=first.max_tokens, pad_token_id=pad, logits_processor=guides, **sampling
+        )
+        ends = {pad, *self._ends}
         replies = []
         for new, mask in zip(tokens[:, inputs["input_ids"].shape[1] :].tolist(), inputs["attention_mask"], strict=True):
             count = next((place for place, token in enumerate(new) if token in ends), len(new))
             text = self._tokenizer.decode(new[:count], skip_special_tokens=True)
             replies.append(Reply(text, int(mask.sum()), count, count == first.max_tokens))
         return replies
+
+    @property
+    def _ends(self) -> list[int]:
+        ends = self._model.generation_config.eos_token_id
+        return list(np.atleast_1d(self._tokenizer.eos_token_id if ends is None else ends).tolist())
+
+    @functools.cached_property
+    def _vocabulary(self) -> Any:
+        return llguidance_hf.from_tokenizer(self._tokenizer, eos_token=self._ends)
+
+    def _guide(self, prompts: list[Prompt]) -> Callable[[Any, Any], Any]:
+        """Forbids every token that would take a reply outside its schema."""
+        matcher, steps = llguidance.LLMatcher, itertools.count()
+        matchers = {
+            row: matcher(self._vocabulary, matcher.grammar_from_json_schema(dict(p.schema), _JSON_STYLE), log_level=0)
+            for row, p in enumerate(prompts)
+            if p.schema
+        }
+        allowed = llguidance_numpy.allocate_token_bitmask(len(prompts), self._vocabulary.vocab_size)
+
+        def guide(tokens: Any, scores: Any) -> Any:
+            has_begun = next(steps)
+            for row, each in matchers.items():
+                if has_begun and not each.is_stopped():
+                    each.consume_token(int(tokens[row, -1]))
+                if each.is_error():
+                    raise ValueError(f"the schema cannot be followed: {each.get_error()}")
+                llguidance_numpy.fill_next_token_bitmask(each, allowed, row)
+            llguidance_numpy.apply_token_bitmask_inplace(masked := scores.float().cpu().numpy(), allowed)
+            return torch.from_numpy(masked).to(scores)
+
+        return guide
 
 
 def _settings(prompt: Prompt) -> object:

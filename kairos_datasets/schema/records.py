@@ -12,6 +12,9 @@ SPLIT_PATTERN = r"^[a-z0-9_]{1,40}$"
 # The longest evidence span of each tier.
 TIER_LIMITS_S = {"T1": 1.0, "T2": 60.0, "T3": 300.0, "T4": 900.0, "T5": float("inf")}
 
+CRITERIA = ("valid", "grounded", "unique", "needs_video")
+FEWEST_REVIEWERS = 2
+
 Id = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]{1,255}$")]
 Text = Annotated[str, Field(min_length=1)]
 Time = Annotated[float, Field(ge=0, le=MAX_DURATION_S)]
@@ -206,7 +209,11 @@ class Question(Record):
     """The sampler that chose the evidence."""
     labels: list[Label] = []
     audit: list[AuditVerdict] | None = None
+    passed_audit: bool | None = None
+    """False if enough models answered it without the video."""
     review: list[ReviewVerdict] | None = None
+    verified: bool | None = None
+    """True only if at least two people reviewed it and all passed it; null if nobody did."""
 
 
 TABLES: dict[str, type[Record]] = {

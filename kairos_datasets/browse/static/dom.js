@@ -13,8 +13,9 @@ export function fill(node, ...children) {
   return node;
 }
 
-export async function api(name, parameters = {}) {
-  const response = await fetch(`api/${name}?${new URLSearchParams(parameters)}`);
+export async function api(name, parameters = {}, body) {
+  const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const response = await fetch(`api/${name}?${new URLSearchParams(parameters)}`, post);
   const content = await response.json();
   if (!response.ok) throw new Error(content.error);
   return content;

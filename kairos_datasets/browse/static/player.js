@@ -10,9 +10,10 @@ export class Player {
   #sound = null;
   #offset = 0;
   #stopAt = Infinity;
+  #isLoading = true;
 
   constructor(id, duration, onChange, signal) {
-    Object.assign(this, { id, duration, onChange, signal });
+    Object.assign(this, { id, duration: duration ?? Infinity, onChange, signal });
     this.screen = el("div.screen", {}, el("p", {}, "Loading the video…"));
     let last = performance.now();
     const ticks = setInterval(() => this.#tick((-last + (last = performance.now())) / 1000), 50);
@@ -51,7 +52,8 @@ export class Player {
   }
 
   #tick(elapsed) {
-    if (!this.playing) return;
+    // A span must not run out while its file is still loading.
+    if (!this.playing || this.#isLoading) return;
     this.time = this.#video ? Math.max(0, this.#video.currentTime - this.#offset) : this.time + elapsed;
     if (this.#sound && Math.abs(this.#sound.currentTime - this.#video.currentTime) > 0.3) this.#sound.currentTime = this.#video.currentTime;
     // A part ends before its source does.
@@ -70,11 +72,17 @@ export class Player {
       this.#sound = separate_sound ? new Audio(`${src}&sound`) : null;
       this.#video = el("video", { src, onclick: () => this.setPlaying(!this.playing) });
       this.#video.onerror = () => this.#drop((this.unplayable = "This browser cannot play the file's format."));
+      this.#video.onloadedmetadata = ({ target }) => {
+        if (this.duration === Infinity) this.duration = target.duration - offset;
+        this.onChange();
+      };
       fill(this.screen, this.#video);
       this.#placeMedia();
       this.setPlaying(this.playing);
     } catch (error) {
       this.#drop(error.message);
+    } finally {
+      this.#isLoading = false;
     }
   }
 

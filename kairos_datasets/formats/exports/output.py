@@ -27,6 +27,8 @@ class Export:
     """By table or view."""
     skipped: dict[str, int]
     """The rows left out for lack of frames, by video."""
+    left_out: dict[str, int]
+    """What does not belong in this format, by reason."""
 
 
 @contextlib.contextmanager

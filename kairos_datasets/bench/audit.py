@@ -1,0 +1,83 @@
+"""The audit: a committee of models tries each question without its video."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from kairos_datasets.bench.blind import ask_blind
+from kairos_datasets.bench.questions import Benchmarks, Item, chosen_items, scorable, store
+from kairos_datasets.corpus.naming import CorpusName
+from kairos_datasets.corpus.selection import Selection
+from kairos_datasets.corpus.transaction import check_writable
+from kairos_datasets.errors import InvalidInput
+from kairos_datasets.models import Model
+from kairos_datasets.schema.records import AuditVerdict
+
+
+def audit(
+    selection: Selection,
+    corpus: CorpusName,
+    models: str | Model | Sequence[str | Model],
+    *,
+    threshold: int | None = None,
+    benchmark: Benchmarks = None,
+    seed: int = 42,
+    concurrency: int = 8,
+    max_tokens: int = 2048,
+) -> dict[str, Any]:
+    committee = [models] if isinstance(models, str | Model) else list(models)
+    if not 1 <= (threshold := len(committee) // 2 + 1 if threshold is None else threshold) <= len(committee):
+        raise InvalidInput(f"The threshold must be from 1 to the number of models, {len(committee)}, not {threshold}.")
+    check_writable(corpus)
+    waiting = [Model.of(member, concurrency) for member in committee]
+    items = scorable(everything := chosen_items(selection, benchmark, "all")[0])
+    verdicts, members, seats, errors = defaultdict(list), {}, Counter[str](), Counter[str]()
+    while waiting:
+        # One at a time, so that local models need not fit in memory together.
+        model = waiting.pop(0)
+        seats[model.name] += 1
+        name = model.name + (f" #{seats[model.name]}" if seats[model.name] > 1 else "")
+        outcomes, failures = ask_blind(model, items, f"{seed} {name}", max_tokens)
+        errors.update(failures)
+        for outcome in outcomes:
+            verdicts[outcome.item.key].append(AuditVerdict(model=name, correct=outcome.credit == 1))
+        members[name] = {
+            "accuracy": sum(outcome.credit for outcome in outcomes) / len(outcomes),
+            "unparsed": sum(outcome.letters[0] is None for outcome in outcomes) / len(outcomes),
+            "failed": len(failures),
+            "usage": dict(model.usage),
+        }
+
+    def result(item: Item) -> bool | None:
+        """A call that failed might have been right, so it never lets a question pass."""
+        right = sum(verdict.correct for verdict in verdicts[item.key])
+        return False if right >= threshold else (right + len(committee) - len(verdicts[item.key]) < threshold) or None
+
+    decided = {item.key: found for item in items if (found := result(item)) is not None}
+
+    def edit(question: Any) -> dict[str, Any]:
+        key = question.benchmark, question.question_id
+        return {"audit": verdicts[key], "passed_audit": decided[key]}
+
+    store(corpus, edits=[(item, edit) for item in items if item.key in decided])
+    passed = sum(decided.values())
+    return {
+        "questions": len(items),
+        "passed": passed,
+        "flagged": len(decided) - passed,
+        "undecided": len(items) - len(decided),
+        "threshold": threshold,
+        "chance": sum(_chance(len(item.options), len(committee), threshold) for item in items) / len(items),
+        "not_multiple_choice": len(everything) - len(items),
+        "models": members,
+        "errors": dict(errors.most_common(5)),
+    }
+
+
+def _chance(options: int, members: int, threshold: int) -> float:
+    """How often a committee that guesses would flag a question."""
+    ways = sum(
+        math.comb(members, right) * (options - 1) ** (members - right) for right in range(threshold, members + 1)
+    )
+    return float(ways / options**members)

@@ -1,0 +1,58 @@
+"""Putting questions to a model without their videos."""
+
+import random
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from kairos_datasets.bench import orders
+from kairos_datasets.bench.answers import lettered, parse_answer
+from kairos_datasets.bench.questions import Item
+from kairos_datasets.errors import ModelError
+from kairos_datasets.models import Model, Prompt
+
+
+class Outcome(NamedTuple):
+    item: Item
+    credit: float
+    letters: Sequence[int | None] = ()
+    """The place that each reply chose."""
+
+
+def ask_blind(
+    model: Model,
+    items: Sequence[Item],
+    seed: object,
+    max_tokens: int,
+    *,
+    options_only: bool = False,
+    rotations: bool = False,
+) -> tuple[list[Outcome], list[str]]:
+    """The outcomes, and an error for each question that has none."""
+    shown, prompts = [], []
+    for item in items:
+        order = orders.shuffled(item.options, random.Random(f"{seed} {item.benchmark} {item.question_id}"))
+        shown.append(orders.rotations(item.options, order) if rotations else [order])
+        question = "The question is withheld too." if options_only else f"Question: {item.question}"
+        prompts += [
+            Prompt(
+                "This question is about a video that you cannot see. Choose the most likely option all the same.\n\n"
+                f"{question}\n{lettered([item.options[index] for index in order])}\n\n"
+                "Reply with the letter of your choice first, then one sentence of explanation.",
+                max_tokens,
+            )
+            for order in shown[-1]
+        ]
+    replies, outcomes, errors = iter(list(model.ask_all(prompts, model.name))), [], []
+    for item, its_orders in zip(items, shown, strict=True):
+        letters, right = [], 0
+        for order, reply in zip(its_orders, [next(replies) for _ in its_orders], strict=True):
+            if isinstance(reply, ModelError):
+                errors.append(str(reply))
+                break
+            letters.append(place := parse_answer(reply.text, [item.options[index] for index in order]))
+            right += place is not None and order[place] == item.answer_index
+        else:
+            outcomes.append(Outcome(item, right / len(its_orders), letters))
+    if not outcomes:
+        raise ModelError(f"Every call failed, the first with: {errors[0]}")
+    return outcomes, errors

@@ -1,0 +1,175 @@
+"""``sft`` and ``lmms-eval``: questions and their pictures, for training and evaluation in other programs."""
+
+import re
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import orjson
+
+from kairos_datasets import progress
+from kairos_datasets.bench import answers
+from kairos_datasets.bench.answering import question_text
+from kairos_datasets.bench.evaluate import DEFAULT_FRAMES
+from kairos_datasets.bench.examples import TASKS, Example, examples
+from kairos_datasets.bench.predictions import write_rows
+from kairos_datasets.bench.questions import Benchmarks, Stage, all_items, by_video, chosen_items, scorable
+from kairos_datasets.corpus.notes import read_notes
+from kairos_datasets.corpus.selection import Selection
+from kairos_datasets.errors import NO_PICTURES, InvalidInput, unknown_choice
+from kairos_datasets.formats.exports.output import Names
+from kairos_datasets.media.excerpt import write_excerpt
+from kairos_datasets.media.frames.cache import compressed
+from kairos_datasets.media.frames.of_videos import open_video
+from kairos_datasets.media.frames.sampling import Request, Size
+from kairos_datasets.media.library import Library
+from kairos_datasets.schema.sources import Source
+
+_RECIPES = Path(__file__).parent / "recipes"
+_EXCERPT_FPS = 4
+_EXCERPT_LONG_SIDE = 1024
+# What trainers would take for a picture's place or for the end of a turn.
+_CONTROL_TOKEN = re.compile(r"<(?=\||/?(?:image|video|audio|end_of_utterance)>)")
+
+
+@dataclass
+class BenchExport:
+    selection: Selection
+    library: Library
+    folder: Path
+    final_folder: Path
+    """Where ``folder`` will be once it is complete."""
+    skipped: Counter[str]
+    left_out: Counter[str]
+    fetch: bool = True
+    on_missing: str = "raise"
+
+    def __post_init__(self) -> None:
+        if self.on_missing not in ("raise", "skip"):
+            raise unknown_choice("on_missing", self.on_missing, ["raise", "skip"])
+
+    def sft(
+        self,
+        *,
+        frames: int = DEFAULT_FRAMES,
+        size: Size = (420, 420),
+        tasks: str | Sequence[str] = TASKS,
+        benchmark: Benchmarks = None,
+        against: Iterable[Selection] = (),
+    ) -> Counter[str]:
+        request, tasks = Request.parse(count=frames, size=size), [tasks] if isinstance(tasks, str) else tasks
+        for task in set(tasks) - set(TASKS):
+            raise unknown_choice("task", task, TASKS)
+        training = self._training(benchmark, against)
+        questions, names, counts = by_video(all_items(training)), Names(), Counter[str]()
+        with (self.folder / "trl.jsonl").open("wb") as trl, (self.folder / "llamafactory.jsonl").open("wb") as factory:
+            for notes in read_notes(progress.track(training.chunks(), "Exporting")):
+                video, items = notes.video, []
+                for item in questions.get(video.video_id, ()):
+                    why = item.why_not_in("kept") or ("without an answer" if item.answer_text is None else None)
+                    if why := why or ("about sound" if item.source_type == "ref_audio" else None):
+                        self.left_out[f"questions {why}"] += 1
+                    else:
+                        items.append(item)
+                if not items and not notes.lines:
+                    continue
+                try:
+                    with open_video(self.library, video, request, cache=False, fetch=self.fetch) as reader:
+                        found = list(examples(notes, items, reader.duration, frames, tasks))
+                        seconds = sorted({second for example in found for second in example.seconds})
+                        jpegs = [jpeg for _, jpeg in compressed(reader, np.array(seconds, float))]
+                except NO_PICTURES:
+                    if self.on_missing == "raise":
+                        raise
+                    self.skipped[video.video_id] += len(items)
+                    continue
+                paths = {second: f"frames/{names(video.video_id)}/{second:06}.jpg" for second in seconds}
+                for path, jpeg in zip(paths.values(), jpegs, strict=True):
+                    (self.folder / path).parent.mkdir(parents=True, exist_ok=True)
+                    (self.folder / path).write_bytes(jpeg)
+                for example in found:
+                    counts[example.task] += 1
+                    about, shown = (
+                        {"video_id": video.video_id, "task": example.task},
+                        [paths[s] for s in example.seconds],
+                    )
+                    images = [str(self.final_folder / path) for path in shown]
+                    trl.write(orjson.dumps(about | {"messages": _chat(example, ""), "images": images}) + b"\n")
+                    factory.write(
+                        orjson.dumps(about | {"messages": _chat(example, "<video>"), "videos": [shown]}) + b"\n"
+                    )
+        self._copy("llamafactory.yaml", "dataset_info.json", "zero3.json")
+        return counts
+
+    def _training(self, benchmark: Benchmarks, against: Iterable[Selection]) -> Selection:
+        """The training split's videos, less every upload that is also tested on."""
+        whole = Selection(self.selection.folder)
+        chunks = [chunk for chunk in self.selection.chunks() if chunk.shard.split == "train"]
+        if not chunks:
+            raise InvalidInput(
+                "The selection has no video in the train split, and no other is used. See `kairos split`."
+            )
+        tested = [chunk for chunk in whole.chunks() if chunk.shard.split != "train"]
+        keys = [key for chunk in (*tested, *(c for other in against for c in other.chunks())) for key in chunk.sources]
+        if benchmark:
+            keys += [item.source for item in chosen_items(whole, benchmark, "all")[0]]
+        else:
+            keys += [item.source for item in all_items(whole) if item.passed_audit or item.verified]
+        # By the id alone, which Bilibili's pages share, as do a downloaded file and its upload.
+        barred = {_upload(key) for key in keys}
+        pairs = [pair for chunk in chunks for pair in zip(chunk.video_ids, chunk.sources, strict=True)]
+        if not (kept := [video_id for video_id, key in pairs if _upload(key) not in barred]):
+            raise InvalidInput(
+                "Every training video's source is also in the benchmark. If audited questions are meant for training, "
+                "name the real benchmark with --benchmark."
+            )
+        self.left_out["videos whose source is in the benchmark"] = len(pairs) - len(kept)
+        return whole.narrow(video_ids=kept)
+
+    def lmms_eval(self, *, benchmark: Benchmarks = None, stage: Stage = "kept") -> Counter[str]:
+        items, left_out = chosen_items(self.selection, benchmark, stage)
+        questions, names, rows = by_video(scorable(items)), Names(), []
+        left_out["without options or an answer"] = len(items) - sum(map(len, questions.values()))
+        self.left_out.update({f"questions {why}": count for why, count in left_out.items()})
+        for video in progress.track(self.selection.narrow(video_ids=questions).records(), "Exporting"):
+            try:
+                # Whole videos stay where they are, and so within reach of a takedown.
+                path = str((served := self.library.serve(video, fetch=self.fetch)).path.absolute())
+                if served.offset_s or not video.is_whole:
+                    (excerpt := self.folder / (path := f"videos/{names(video.video_id)}.mp4")).parent.mkdir(
+                        exist_ok=True
+                    )
+                    write_excerpt(served, video.duration, excerpt, fps=_EXCERPT_FPS, long_side=_EXCERPT_LONG_SIDE)
+            except NO_PICTURES:
+                if self.on_missing == "raise":
+                    raise
+                self.skipped[video.video_id] += len(questions[video.video_id])
+                continue
+            for item in questions[video.video_id]:
+                kept = ("benchmark", "question_id", "video_id", "source", "domain", "options", "answer_index")
+                labels = {name: getattr(item, name) or "unknown" for name in ("tier", "capability", "source_type")}
+                asked = {
+                    "prompt": question_text(item, is_open=False),
+                    "answer": answers.LETTERS[item.answer_index or 0],
+                }
+                rows.append({name: getattr(item, name) for name in kept} | labels | asked | {"video": path})
+        write_rows(self.folder / "questions.jsonl", rows)
+        self._copy("kairos.yaml", "kairos_task.py")
+        shutil.copyfile(answers.__file__, self.folder / "answers.py")
+        return Counter(qa=len(rows))
+
+    def _copy(self, *names: str) -> None:
+        for name in names:
+            shutil.copyfile(_RECIPES / name, self.folder / name)
+
+
+def _upload(source_key: str) -> str:
+    return re.sub(r"^v_(?=[\w-]{11}$)", "", Source.from_key(source_key).id)
+
+
+def _chat(example: Example, placeholder: str) -> list[dict[str, str]]:
+    prompt, reply = (_CONTROL_TOKEN.sub("< ", text) for text in (example.prompt, example.reply))
+    return [{"role": "user", "content": placeholder + prompt}, {"role": "assistant", "content": reply}]

@@ -1,0 +1,39 @@
+"""People's verdicts on questions."""
+
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+from kairos_datasets.bench.questions import Item, store
+from kairos_datasets.corpus.naming import CorpusName
+from kairos_datasets.errors import InvalidInput
+from kairos_datasets.schema.records import CRITERIA, FEWEST_REVIEWERS, Question, ReviewVerdict
+
+
+def reviewer_name(name: str) -> str:
+    name = " ".join(unicodedata.normalize("NFKC", name).split())
+    if not 0 < len(name) <= 80 or not name.isprintable():
+        raise InvalidInput("Give the reviewer's name, in at most 80 characters.")
+    return name
+
+
+def is_same_person(one: str, other: str) -> bool:
+    return one.casefold() == other.casefold()
+
+
+def record_verdict(corpus: CorpusName, item: Item, reviewer: str, judged: Mapping[str, Any]) -> None:
+    """Commit one person's verdict, in place of any that they gave before."""
+    if not all(isinstance(judged.get(name), bool) for name in CRITERIA):
+        raise InvalidInput(f"A verdict says true or false for each of: {', '.join(CRITERIA)}.")
+    verdict = ReviewVerdict(reviewer=reviewer_name(reviewer), **{name: judged[name] for name in CRITERIA})
+
+    def edit(question: Question) -> dict[str, Any]:
+        review = [
+            *(old for old in question.review or () if not is_same_person(old.reviewer, verdict.reviewer)),
+            verdict,
+        ]
+        is_unanimous = all(getattr(each, name) for each in review for name in CRITERIA)
+        return {"review": review, "verified": is_unanimous and len(review) >= FEWEST_REVIEWERS}
+
+    if not store(corpus, edits=[(item, edit)]):
+        raise InvalidInput("The question has changed or gone since it was shown, so the verdict was not saved.")

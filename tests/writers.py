@@ -1,0 +1,44 @@
+"""Made-up models that write and answer questions."""
+
+import hashlib
+import json
+import random
+import re
+
+WORDS = [
+    a + b + c for a in ("ba", "do", "ki", "mu", "ze") for b in ("l", "rn", "sko", "thra") for c in ("a", "or", "ix")
+]
+
+
+def text_of(request):
+    content = request["messages"][0]["content"]
+    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+
+
+def pictures_of(request):
+    content = request["messages"][0]["content"]
+    return [] if isinstance(content, str) else [part["image_url"]["url"] for part in content if "image_url" in part]
+
+
+def rng_for(request):
+    return random.Random(hashlib.sha256(json.dumps(request).encode()).digest())
+
+
+def draft(request, answer_words=(2, 6), **changes):
+    """A sound question in nonsense words."""
+    rng = rng_for(request)
+
+    def phrase(low, high):
+        return " ".join(rng.sample(WORDS, rng.randint(low, high)))
+
+    reply = {
+        "question": f"What follows {phrase(4, 4)}?",
+        "answer": phrase(*answer_words) + ".",
+        "distractors": [phrase(2, 6) for _ in range(6)],
+        "reasoning": "It is shown.",
+    }
+    return json.dumps(reply | changes)
+
+
+def options_of(request):
+    return dict(re.findall(r"^([A-Z])\. (.*)$", text_of(request), re.MULTILINE))
