@@ -118,6 +118,8 @@ def test_subtitles_are_given_only_on_request(corpus, chat):
     for subtitles in (False, True):
         corpus.evaluate(chat.spec, subtitles=subtitles)
     assert ["[2 s] Hello there." in text_of(request) for request in asked(chat, "a")] == [False] * 3 + [True] * 3
+    assert corpus.evaluate(chat.spec, subtitles=True, frames=0)["answered"] == 12
+    assert ("Hello" in text_of(last := asked(chat, "a")[-1]), pictures_of(last)) == (True, [])
 
 
 def test_open_ended_answers_are_judged_by_text_alone(corpus, chat):

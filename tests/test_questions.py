@@ -142,8 +142,8 @@ def test_quotas_are_met_through_refusals_and_topped_up(corpus, chat, kairos):
     assert not chat.log
     found = kairos(*command, "t1=6,T2=4,sports=7,arts=3")
     assert (found["tiers"], found["domains"]) == ({"T1": 6, "T2": 4}, {"arts": 3, "sports": 7})
-    found = kairos(*command, "T1=20,T5=2")
-    assert (found["tiers"], found["shortfall"]) == ({"T1": 14}, {"T5": 2})
+    found = kairos(*command, "T1=20,T5=50")
+    assert (found["tiers"]["T1"], found["shortfall"]) == (14, {"T5": 50 - found["tiers"]["T5"]})
     assert len({row["video_id"] for row in generated()}) >= 12
 
 

@@ -25,8 +25,8 @@ from kairos_datasets.models import Image, Model, Prompt, Reply, Video
 from kairos_datasets.models.messages import Part
 from kairos_datasets.schema.records import VideoRecord
 
-# Gives for each of a video's questions the times of at most so many frames.
-Select = Callable[[VideoRecord, Sequence[Item], int], Sequence[Sequence[float]]]
+# Gives for each of a video's questions the ascending times of at most so many frames.
+Select = Callable[[VideoRecord, Sequence[Item], int], Sequence[Sequence[float] | ModelError]]
 _QUEUED_A_SLOT = 4
 _NATIVE_LONG_SIDE = 768
 
@@ -55,7 +55,7 @@ class Answering:
     library: Library
     model: Model
     frames: int | None
-    """None sends the video itself."""
+    """None sends the video itself, and 0 needs no video."""
     size: Size
     select: Select | None
     subtitles: bool
@@ -118,16 +118,24 @@ class Answering:
             yield from ((item, Prediction(None, "unavailable", reason)) for item in left.values())
 
     def _prompts(self, video: VideoRecord, items: Sequence[Item]) -> Iterator[tuple[Item, Prompt | Prediction]]:
+        said = self._speech(video)
+        if self.frames == 0:
+            yield from (
+                (item, Prompt(said + question_text(item, is_open=self.is_open), self.max_tokens)) for item in items
+            )
+            return
         served = self.library.serve(video, fetch=self.fetch, audio=self.frames is None)
         with FileReader(served.path, Request(size=self.size), served.offset_s, video.duration) as reader:
-            times: Sequence[Sequence[float]] = [[]] * len(items)
+            times: Sequence[Sequence[float] | ModelError] = [[]] * len(items)
             if self.frames and self.select:
-                times = [sorted(each) for each in self.select(video, items, self.frames)]
+                times = self.select(video, items, len(uniform_times(reader.duration, self.frames)))
             elif self.frames:
                 times = [uniform_times(reader.duration, self.frames)] * len(items)
-            file, said = (fingerprint(served.path), served.offset_s, reader.duration, self.size), self._speech(video)
-            waiting = []
+            file, waiting = (fingerprint(served.path), served.offset_s, reader.duration, self.size), []
             for item, its_times in zip(items, times, strict=True):
+                if isinstance(its_times, ModelError):
+                    yield item, Prediction(None, "failed", str(its_times))
+                    continue
                 shown = f"These frames are from a video of {reader.duration:.0f} s, at {_listed(its_times)} s.\n\n"
                 text = shown * bool(its_times) + said + question_text(item, is_open=self.is_open)
                 prompt = Prompt(text, self.max_tokens, key=repr((file, its_times, text)))

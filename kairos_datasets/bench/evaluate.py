@@ -44,6 +44,8 @@ def evaluate(
         raise InvalidInput("Give either a model (--model) or a file of predictions (--predictions).")
     if predictions and (frames is not None or select or subtitles):
         raise InvalidInput("Frames and subtitles go to a model, and do not apply to a file of predictions.")
+    if select and frames == 0:
+        raise InvalidInput("There is nothing to select for 0 frames.")
     file, output = (Path(path).expanduser() if path else None for path in (predictions, output))
     check_output(output, file)
     judge = Model.of(judge, concurrency) if judge else None
@@ -53,15 +55,11 @@ def evaluate(
     if file:
         found, run["unmatched_rows"] = read_predictions(file, items, is_open=bool(judge))
     elif model:
-        model, request = (
-            Model.of(model, concurrency),
-            Request.parse(count=DEFAULT_FRAMES if frames is None else frames, size=size),
-        )
-        frames = None if model.takes_video and frames is None and not select else request.count
+        model, size = Model.of(model, concurrency), Request.parse(count=frames or DEFAULT_FRAMES, size=size).size
+        if frames is None and (select or not model.takes_video):
+            frames = DEFAULT_FRAMES
         max_tokens = max(max_tokens, _FEWEST_OPEN_TOKENS if judge else 1)
-        found = Answering(library, model, frames, request.size, select, subtitles, bool(judge), max_tokens, fetch).run(
-            items
-        )
+        found = Answering(library, model, frames, size, select, subtitles, bool(judge), max_tokens, fetch).run(items)
         run |= {"model": model.name, "frames": frames, "subtitles": subtitles, "usage": dict(model.usage)}
     marks = mark(items, found, judge)
     if output:

@@ -65,7 +65,7 @@ def _groundings(notes: Notes, items: Sequence[Item], whole: list[int], opening: 
     firsts = {line.shot_id: line.text for line in reversed(notes.of("scene"))}
     spans = [(f"this happen? {line.text}", line.start, line.end) for line in notes.of("caption")]
     spans += [
-        (f"the shot that opens like this run? {firsts[s['shot_id']]}", s["start"], s["end"])
+        (f"this shot start and end? {firsts[s['shot_id']]}", s["start"], s["end"])
         for s in notes.shots
         if s["shot_id"] in firsts
     ]

@@ -157,7 +157,7 @@ class BenchExport:
                 }
                 rows.append({name: getattr(item, name) for name in kept} | labels | asked | {"video": path})
         write_rows(self.folder / "questions.jsonl", rows)
-        self._copy("kairos.yaml", "kairos_task.py")
+        self._copy("kairos_qa.yaml", "kairos_task.py")
         shutil.copyfile(answers.__file__, self.folder / "answers.py")
         return Counter(qa=len(rows))
 

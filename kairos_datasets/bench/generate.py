@@ -53,7 +53,6 @@ class _Quotas:
                 raise unknown_choice("tier", name, TIER_LIMITS_S)
             else:
                 self.domains[find_domain(name)] = amount
-        self.total = min([self.count, *(sum(group.values()) for group in (self.tiers, self.domains) if group)])
         self.have, self.of_video = Counter[str | None](), Counter[str]()
 
     def add(self, video_id: str, domain: str, tier: str | None, amount: int = 1) -> None:
@@ -61,9 +60,15 @@ class _Quotas:
         for name in ("all", domain, tier):
             self.have[name] += amount
 
+    @property
+    def lacking(self) -> int:
+        groups = filter(None, (self.tiers, self.domains))
+        gaps = (sum(max(0, amount - self.have[name]) for name, amount in group.items()) for group in groups)
+        return max(0, int(min(self.count - self.have["all"], _MOST, *gaps)))
+
     def room(self, video_id: str, domain: str) -> float:
         in_domain = self.domains.get(domain, 0) - self.have[domain] if self.domains else math.inf
-        return min(self.per_video - self.of_video[video_id], self.total - self.have["all"], in_domain)
+        return min(self.per_video - self.of_video[video_id], self.lacking, in_domain)
 
     def takes(self, tier: str) -> bool:
         return not self.tiers or self.have[tier] < self.tiers.get(tier, 0)
@@ -91,7 +96,9 @@ class _Run:
                 self._uses[item.source_type] += 1
                 if item.answer_index is not None:
                     self._balance.count(item.question, item.options, item.answer_index)
-        self.wanted = max(0, int(min(quotas.total, quotas.per_video * len(self._domains))) - self.existing)
+        self.wanted = min(
+            quotas.lacking, sum(max(0, quotas.per_video - quotas.of_video[name]) for name in self._domains)
+        )
         self.skipped: dict[str, set[str]] = {name: set() for name in samplers}
 
     def jobs(self) -> Iterator[_Job | None]:
@@ -108,7 +115,7 @@ class _Run:
                 for notes in read_notes(locate(folder, folder.manifest(), set(group) - set(full))):
                     name, domain = notes.video.video_id, notes.video.domain
                     # What is still wanted is spread over the videos still to come.
-                    share = min(quotas.total - quotas.have["all"], _MOST) / left.total()
+                    share = quotas.lacking / left.total()
                     if quotas.domains:
                         share = (quotas.domains[domain] - quotas.have[domain]) / left[domain]
                     left[domain] -= 1

@@ -51,7 +51,8 @@ def evaluate(
     sample: Sample = "all",
     seed: int = 42,
     frames: Annotated[
-        int | None, typer.Option(min=1, help="The most to show. Default: 32, or on Gemini the video itself.")
+        int | None,
+        typer.Option(min=0, help="The most to show; 0 needs no video. Default: 32, or on Gemini the video itself."),
     ] = None,
     picture_size: SizeOption = "512",
     subtitles: Annotated[bool, typer.Option("--subtitles", help="Also give the speech as text.")] = False,

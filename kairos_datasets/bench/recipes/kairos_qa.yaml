@@ -1,5 +1,6 @@
-# lmms-eval --include_path THIS_FOLDER --tasks kairos --model MODEL
-task: kairos
+# lmms-eval --include_path THIS_FOLDER --tasks kairos_qa --model MODEL
+# Not plain "kairos", which lmms-eval would take for the folder of that name.
+task: kairos_qa
 dataset_path: json
 dataset_kwargs:
   data_files:
