@@ -83,6 +83,11 @@ class ModelError(KairosError):
 NO_PICTURES = (VideoUnavailable, VideoNotFound, UnreadableVideo)
 
 
+def reason_of(error: Exception) -> str:
+    """Without the video's id where possible, so that equal reasons can be counted."""
+    return getattr(error, "reason", "") or str(error)
+
+
 def unknown_choice(what: str, value: object, choices: Iterable[str]) -> InvalidInput:
     """The error for a name that is not among ``choices``; it lists them."""
     names = list(choices)

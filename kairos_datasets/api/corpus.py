@@ -22,7 +22,7 @@ from kairos_datasets.corpus.selection import Filters, Selection, find_videos
 from kairos_datasets.corpus.view import View, ViewOptions
 from kairos_datasets.errors import InvalidInput, VideoNotFound
 from kairos_datasets.media.coverage import Coverage, coverage, estimate
-from kairos_datasets.media.frames.sampling import Decoder, Request, Size
+from kairos_datasets.media.frames.sampling import Decoder, Request, Size, whole_number
 from kairos_datasets.media.library import Library
 from kairos_datasets.media.listings import Listing
 from kairos_datasets.media.options import FetchOptions
@@ -127,17 +127,45 @@ class Corpus:
 
         return audit(self._selection, self._name_to_write, models, **options)
 
-    def evaluate(self, model: "str | Model | None" = None, **options: Any) -> dict[str, Any]:
-        """Score a model, or a file of ``predictions``. The options are those of ``kairos eval``."""
+    def evaluate(
+        self,
+        model: "str | Model | None" = None,
+        *,
+        select: str | None = None,
+        search: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Score a model, or a file of ``predictions``, as ``kairos eval`` does. ``search`` has ``select``'s options."""
         from kairos_datasets.bench.evaluate import evaluate
+        from kairos_datasets.search.searcher import Searcher
 
-        return evaluate(self._selection, self._library, model, **options)
+        given = {key: options[key] for key in ("seed", "fetch") if key in options} | dict(search or {})
+        if (select or "").lower() in ("tstar", "guided") and not given.get("grounder"):
+            given["grounder"] = model
+        searcher = Searcher.parse(self._library, select or "uniform", **given)
+        found = evaluate(self._selection, self._library, model, select=searcher.select if select else None, **options)
+        return found | {"select": select}
 
     def leaderboard(self, runs: Sequence[CorpusName], **options: Any) -> dict[str, Any]:
         """Rank files of predictions on the questions that all of them answer."""
         from kairos_datasets.bench.evaluate import leaderboard
 
         return leaderboard(self._selection, runs, **options)
+
+    def search(self, text: str, k: int = 10) -> list[dict[str, Any]]:
+        """The moments whose annotations best match a text: ``video_id``, ``time``, ``table``, ``text``, ``score``."""
+        from kairos_datasets.search.moments import find_moments
+
+        selection, k = self._selection, whole_number("k", k, 1_000_000)
+        return selection.folder.consistently(
+            lambda now: find_moments(track(selection.chunks(now), "Searching"), text, k)
+        )
+
+    def search_questions(self, method: str | None = None, **options: Any) -> dict[str, Any]:
+        """Find ``k`` frames for each question and score them. The options are those of ``kairos search``."""
+        from kairos_datasets.search.benchmark import search_questions
+
+        return search_questions(self._selection, self._library, method, **options)
 
     def report(
         self, page: CorpusName | None, *, charts: CorpusName | None = None, leakage: Mapping[str, Any] | None = None

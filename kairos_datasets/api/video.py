@@ -1,7 +1,7 @@
 """One video of a corpus."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, Unpack
@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from kairos_datasets.media.frames.reading import Frames, Reader
     from kairos_datasets.media.frames.with_pyav import Frame
     from kairos_datasets.media.sound import Sound
+    from kairos_datasets.search.found import Found
+    from kairos_datasets.search.searcher import SearchOptions
 
 T = TypeVar("T")
 
@@ -169,6 +171,23 @@ class Video:
 
         served = self._library.serve(self.info, fetch=fetch, audio=True)
         return sound_of(served.audio_path, start, end, sample_rate, channels, served.offset_s, self.duration)
+
+    def search(
+        self,
+        question: str,
+        k: int = 8,
+        *,
+        method: str = "annotations",
+        options: Sequence[str] = (),
+        **settings: "Unpack[SearchOptions]",
+    ) -> "Found":
+        """The ``seconds`` of the frames most likely to answer a question. See ``kairos search`` for the settings."""
+        from kairos_datasets.search.searcher import Query, Searcher
+
+        (found,) = Searcher.parse(self._library, method, **settings).run(self.info, [Query(question, options)], k)
+        if isinstance(found, Exception):
+            raise found
+        return found
 
     def _open(self, request: Request, cache: bool, fetch: bool) -> "Reader":
         from kairos_datasets.media.frames.of_videos import open_video

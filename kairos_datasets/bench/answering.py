@@ -15,7 +15,7 @@ from kairos_datasets import progress
 from kairos_datasets.bench.answers import lettered
 from kairos_datasets.bench.questions import Item, Key, by_video
 from kairos_datasets.corpus.chunk import locate
-from kairos_datasets.errors import NO_PICTURES, InvalidInput, ModelError
+from kairos_datasets.errors import NO_PICTURES, InvalidInput, ModelError, reason_of
 from kairos_datasets.media.excerpt import write_excerpt
 from kairos_datasets.media.frames.cache import compressed, fingerprint
 from kairos_datasets.media.frames.reading import FileReader
@@ -114,8 +114,7 @@ class Answering:
             for item, ready in self._prompts(video, items):
                 yield left.pop(item.key), ready
         except NO_PICTURES as error:
-            reason = getattr(error, "reason", "") or str(error)
-            yield from ((item, Prediction(None, "unavailable", reason)) for item in left.values())
+            yield from ((item, Prediction(None, "unavailable", reason_of(error))) for item in left.values())
 
     def _prompts(self, video: VideoRecord, items: Sequence[Item]) -> Iterator[tuple[Item, Prompt | Prediction]]:
         said = self._speech(video)

@@ -4,24 +4,18 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from kairos_datasets.corpus.chunk import Chunk
 from kairos_datasets.corpus.selection import Selection
+from kairos_datasets.schema.records import MAX_DURATION_S
+from kairos_datasets.search.moments import ANNOTATIONS, find_moments
 
 PAGE = 50
 FACETS = ("domain", "category", "split", "platform")
 _SEARCH_STEP_S = 0.3
 _COLUMNS = ["video_id", "source_id", "scenario", "duration", "synthetic", "labels", *FACETS]
-# Each table's text and time.
-_TEXTS = {
-    "frames": ("description", "second"),
-    "audio": ("text", "start"),
-    "captions": ("text", "start"),
-    "entities": ("label", None),
-    "qa": ("question", None),
-}
 
 
 class Listing:
@@ -78,10 +72,15 @@ class Listing:
         found: list[dict[str, Any]] = []
         deadline = time.monotonic() + _SEARCH_STEP_S
         while cursor <= len(self._chunks) and len(found) < PAGE and time.monotonic() < deadline:
-            if len(members := videos.filter(chunk=cursor - 1, is_named=False)):
-                found += members.join(
-                    _first_hits(self._chunks[cursor - 1], words), "video_id", maintain_order="left"
-                ).to_dicts()
+            members = videos.filter(chunk=cursor - 1, is_named=False).rows_by_key(
+                "video_id", named=True, include_key=True, unique=True
+            )
+            chunk = self._chunks[cursor - 1]
+            chunk = chunk[np.array([name in members for name in chunk.video_ids])]
+            hits = find_moments(
+                [chunk], query, len(chunk), tables=(*ANNOTATIONS, "qa"), all_words=True, stretch_s=MAX_DURATION_S + 1
+            )
+            found += [members[hit["video_id"]] | {"match": hit["text"], "time": hit["time"]} for hit in hits]
             cursor += 1
         return {
             "videos": found,
@@ -92,13 +91,3 @@ class Listing:
 
 def _has_all(text: pl.Expr, words: list[str]) -> pl.Expr:
     return pl.all_horizontal(text.str.contains(f"(?i){pl.escape_regex(word)}") for word in words)
-
-
-def _first_hits(chunk: Chunk, words: list[str]) -> pl.DataFrame:
-    hits = [
-        pl.DataFrame(chunk.read(table, ["video_id", text, *filter(None, [at])]))
-        .filter(_has_all(pl.col(text), words))
-        .select("video_id", match=text, time=(pl.col(at) if at else pl.lit(None)).cast(pl.Float64))
-        for table, (text, at) in _TEXTS.items()
-    ]
-    return pl.concat(hits).group_by("video_id").agg(pl.col("match", "time").first(), matches=pl.len())

@@ -1,7 +1,22 @@
 """The ``kairos`` command. It parses arguments and prints; each command imports what it needs when it runs."""
 
-from kairos_datasets.cli import annotating, evaluating, fetching, inspecting, questions, reading, sharing, writing  # noqa: F401  Importing registers the commands.
+import importlib
+
 from kairos_datasets.cli.app import app
+
+# Importing registers the commands, in the order in which the help lists them.
+for _name in (
+    "reading",
+    "writing",
+    "fetching",
+    "inspecting",
+    "annotating",
+    "questions",
+    "searching",
+    "evaluating",
+    "sharing",
+):
+    importlib.import_module(f"{__name__}.{_name}")
 
 
 def main() -> None:

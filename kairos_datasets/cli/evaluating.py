@@ -19,6 +19,7 @@ from kairos_datasets.cli.model_options import (
     say_usage,
 )
 from kairos_datasets.cli.printing import counted, number, percent, say, table
+from kairos_datasets.cli.searching import METHODS, DetectorOption, Embedder, Grounder, Objects
 
 Judge = Annotated[
     str | None, typer.Option(metavar="NAME", help="Ask without options, and have this model grade from 0 to 3.")
@@ -55,6 +56,11 @@ def evaluate(
         typer.Option(min=0, help="The most to show; 0 needs no video. Default: 32, or on Gemini the video itself."),
     ] = None,
     picture_size: SizeOption = "512",
+    select: Annotated[str | None, typer.Option(metavar="METHOD", help=f"How to choose frames: {METHODS}.")] = None,
+    embedder: Embedder = None,
+    grounder: Grounder = None,
+    objects: Objects = None,
+    detector: DetectorOption = None,
     subtitles: Annotated[bool, typer.Option("--subtitles", help="Also give the speech as text.")] = False,
     output: Output = None,
     concurrency: Concurrency = 8,
@@ -73,6 +79,8 @@ def evaluate(
         seed=seed,
         frames=frames,
         size=parse_size(picture_size),
+        select=select,
+        search={"embedder": embedder, "grounder": grounder, "objects": objects, "detector": detector},
         subtitles=subtitles,
         output=output,
         concurrency=concurrency,

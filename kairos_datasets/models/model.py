@@ -43,7 +43,8 @@ class Model:
         self.name = f"{kind}:{Path(model).name if os.path.isabs(model) or Path(model).exists() else model}"  # noqa: PTH117
         """Without the server or any local path, so that it can be published."""
         server = without_secrets(url or os.environ.get(_BACKENDS[kind], ""))
-        self._identity = hashlib.sha256(f"{kind}\n{model}\n{server}".encode()).hexdigest()[:16]
+        self.identity = hashlib.sha256(f"{kind}\n{model}\n{server}".encode()).hexdigest()[:16]
+        """Tells apart models of one name on different servers."""
         self.usage = Counter(calls=0, cached=0, input_tokens=0, output_tokens=0)
         """Tokens count only for calls that were really made."""
         self._slots, self._lock = threading.Semaphore(concurrency), threading.Lock()
@@ -62,7 +63,7 @@ class Model:
         return f"Model({self.name!r})"
 
     def cache_in(self, folder: Path) -> ReplyCache:
-        return ReplyCache(folder / f"replies-{self._identity}.jsonl")
+        return ReplyCache(folder / f"replies-{self.identity}.jsonl")
 
     def ask(self, prompt: Prompt | str, cache: ReplyCache | None = None) -> Reply:
         """The reply, from the cache if it was ever given. Raises ``ModelError``, and never caches a failure."""
