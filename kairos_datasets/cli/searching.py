@@ -31,7 +31,7 @@ DetectorOption = Annotated[
 _Cues = Annotated[str | None, _option("A,B", "Things that are probably near the objects.")]
 _Grid = Annotated[int | None, _option("N", "Frames along a grid's side. Default: 4.")]
 _Budget = Annotated[float | None, _option("SHARE", "Of the seconds, to look at. Default: 0.5.")]
-_Threshold = Annotated[float | None, _option("CONFIDENCE", "At which an object counts as found. Default: 0.25.")]
+_Threshold = Annotated[float | None, _option("CONFIDENCE", "At which an object counts as found. Default: 0.15.")]
 
 
 @command("search")

@@ -1,6 +1,6 @@
 """T* (Ye et al., arXiv:2504.02259): looking at grids of frames, each drawn where the last showed promise."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import av
@@ -12,12 +12,14 @@ from kairos_datasets.media.frames.sampling import Pixels
 from kairos_datasets.search.detector import Boxes
 from kairos_datasets.search.found import Found, Round, best_moments
 
+Detect = Callable[[Pixels, Sequence[str]], Boxes]
 PICTURE_SIDE = 768
 _MOST_FRAMES = 1000
 _CUE_WEIGHT = 0.5
 _SPREAD_S = 5
 # A thing in a cell is small, and scores less than it does alone.
-_WORTH_A_LOOK = 0.4
+_WORTH_A_LOOK = 0.5
+_LOOKS_A_ROUND = 3
 # The share of each draw that ignores all scores, so that no second is ruled out.
 _EXPLORING = 0.2
 
@@ -27,13 +29,13 @@ class TStar:
     grid: int = 4
     budget: float = 0.5
     """The share of the seconds that may be looked at."""
-    threshold: float = 0.25
-    """The confidence at which a target counts as found."""
+    threshold: float = 0.15
+    """The confidence at which a target counts as found. OWL-ViT's run far lower than YOLO-World's."""
 
     def run(
         self,
         pictures: Callable[[Floats], Pixels],
-        detect: Callable[[Pixels, Sequence[str]], Boxes],
+        detect: Detect,
         *,
         length_s: int,
         targets: Sequence[str],
@@ -61,11 +63,12 @@ class TStar:
             seen[seconds] = (confidences * weights).max(1)
             found.cost["frames_decoded"] += size
             found.cost["detector_calls"] += 1
+            for second, confidence in self._verify(found, detect, frames, seconds, confidences[:, : len(targets)]):
+                seen[second] = confidence
             found.rounds.append(Round(distribution.tolist(), seconds.tolist(), seen[seconds].tolist()))
             for second in seconds[np.argsort(-seen[seconds], kind="stable")[: max(1, size // 4)]].tolist():
                 near = np.arange(max(0, second - _SPREAD_S), min(length_s, second + _SPREAD_S + 1))
                 spread[near] = np.maximum(spread[near], seen[second] / (np.abs(near - second) + 1))
-            self._verify(found, detect, frames, seconds, confidences[:, : len(targets)])
             if np.isnan(seen).any():
                 distribution = _mixed(np.maximum(_curve(seen), spread) * expected, np.isnan(seen))
         scores = np.fmax(seen, spread)
@@ -78,24 +81,20 @@ class TStar:
         return found
 
     def _verify(
-        self,
-        found: Found,
-        detect: Callable[[Pixels, Sequence[str]], Boxes],
-        frames: Pixels,
-        seconds: Ints,
-        confidences: Floats,
-    ) -> None:
-        """Look again, at full size, at the best cell for each target that is still sought."""
-        targets, looked_at = list(found.objects), set()
-        for number, target in enumerate(targets):
-            cell = int(confidences[:, number].argmax())
-            is_promising = confidences[cell, number] >= _WORTH_A_LOOK * self.threshold
-            if found.objects[target] is None and is_promising and cell not in looked_at:
-                looked_at.add(cell)
-                found.cost["detector_calls"] += 1
-                for name, confidence in zip(targets, detect(frames[cell], targets).confidences.max(0), strict=True):
-                    if confidence >= self.threshold and found.objects[name] is None:
-                        found.objects[name] = float(seconds[cell])
+        self, found: Found, detect: Detect, frames: Pixels, seconds: Ints, confidences: Floats
+    ) -> Iterator[tuple[int, float]]:
+        """Look again, at full size, at the best cells that may show a target still sought. Gives their new scores."""
+        targets, left = list(found.objects), confidences.copy()
+        for _ in range(_LOOKS_A_ROUND):
+            left[:, [second is not None for second in found.objects.values()]] = 0
+            if left[cell := int(left.max(1).argmax())].max() < _WORTH_A_LOOK * self.threshold:
+                return
+            left[cell], alone = 0, detect(frames[cell], targets).confidences.max(0)
+            found.cost["detector_calls"] += 1
+            for name, confidence in zip(targets, alone, strict=True):
+                if confidence >= self.threshold and found.objects[name] is None:
+                    found.objects[name] = float(seconds[cell])
+            yield seconds[cell], alone.max()
 
     def _tiled(self, frames: Pixels) -> Pixels:
         side = PICTURE_SIDE // self.grid

@@ -1,0 +1,110 @@
+"""Time ``kairos eval`` beside a loop that decodes with decord for each question, on a made-up model.
+
+    python tools/benchmark_eval.py VIDEO... --work FOLDER
+
+It needs the ``models`` and ``decord`` extras. Both sides send 32 JPEGs through the same SDK, 8 calls at a time.
+"""
+
+import argparse
+import base64
+import json
+import multiprocessing
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import decord
+import numpy as np
+import openai
+
+from kairos_datasets import import_corpus, open_corpus, read_frames
+from kairos_datasets.media.frames.cache import to_jpeg
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from servers import Chat
+
+FRAMES, LONG_SIDE, CONCURRENCY, LATENCY_S = 32, 512, 8, 1.0
+
+
+def answer(request: dict) -> str:
+    assert sum("image_url" in part for part in request["messages"][0]["content"]) == FRAMES
+    time.sleep(LATENCY_S)
+    return "Answer: A"
+
+
+def loop(url: str, paths: list[Path], decoding_threads: int) -> None:
+    client = openai.OpenAI(base_url=url, api_key="none")
+    shapes = {path: read_frames(path, times=[0], size=LONG_SIDE).data.shape for path in set(paths)}
+
+    def ask(path: Path) -> None:
+        reader = decord.VideoReader(
+            str(path), width=shapes[path][2], height=shapes[path][1], num_threads=decoding_threads
+        )
+        frames = reader.get_batch(((np.arange(FRAMES) + 0.5) * len(reader) / FRAMES).astype(int)).asnumpy()
+        urls = (f"data:image/jpeg;base64,{base64.b64encode(to_jpeg(frame)).decode()}" for frame in frames)
+        content = [*({"type": "image_url", "image_url": {"url": url}} for url in urls), {"type": "text", "text": "?"}]
+        client.chat.completions.create(model="made-up", messages=[{"role": "user", "content": content}])
+
+    with ThreadPoolExecutor(CONCURRENCY) as pool:
+        list(pool.map(ask, paths))
+
+
+def timed(work) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def measure(server: Chat, videos: list[Path], count: int, each: int, work: Path) -> None:
+    (work / "videos").mkdir()
+    paths = [work / "videos" / f"v{number}.mp4" for number in range(count)]
+    for number, path in enumerate(paths):
+        path.symlink_to(videos[number % len(videos)].absolute())
+    rows = [
+        {"video_id": path.stem, "question": f"{path.stem} {n}?", "options": ["a", "b"], "answer": "A"}
+        for path in paths
+        for n in range(each)
+    ]
+    (work / "q.json").write_text(json.dumps(rows))
+    import_corpus("mcq", work / "q.json", corpus=work / "corpus")
+    peer_s = min(
+        timed(lambda n=n: loop(f"{server.url}/v1", [p for p in paths for _ in range(each)], n)) for n in (1, 0)
+    )
+
+    def in_python() -> None:
+        os.environ["KAIROS_HOME"] = str(work / "home")
+        assert open_corpus(work / "corpus", videos=work / "videos").evaluate(server.spec)["answered"] == len(rows)
+
+    def as_command() -> None:
+        command = [sys.executable, "-m", "kairos_datasets", "eval", "--corpus", "corpus", "--videos", "videos"]
+        environment = os.environ | {"KAIROS_HOME": str(work / "another-home")}
+        subprocess.run([*command, "--model", server.spec], cwd=work, env=environment, check=True, capture_output=True)
+
+    python_s, command_s, again_s = timed(in_python), timed(as_command), timed(in_python)
+    print(
+        f"| {count} x {each} | {peer_s:.1f} s | {python_s:.1f} s, {peer_s / python_s:.1f}x | "
+        f"{command_s:.1f} s, {peer_s / command_s:.1f}x | {again_s:.1f} s |",
+        flush=True,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("videos", type=Path, nargs="+")
+    parser.add_argument("--work", type=Path, required=True)
+    arguments = parser.parse_args()
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    server = Chat(answer)
+    multiprocessing.get_context("fork").Process(target=server.serve_forever, daemon=True).start()
+    print("| Videos x questions | decord loop | Python | Command | Rerun |\n" + "|---" * 5 + "|")
+    for count, each in ((8, 1), (8, 3), (4, 10)):
+        with tempfile.TemporaryDirectory(dir=arguments.work) as work:
+            measure(server, arguments.videos, count, each, Path(work).absolute())
+
+
+if __name__ == "__main__":
+    main()
