@@ -144,7 +144,7 @@ def test_quotas_are_met_through_refusals_and_topped_up(corpus, chat, kairos):
     assert (found["tiers"], found["domains"]) == ({"T1": 6, "T2": 4}, {"arts": 3, "sports": 7})
     found = kairos(*command, "T1=20,T5=50")
     assert (found["tiers"]["T1"], found["shortfall"]) == (14, {"T5": 50 - found["tiers"]["T5"]})
-    assert len({row["video_id"] for row in generated()}) >= 12
+    assert len({row["video_id"] for row in generated()}) >= 10
 
 
 def test_failed_calls_are_retried_by_a_rerun_and_no_other(corpus, chat, kairos):

@@ -4,33 +4,27 @@ Writing and validating import Polars only when called, which keeps it out of pro
 """
 
 import contextlib
-import itertools
-import operator
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pyarrow as pa
 
 from kairos_datasets.api.video import Video
+from kairos_datasets.api.with_media import WithMedia
+from kairos_datasets.api.with_questions import WithQuestions
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import Takedown
 from kairos_datasets.corpus.naming import DEFAULT_NAME, SAMPLE_NAME, CorpusName, link_at, open_folder
-from kairos_datasets.corpus.selection import Filters, Selection, find_videos
+from kairos_datasets.corpus.selection import Selection, find_videos
 from kairos_datasets.corpus.view import View, ViewOptions
 from kairos_datasets.errors import InvalidInput, VideoNotFound
-from kairos_datasets.media.coverage import Coverage, coverage, estimate
-from kairos_datasets.media.frames.sampling import Decoder, Request, Size, whole_number
 from kairos_datasets.media.library import Library
 from kairos_datasets.media.listings import Listing
 from kairos_datasets.media.options import FetchOptions
 from kairos_datasets.media.own_videos import Folders
-from kairos_datasets.progress import track
 from kairos_datasets.sample.builtin import drawn_video, sample_corpus
 from kairos_datasets.schema.records import ANNOTATION_TABLES
-from kairos_datasets.schema.sources import Source
 from kairos_datasets.stats.compute import compute_stats
 
 if TYPE_CHECKING:
@@ -39,38 +33,11 @@ if TYPE_CHECKING:
     from kairos_datasets.corpus.validate import Validation
     from kairos_datasets.corpus.writer import WriteSummary
     from kairos_datasets.formats.exports.output import Export
-    from kairos_datasets.media.batch import Mode
-    from kairos_datasets.models import Model
     from kairos_datasets.publishing.publish import Publication
 
-_RAY_TASKS = 512
 
-
-class Corpus:
+class Corpus(WithMedia, WithQuestions):
     """Some or all videos of a corpus. Each call sees the corpus as it then stands. Get one from ``open_corpus``."""
-
-    def __init__(self, selection: Selection, library: Library) -> None:
-        self._selection, self._library = selection, library
-
-    @property
-    def path(self) -> Path | str:
-        """The folder, or the address of a published corpus."""
-        folder = self._selection.folder
-        return folder.name if folder.is_remote else folder.path
-
-    @property
-    def name(self) -> str:
-        """What to call it in front of others: without the rest of a local path."""
-        return self.path.name if isinstance(self.path, Path) else self.path.removeprefix("hf://datasets/")
-
-    @property
-    def video_ids(self) -> list[str]:
-        return self._selection.video_ids()
-
-    def select(self, **filters: Unpack[Filters]) -> Self:
-        """Narrow by ``domain``, ``category``, ``scenario``, ``platform``, ``split`` or ``video_ids``, each one name or
-        several, and by ``min_duration`` or ``max_duration`` in seconds."""
-        return type(self)(self._selection.narrow(**filters), self._library)
 
     def video(self, video_id: str) -> Video:
         """The video with this id, or with this source id or URL."""
@@ -104,68 +71,6 @@ class Corpus:
     def stats(self) -> dict[str, Any]:
         """The figures that ``kairos stats --json`` prints. What is unknown is None."""
         return compute_stats(self._selection)
-
-    def leakage(self, solver: Any = None, **options: Any) -> dict[str, Any]:
-        """How well the questions can be answered without the videos, as ``kairos leakage --json`` gives it.
-
-        ``solver`` is one or several names or models. The options are ``sample``, ``seed``, ``benchmark``, ``stage``,
-        ``options_only``, ``rotations``, ``quoted``, ``concurrency`` and ``max_tokens``.
-        """
-        from kairos_datasets.bench.leakage import probe
-
-        return probe(self._selection, solver, **options)
-
-    def generate_questions(self, model: "str | Model", **options: Any) -> dict[str, Any]:
-        """Add questions that ``model`` writes from the annotations. The options are those of the command."""
-        from kairos_datasets.bench.generate import generate
-
-        return generate(self._selection, self._name_to_write, model, **options)
-
-    def audit_questions(self, models: "str | Model | Sequence[str | Model]", **options: Any) -> dict[str, Any]:
-        """Flag the questions that a ``threshold`` of ``models`` answer without the video."""
-        from kairos_datasets.bench.audit import audit
-
-        return audit(self._selection, self._name_to_write, models, **options)
-
-    def evaluate(
-        self,
-        model: "str | Model | None" = None,
-        *,
-        select: str | None = None,
-        search: Mapping[str, Any] | None = None,
-        **options: Any,
-    ) -> dict[str, Any]:
-        """Score a model, or a file of ``predictions``, as ``kairos eval`` does. ``search`` has ``select``'s options."""
-        from kairos_datasets.bench.evaluate import evaluate
-        from kairos_datasets.search.searcher import Searcher
-
-        given = {key: options[key] for key in ("seed", "fetch") if key in options} | dict(search or {})
-        if (select or "").lower() in ("tstar", "guided") and not given.get("grounder"):
-            given["grounder"] = model
-        searcher = Searcher.parse(self._library, select or "uniform", **given)
-        found = evaluate(self._selection, self._library, model, select=searcher.select if select else None, **options)
-        return found | {"select": select}
-
-    def leaderboard(self, runs: Sequence[CorpusName], **options: Any) -> dict[str, Any]:
-        """Rank files of predictions on the questions that all of them answer."""
-        from kairos_datasets.bench.evaluate import leaderboard
-
-        return leaderboard(self._selection, runs, **options)
-
-    def search(self, text: str, k: int = 10) -> list[dict[str, Any]]:
-        """The moments whose annotations best match a text: ``video_id``, ``time``, ``table``, ``text``, ``score``."""
-        from kairos_datasets.search.moments import find_moments
-
-        selection, k = self._selection, whole_number("k", k, 1_000_000)
-        return selection.folder.consistently(
-            lambda now: find_moments(track(selection.chunks(now), "Searching"), text, k)
-        )
-
-    def search_questions(self, method: str | None = None, **options: Any) -> dict[str, Any]:
-        """Find ``k`` frames for each question and score them. The options are those of ``kairos search``."""
-        from kairos_datasets.search.benchmark import search_questions
-
-        return search_questions(self._selection, self._library, method, **options)
 
     def report(
         self, page: CorpusName | None, *, charts: CorpusName | None = None, leakage: Mapping[str, Any] | None = None
@@ -236,110 +141,11 @@ class Corpus:
         self._library.apply_takedowns()
         return entries
 
-    def fetch(
-        self,
-        *,
-        audio: bool = False,
-        shard: str | None = None,
-        wait: bool = False,
-        now: bool = False,
-        ray: str | None = None,
-    ) -> Coverage:
-        """Download what is missing, and renew verdicts that are due. The options are those of ``kairos fetch``."""
-        if ray:
-            results = self._on_ray(ray, shard, "fetch", audio=audio, wait=wait, now=now)
-            return replace(
-                self._shard(shard).status(), paused={k: v for found in results for k, v in found.paused.items()}
-            )
-        return self._work("fetch", audio=audio, shard=shard, wait=wait, now=now)
-
-    def check(self, *, all: bool = False, shard: str | None = None, wait: bool = False, now: bool = False) -> Coverage:
-        """Ask the platforms about the sources that are due, or about ``all`` selected ones."""
-        return self._work("check all" if all else "check", audio=False, shard=shard, wait=wait, now=now)
-
-    def estimate_fetch(self, *, audio: bool = False, shard: str | None = None) -> dict[str, Any]:
-        """The ``sources``, ``bytes`` and ``hours`` that ``fetch`` would take, without using the network."""
-        from kairos_datasets.media import batch
-
-        tasks = batch.plan(self._library, batch.in_shard(self._selection.records(), shard), "fetch", audio=audio)
-        return estimate(self._library, tasks, audio=audio)
-
-    def cache_frames(
-        self,
-        *,
-        size: Size = None,
-        decoder: Decoder = "pyav",
-        fetch: bool = True,
-        shard: str | None = None,
-        ray: str | None = None,
-    ) -> dict[str, Any]:
-        """Fill the frame cache. Returns the ids ``cached``, the reason for each that ``failed``, and the ``bytes``."""
-        from kairos_datasets.media.frames.of_videos import fill_cache
-
-        request = Request.parse(fps=1, size=size, decoder=decoder)
-        if not ray:
-            return fill_cache(self._library, self._shard(shard)._selection.records(), request, fetch=fetch)
-        results = self._on_ray(ray, shard, "cache_frames", size=size, decoder=decoder, fetch=fetch)
-        return {
-            "cached": sorted(video_id for found in results for video_id in found["cached"]),
-            "failed": {video_id: why for found in results for video_id, why in found["failed"].items()},
-            "bytes": sum(found["bytes"] for found in results),
-        }
-
     def annotate(self, **options: Any) -> Any:
         """Add the layers that the selected videos lack. The options are those of ``kairos annotate``."""
         from kairos_datasets.api.annotating import annotate_selection
 
         return annotate_selection(self, **options)
-
-    def status(self) -> Coverage:
-        """Which videos can be read, and why the others cannot, without using the network."""
-        return coverage(self._library, self._selection.records())
-
-    def clean(self, *, gone: bool = False, caches: bool = False, all: bool = False, dry_run: bool = False) -> int:
-        """Delete unfinished downloads, and gone sources, caches or ``all`` if asked. Returns the bytes freed."""
-        from kairos_datasets.media.cleaning import clean
-
-        return clean(self._library, self._sources(), gone=gone, caches=caches, everything=all, dry_run=dry_run)
-
-    def _shard(self, shard: str | None) -> Self:
-        from kairos_datasets.media.batch import in_shard
-
-        return (
-            self.select(video_ids=[v.video_id for v in in_shard(self._selection.records(), shard)]) if shard else self
-        )
-
-    def _on_ray(self, address: str, shard: str | None, method: str, **options: Any) -> list[Any]:
-        """Call a method on shares of the selection. A source's videos stay together."""
-        from kairos_datasets.cluster import on_ray
-
-        by_source = defaultdict(list)
-        for video in self._shard(shard)._selection.records():
-            by_source[video.source].append(video.video_id)
-        groups, count = list(by_source.values()), min(len(by_source), _RAY_TASKS)
-        shares = [self.select(video_ids=itertools.chain(*groups[n::count])) for n in range(count)]
-        return [
-            found for results in on_ray(address, operator.methodcaller(method, **options), shares) for found in results
-        ]
-
-    def _sources(self) -> list[Source]:
-        return [Source.from_key(key) for chunk in self._selection.chunks() for key in chunk.sources]
-
-    @property
-    def _name_to_write(self) -> CorpusName:
-        return SAMPLE_NAME if Path(self.path).name == SAMPLE_NAME and self.path == sample_corpus() else self.path
-
-    def _work(self, mode: "Mode", *, audio: bool, shard: str | None, wait: bool, now: bool) -> Coverage:
-        from kairos_datasets.media import batch
-
-        library, videos = self._library, batch.in_shard(self._selection.records(), shard)
-        library.apply_takedowns()
-        if mode == "fetch":
-            library.listing.add(video.source for video in videos)
-            for video in track([video for video in videos if video.synthetic], "Drawing"):
-                drawn_video(video, True)
-        tasks = batch.plan(library, videos, mode, audio=audio)
-        return coverage(library, videos, batch.work(library, tasks, audio=audio, wait_out=wait, now=now))
 
     def __len__(self) -> int:
         return len(self.video_ids)

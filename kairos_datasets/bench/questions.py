@@ -3,7 +3,7 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, cast, get_args
 
 from kairos_datasets.bench.answers import LETTERS
 from kairos_datasets.corpus.chunk import locate
@@ -93,7 +93,7 @@ def all_items(selection: Selection) -> list[Item]:
 
 def chosen_items(selection: Selection, benchmark: Benchmarks, stage: Stage) -> tuple[list[Item], Counter[str]]:
     """The questions of these benchmarks that have reached a stage, and how many have not, by reason."""
-    if stage not in get_args(Stage):
+    if (stage := cast(Stage, stage.lower())) not in get_args(Stage):
         raise unknown_choice("stage", stage, get_args(Stage))
     if not (items := all_items(selection)):
         raise InvalidInput("The selection has no questions. See `kairos import` and `kairos questions generate`.")

@@ -11,7 +11,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from kairos_datasets.api.corpus import Corpus
-from kairos_datasets.bench.questions import Benchmarks, Item, Stage, all_items, chosen_items
+from kairos_datasets.bench.questions import Benchmarks, Item, all_items, chosen_items
 from kairos_datasets.bench.review import is_same_person, record_verdict, reviewer_name
 from kairos_datasets.browse.server import as_json
 from kairos_datasets.corpus.transaction import check_writable
@@ -22,7 +22,7 @@ _SHOWN = ("benchmark", "question_id", "video_id", "question", "options", "answer
 
 
 class Reviewing:
-    def __init__(self, corpus: Corpus, benchmark: Benchmarks, stage: Stage, reviewer: str | None) -> None:
+    def __init__(self, corpus: Corpus, benchmark: Benchmarks, stage: Any, reviewer: str | None) -> None:
         check_writable(corpus._name_to_write)
         self._corpus, self._reviewer, self._saving = corpus, reviewer and reviewer_name(reviewer), threading.Lock()
         # Fixed at the start, so that a reviewer can go back to a question that their own verdict failed.

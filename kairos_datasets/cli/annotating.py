@@ -6,8 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from kairos_datasets.cli.app import Result, Selected, command
-from kairos_datasets.cli.fetching import Cookies, DryRun, Pace, Proxy, Ray, Shard, Videos, YtDlp, open_with_videos
-from kairos_datasets.cli.model_options import Concurrency, say_usage
+from kairos_datasets.cli.options import (
+    Concurrency,
+    DryRun,
+    Ray,
+    Shard,
+    say_usage,
+)
 from kairos_datasets.cli.printing import counted, say
 from kairos_datasets.errors import InvalidInput
 
@@ -16,7 +21,7 @@ def _model(text: str) -> Any:
     return typer.Option(metavar="NAME", help=text, rich_help_panel="Models")
 
 
-@command("annotate")
+@command("annotate", videos="fetched")
 def annotate(
     selected: Selected,
     inputs: Annotated[
@@ -43,16 +48,10 @@ def annotate(
     dry_run: DryRun = False,
     shard: Shard = None,
     ray: Ray = None,
-    videos: Videos = None,
-    pace: Pace = None,
-    cookies: Cookies = None,
-    proxy: Proxy = None,
-    yt_dlp: YtDlp = None,
 ) -> Result:
     """Add the layers that videos lack: shots, descriptions, entities, speech and sound. It can be resumed."""
-    from kairos_datasets import FetchOptions, annotate_videos
+    from kairos_datasets import annotate_videos
 
-    network: dict[str, Any] = {"pace": pace, "cookies": cookies, "proxy": proxy, "yt_dlp": yt_dlp}
     options: dict[str, Any] = {
         **{"model": model, "speech_model": speech_model, "ambient_model": ambient_model, "detector": detector},
         **{"language": language, "subtitles": subtitles or (), "classify": classify, "skip_unchanged": skip_unchanged},
@@ -66,11 +65,9 @@ def annotate(
                 "With videos named, one --domain and one --split label them; other selection options do not apply."
             )
         options |= {name: names[0] for name, names in labels.items()}
-        found = annotate_videos(
-            *inputs, corpus=selected.corpus, videos=videos or None, fetch_options=FetchOptions(**network), **options
-        )
+        found = annotate_videos(*inputs, corpus=selected.corpus, **selected.media(), **options)
     else:
-        found = open_with_videos(selected, videos, **network).annotate(**options)
+        found = selected.open().annotate(**options)
     data = found if dry_run else vars(found)
     return Result(data, lambda: (_show_estimate if dry_run else _show)(data), exit_code=int(bool(data.get("failed"))))
 

@@ -6,7 +6,8 @@ import inspect
 import json
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import typer
 
@@ -30,24 +31,32 @@ Replace = Annotated[bool, typer.Option("--replace", help="Overwrite content that
 _Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
-def _filter(kind: Any, flags: list[str], text: str, metavar: str = "NAME") -> Any:
-    return Annotated[kind | None, typer.Option(*flags, help=text, metavar=metavar, rich_help_panel="Selection")]
+def _shared(kind: Any, flags: list[str], text: str, metavar: str = "NAME", panel: str = "Selection") -> Any:
+    return Annotated[kind | None, typer.Option(*flags, help=text, metavar=metavar, rich_help_panel=panel)]
 
 
 _FILTERS = {
-    "domain": _filter(
+    "domain": _shared(
         list[str], ["--domain"], "Letter, slug or name. Repeat these options, or use commas, for several."
     ),
-    "category": _filter(list[str], ["--category"], "Code or name."),
-    "scenario": _filter(list[str], ["--scenario"], "Name."),
-    "platform": _filter(list[str], ["--platform"], "youtube, bilibili or local."),
-    "split": _filter(list[str], ["--split"], "Such as train or test."),
-    "video_ids": _filter(
+    "category": _shared(list[str], ["--category"], "Code or name."),
+    "scenario": _shared(list[str], ["--scenario"], "Name."),
+    "platform": _shared(list[str], ["--platform"], "youtube, bilibili or local."),
+    "split": _shared(list[str], ["--split"], "Such as train or test."),
+    "video_ids": _shared(
         list[str], ["--video-id", "--video-ids"], "Video id, source id or URL; @FILE reads one a line.", "ID"
     ),
-    "min_duration": _filter(float, ["--min-duration"], "Leave out shorter videos.", "SECONDS"),
-    "max_duration": _filter(float, ["--max-duration"], "Leave out longer videos.", "SECONDS"),
+    "min_duration": _shared(float, ["--min-duration"], "Leave out shorter videos.", "SECONDS"),
+    "max_duration": _shared(float, ["--max-duration"], "Leave out longer videos.", "SECONDS"),
 }
+_VIDEOS = {"videos": _shared(list[Path], ["--videos"], "A folder of videos that you already have.", "DIR", "Videos")}
+_NETWORK = {
+    "pace": _shared(float, ["--pace"], "Between videos. Default: 12 on YouTube, 20 on Bilibili.", "SECONDS", "Videos"),
+    "cookies": _shared(Path, ["--cookies"], "A cookie file in Netscape format.", "FILE", "Videos"),
+    "proxy": _shared(str, ["--proxy"], "A proxy for fetching videos.", "URL", "Videos"),
+    "yt_dlp": _shared(str, ["--yt-dlp-args"], "Options for yt-dlp, as one string.", "'OPTIONS'", "Videos"),
+}
+_MEDIA_OPTIONS = {None: {}, "held": _VIDEOS, "fetched": _VIDEOS | _NETWORK}
 
 
 class Result(NamedTuple):
@@ -62,18 +71,31 @@ class Selected(NamedTuple):
 
     corpus: str
     filters: dict[str, Any]
+    videos: list[Path] | None = None
+    network: Mapping[str, Any] = {}
 
-    def open(self, corpus: str | None = None, **options: Any) -> "Corpus":
-        return kairos_datasets.open_corpus(corpus or self.corpus, **options).select(**self.filters)
+    def open(self, corpus: str | None = None, **fetching: Any) -> "Corpus":
+        return kairos_datasets.open_corpus(corpus or self.corpus, **self.media(**fetching)).select(**self.filters)
+
+    def media(self, **fetching: Any) -> dict[str, Any]:
+        return {"videos": self.videos, "fetch_options": kairos_datasets.FetchOptions(**self.network, **fetching)}
 
 
-def command(name: str, *, takes_ids: bool = False) -> Callable[[Callable[..., Result]], None]:
-    """Register a command. With ``takes_ids``, an argument may start with a dash, as one YouTube id in 64 does."""
+def command(
+    name: str, *, takes_ids: bool = False, videos: Literal["held", "fetched"] | None = None
+) -> Callable[[Callable[..., Result]], None]:
+    """Register a command. With ``takes_ids``, an argument may start with a dash, as one YouTube id in 64 does.
+
+    ``videos`` adds the options of a command that reads videos, or that also fetches them.
+    """
 
     def register(function: Callable[..., Result]) -> None:
         own = inspect.signature(function).parameters
         shared = (
-            {"corpus": (CorpusOption, "kairos"), **{k: (v, None) for k, v in _FILTERS.items()}}
+            {
+                "corpus": (CorpusOption, "kairos"),
+                **{k: (v, None) for k, v in (_FILTERS | _MEDIA_OPTIONS[videos]).items()},
+            }
             if "selected" in own
             else {}
         )
@@ -87,7 +109,9 @@ def command(name: str, *, takes_ids: bool = False) -> Callable[[Callable[..., Re
             try:
                 if shared:
                     filters = {key: _split_names(key, arguments.pop(key)) for key in _FILTERS}
-                    arguments["selected"] = Selected(arguments.pop("corpus"), filters)
+                    network = {key: arguments.pop(key) for key in _NETWORK if videos == "fetched"}
+                    folders = (videos and arguments.pop("videos")) or None
+                    arguments["selected"] = Selected(arguments.pop("corpus"), filters, folders, network)
                 if "as_json" in own:
                     result = function(**arguments, as_json=as_json)
                 else:
@@ -122,8 +146,6 @@ def _split_names(key: str, value: Any) -> Any:
 
 def read_ids(values: list[str]) -> list[str]:
     """Ids given one by one, with commas, or in a file. Some ids start with @ themselves."""
-    from pathlib import Path
-
     from kairos_datasets.formats.files import read_text
 
     names: list[str] = []

@@ -7,14 +7,16 @@ from typing import Annotated, Any
 import typer
 
 from kairos_datasets.cli.app import Result, Selected, command
-from kairos_datasets.cli.fetching import FetchFlag, SizeOption, Videos, open_with_videos, parse_size
-from kairos_datasets.cli.model_options import (
+from kairos_datasets.cli.options import (
     Benchmark,
     Concurrency,
+    FetchFlag,
     MaxTokens,
     Output,
     Sample,
+    SizeOption,
     StageOption,
+    parse_size,
     say_left_out,
     say_usage,
 )
@@ -39,7 +41,7 @@ _NOT_SCORED = {
 }
 
 
-@command("eval")
+@command("eval", videos="fetched")
 def evaluate(
     selected: Selected,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="The model to test, such as openai:MODEL.")] = None,
@@ -66,10 +68,9 @@ def evaluate(
     concurrency: Concurrency = 8,
     max_tokens: MaxTokens = 2048,
     fetch: FetchFlag = True,
-    videos: Videos = None,
 ) -> Result:
     """Score a model, or a file of predictions, on the questions. It can be resumed."""
-    found = open_with_videos(selected, videos).evaluate(
+    found = selected.open().evaluate(
         model,
         predictions=predictions,
         judge=judge,

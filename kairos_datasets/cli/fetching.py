@@ -1,17 +1,15 @@
 """Commands for the videos themselves: fetching, checking, withdrawing and deleting them."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from kairos_datasets.cli.app import CorpusOption, Result, Selected, command, read_ids
+from kairos_datasets.cli.options import DryRun, FetchFlag, Ray, Shard, SizeOption, parse_size
 from kairos_datasets.cli.printing import counted, number, say, size, table
-from kairos_datasets.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from kairos_datasets.api.corpus import Corpus
     from kairos_datasets.media.coverage import Coverage
 
 # EX_TEMPFAIL, which schedulers take as "try again later".
@@ -19,66 +17,23 @@ BLOCKED_EXIT_CODE = 75
 _REASONS_SHOWN = 12
 
 
-def _network(*flags: str, text: str, metavar: str | None = None) -> Any:
-    return typer.Option(*flags, help=text, metavar=metavar, rich_help_panel="Network")
+Wait = Annotated[bool, typer.Option("--wait", help="Sit out a block and go on, instead of stopping.")]
+Now = Annotated[bool, typer.Option("--now", help="Try a paused platform at once, as after changing network.")]
 
 
-Videos = Annotated[
-    list[Path] | None, typer.Option("--videos", metavar="DIR", help="A folder of videos that you already have.")
-]
-Pace = Annotated[
-    float | None, _network(text="Between videos. Default: 12 on YouTube, 20 on Bilibili.", metavar="SECONDS")
-]
-Cookies = Annotated[Path | None, _network(text="A cookie file in Netscape format.", metavar="FILE")]
-Proxy = Annotated[str | None, _network(text="A proxy for all requests.", metavar="URL")]
-YtDlp = Annotated[str | None, _network("--yt-dlp-args", text="Options for yt-dlp, as one string.", metavar="'OPTIONS'")]
-Shard = Annotated[str | None, typer.Option(metavar="I/N", help="Do only the I-th of N shares of the sources.")]
-Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster, such as auto.")]
-Wait = Annotated[bool, _network("--wait", text="Sit out a block and go on, instead of stopping.")]
-Now = Annotated[bool, _network("--now", text="Try a paused platform at once, as after changing network.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what it would do.")]
-
-
-SizeOption = Annotated[
-    str | None, typer.Option("--size", metavar="WxH|N", help="Of the pictures, as 448x252, or their long side.")
-]
-FetchFlag = Annotated[bool, typer.Option("--fetch/--no-fetch", help="Download videos that are missing.")]
-
-
-def parse_size(text: str | None) -> int | tuple[int, int] | None:
-    if text is None:
-        return None
-    if not (match := re.fullmatch(r"(\d+)(?:\s*[xX,]\s*(\d+))?", text.strip())):
-        raise InvalidInput(f"--size {text!r} must be a width and height, as 448x252, or a long side, as 448.")
-    return (int(match[1]), int(match[2])) if match[2] else int(match[1])
-
-
-def open_with_videos(selected: Selected, videos: list[Path] | None, **options: Any) -> "Corpus":
-    from kairos_datasets.media.options import FetchOptions
-
-    return selected.open(videos=videos or None, fetch_options=FetchOptions(**options))
-
-
-@command("fetch")
+@command("fetch", videos="fetched")
 def fetch(
     selected: Selected,
     audio: Annotated[bool, typer.Option("--audio", help="Fetch the sound too.")] = False,
     resolution: Annotated[int, typer.Option(min=1, help="The greatest length of the shorter side, if on offer.")] = 720,
     dry_run: DryRun = False,
     shard: Shard = None,
-    videos: Videos = None,
-    pace: Pace = None,
-    cookies: Cookies = None,
-    proxy: Proxy = None,
-    yt_dlp: YtDlp = None,
     wait: Wait = False,
     now: Now = False,
     ray: Ray = None,
 ) -> Result:
     """Download the selected videos' sources. Run it again to do only what is left."""
-    corpus = open_with_videos(
-        selected, videos, resolution=resolution, pace=pace, cookies=cookies, proxy=proxy, yt_dlp=yt_dlp
-    )
+    corpus = selected.open(resolution=resolution)
     if not dry_run:
         return _covered(corpus.fetch(audio=audio, shard=shard, wait=wait, now=now, ray=ray))
     cost = corpus.estimate_fetch(audio=audio, shard=shard)
@@ -96,52 +51,45 @@ def fetch(
     return Result({**cost, "videos": corpus.status().videos}, show)
 
 
-@command("check")
+@command("check", videos="fetched")
 def check(
     selected: Selected,
     everything: Annotated[
         bool, typer.Option("--all", help="Check every selected source, due or not, held or not.")
     ] = False,
     shard: Shard = None,
-    videos: Videos = None,
-    pace: Pace = None,
-    cookies: Cookies = None,
-    proxy: Proxy = None,
-    yt_dlp: YtDlp = None,
     wait: Wait = False,
     now: Now = False,
 ) -> Result:
     """Ask the platforms about sources that were last seen 30 days ago, and about gone ones."""
-    corpus = open_with_videos(selected, videos, pace=pace, cookies=cookies, proxy=proxy, yt_dlp=yt_dlp)
+    corpus = selected.open()
     return _covered(corpus.check(all=everything, shard=shard, wait=wait, now=now))
 
 
-@command("status")
+@command("status", videos="held")
 def status(
     selected: Selected,
-    videos: Videos = None,
     export: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the usable video ids, one a line.")] = None,
 ) -> Result:
     """Show which videos can be read, and why the others cannot. Uses no network."""
-    found = open_with_videos(selected, videos).status()
+    found = selected.open().status()
     if export:
         export.write_text("".join(f"{video_id}\n" for video_id in found.usable), "utf-8")
     return _covered(found)._replace(exit_code=0)
 
 
-@command("frames")
+@command("frames", videos="fetched")
 def frames(
     selected: Selected,
     picture_size: SizeOption = None,
     decoder: Annotated[str, typer.Option(metavar="NAME", help="pyav or decord.")] = "pyav",
     fetch: FetchFlag = True,
     shard: Shard = None,
-    videos: Videos = None,
     ray: Ray = None,
 ) -> Result:
     """Cache a JPEG of every second, for reading with cache=True at the same size."""
     options: dict[str, Any] = {"size": parse_size(picture_size), "decoder": decoder, "fetch": fetch, "shard": shard}
-    found = open_with_videos(selected, videos).cache_frames(**options, ray=ray)
+    found = selected.open().cache_frames(**options, ray=ray)
 
     def show() -> None:
         say(f"The frames of {counted(len(found['cached']), 'video')} are cached, in {size(found['bytes'])}.", "bold")

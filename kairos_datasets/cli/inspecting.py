@@ -10,8 +10,14 @@ from typing import Annotated, Any
 import typer
 
 from kairos_datasets.cli.app import Result, Selected, command
-from kairos_datasets.cli.fetching import Videos, open_with_videos
-from kairos_datasets.cli.model_options import Benchmark, Concurrency, MaxTokens, StageOption, say_left_out, say_usage
+from kairos_datasets.cli.options import (
+    Benchmark,
+    Concurrency,
+    MaxTokens,
+    StageOption,
+    say_left_out,
+    say_usage,
+)
 from kairos_datasets.cli.printing import counted, heading, number, percent, say, table
 from kairos_datasets.cli.stats_text import show_stats
 
@@ -98,18 +104,17 @@ def leakage(
     return Result(found, show, exit_code=int(any(result.get("failed") for result in found["solvers"].values())))
 
 
-@command("browse")
+@command("browse", videos="held")
 def browse(
     selected: Selected,
     port: Port = 0,
     launch: Launch = True,
-    videos: Videos = None,
     as_json: bool = False,
 ) -> Result:
     """Look through the videos and their annotations in a web browser, on this machine only."""
     from kairos_datasets.browse.server import serve
 
-    serve(open_with_videos(selected, videos), port, announcer("", launch, as_json))
+    serve(selected.open(), port, announcer("", launch, as_json))
     raise typer.Exit
 
 

@@ -6,9 +6,15 @@ from typing import Annotated, Any
 import typer
 
 from kairos_datasets.cli.app import Result, Selected, command, pairs
-from kairos_datasets.cli.fetching import DryRun, Videos, open_with_videos
 from kairos_datasets.cli.inspecting import Launch, Port, announcer
-from kairos_datasets.cli.model_options import Benchmark, Concurrency, MaxTokens, StageOption, say_usage
+from kairos_datasets.cli.options import (
+    Benchmark,
+    Concurrency,
+    DryRun,
+    MaxTokens,
+    StageOption,
+    say_usage,
+)
 from kairos_datasets.cli.printing import counted, number, percent, say, table
 from kairos_datasets.errors import InvalidInput
 
@@ -92,7 +98,7 @@ def audit(
     return Result(found, lambda: _show_audit(found), exit_code=int(bool(found["errors"])))
 
 
-@command("questions review")
+@command("questions review", videos="held")
 def review(
     selected: Selected,
     reviewer: Annotated[str | None, typer.Option(metavar="NAME", help="Your name. Without it, the page asks.")] = None,
@@ -100,14 +106,13 @@ def review(
     stage: StageOption = "kept",
     port: Port = 0,
     launch: Launch = True,
-    videos: Videos = None,
     as_json: bool = False,
 ) -> Result:
     """Watch each question's evidence in a web browser, and judge it."""
     from kairos_datasets.browse.reviewing import Reviewing
     from kairos_datasets.browse.server import serve
 
-    corpus = open_with_videos(selected, videos)
+    corpus = selected.open()
     routes = Reviewing(corpus, benchmark, stage, reviewer).routes
     serve(corpus, port, announcer("review.html", launch, as_json), routes)
     raise typer.Exit

@@ -7,8 +7,14 @@ from typing import Annotated, Any
 import typer
 
 from kairos_datasets.cli.app import Result, Selected, command
-from kairos_datasets.cli.fetching import FetchFlag, Videos, open_with_videos
-from kairos_datasets.cli.model_options import Benchmark, Output, Sample, StageOption, say_left_out
+from kairos_datasets.cli.options import (
+    Benchmark,
+    FetchFlag,
+    Output,
+    Sample,
+    StageOption,
+    say_left_out,
+)
 from kairos_datasets.cli.printing import counted, number, percent, say, table
 from kairos_datasets.errors import InvalidInput
 
@@ -34,7 +40,7 @@ _Budget = Annotated[float | None, _option("SHARE", "Of the seconds, to look at. 
 _Threshold = Annotated[float | None, _option("CONFIDENCE", "At which an object counts as found. Default: 0.15.")]
 
 
-@command("search")
+@command("search", videos="fetched")
 def search(
     selected: Selected,
     text: Annotated[str | None, typer.Argument(help="Find this text's moments in the annotations.")] = None,
@@ -64,10 +70,9 @@ def search(
     threshold: _Threshold = None,
     cache: Annotated[bool, typer.Option("--cache", help="Read frames through the frame cache.")] = False,
     fetch: FetchFlag = True,
-    videos: Videos = None,
 ) -> Result:
     """Find the frames that answer each question and score them, or find a text's moments."""
-    corpus = open_with_videos(selected, videos)
+    corpus = selected.open()
     if text is not None:
         if method or predictions or embedder or output:
             raise InvalidInput("A text is matched by its words, and takes only -k and the selection options.")

@@ -6,8 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from kairos_datasets.cli.app import CorpusOption, Result, Selected, command
-from kairos_datasets.cli.fetching import SizeOption, Videos, open_with_videos, parse_size
-from kairos_datasets.cli.model_options import say_left_out
+from kairos_datasets.cli.options import SizeOption, parse_size, say_left_out
 from kairos_datasets.cli.printing import counted, say, size
 
 
@@ -56,7 +55,7 @@ def link(
     )
 
 
-@command("export")
+@command("export", videos="fetched")
 def export(
     selected: Selected,
     format: Annotated[
@@ -81,7 +80,6 @@ def export(
     ] = None,
     stage: Annotated[str | None, typer.Option(help="lmms-eval: kept, audited, verified or all.")] = None,
     skip_missing: Annotated[bool, typer.Option("--skip-missing", help="Leave out videos that have no frames.")] = False,
-    videos: Videos = None,
 ) -> Result:
     """Write the selection in another format."""
     options: dict[str, Any] = {
@@ -98,7 +96,7 @@ def export(
         "on_missing": "skip" if skip_missing else None,
     }
     given = {key: value for key, value in options.items() if value is not None}
-    done = open_with_videos(selected, videos).export(format, destination, view, **given)
+    done = selected.open().export(format, destination, view, **given)
 
     def show() -> None:
         say(f"Wrote {counted(done.files, 'file')}, {size(done.bytes)}, to {done.destination}", "bold")

@@ -1,0 +1,76 @@
+"""The methods of ``Corpus`` that make, ask and search for questions."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from kairos_datasets.api.base import Base
+from kairos_datasets.corpus.naming import CorpusName
+from kairos_datasets.media.frames.sampling import whole_number
+from kairos_datasets.progress import track
+
+if TYPE_CHECKING:
+    from kairos_datasets.models import Model
+
+
+class WithQuestions(Base):
+    def leakage(self, solver: Any = None, **options: Any) -> dict[str, Any]:
+        """How well the questions can be answered without the videos, as ``kairos leakage --json`` gives it.
+
+        ``solver`` is one or several names or models. The options are ``sample``, ``seed``, ``benchmark``, ``stage``,
+        ``options_only``, ``rotations``, ``quoted``, ``concurrency`` and ``max_tokens``.
+        """
+        from kairos_datasets.bench.leakage import probe
+
+        return probe(self._selection, solver, **options)
+
+    def generate_questions(self, model: "str | Model", **options: Any) -> dict[str, Any]:
+        """Add questions that ``model`` writes from the annotations. The options are those of the command."""
+        from kairos_datasets.bench.generate import generate
+
+        return generate(self._selection, self._name_to_write, model, **options)
+
+    def audit_questions(self, models: "str | Model | Sequence[str | Model]", **options: Any) -> dict[str, Any]:
+        """Flag the questions that a ``threshold`` of ``models`` answer without the video."""
+        from kairos_datasets.bench.audit import audit
+
+        return audit(self._selection, self._name_to_write, models, **options)
+
+    def evaluate(
+        self,
+        model: "str | Model | None" = None,
+        *,
+        select: str | None = None,
+        search: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Score a model, or a file of ``predictions``, as ``kairos eval`` does. ``search`` has ``select``'s options."""
+        from kairos_datasets.bench.evaluate import evaluate
+        from kairos_datasets.search.searcher import Searcher
+
+        given = {key: options[key] for key in ("seed", "fetch") if key in options} | dict(search or {})
+        if (select or "").lower() in ("tstar", "guided") and not given.get("grounder"):
+            given["grounder"] = model
+        searcher = Searcher.parse(self._library, select or "uniform", **given)
+        found = evaluate(self._selection, self._library, model, select=searcher.select if select else None, **options)
+        return found | {"select": select}
+
+    def leaderboard(self, runs: Sequence[CorpusName], **options: Any) -> dict[str, Any]:
+        """Rank files of predictions on the questions that all of them answer."""
+        from kairos_datasets.bench.evaluate import leaderboard
+
+        return leaderboard(self._selection, runs, **options)
+
+    def search(self, text: str, k: int = 10) -> list[dict[str, Any]]:
+        """The moments whose annotations best match a text: ``video_id``, ``time``, ``table``, ``text``, ``score``."""
+        from kairos_datasets.search.moments import find_moments
+
+        selection, k = self._selection, whole_number("k", k, 1_000_000)
+        return selection.folder.consistently(
+            lambda now: find_moments(track(selection.chunks(now), "Searching"), text, k)
+        )
+
+    def search_questions(self, method: str | None = None, **options: Any) -> dict[str, Any]:
+        """Find ``k`` frames for each question and score them. The options are those of ``kairos search``."""
+        from kairos_datasets.search.benchmark import search_questions
+
+        return search_questions(self._selection, self._library, method, **options)
