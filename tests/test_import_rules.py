@@ -186,3 +186,15 @@ def test_input_past_the_limit_is_refused_unread(monkeypatch):
 def test_wrong_options_are_refused(format, options, message):
     with pytest.raises(InvalidInput, match=message):
         import_corpus(format, write("q.csv", CLEAN), **options)
+
+
+def test_a_very_wide_table_is_refused():
+    header = "url," + ",".join(f"c{number}" for number in range(30_000))
+    with pytest.raises(InvalidInput, match="over 1,000 columns"):
+        import_corpus("videos", write("wide.csv", header + "\nhttps://youtu.be/fFjv93ACGo8\n"))
+
+
+def test_labels_are_equal_however_they_were_saved():
+    same = [(600, "caf\u00e9"), (600.0, "cafe\u0301")]
+    import_corpus("videos", write("a.jsonl", [{"video_id": "v", "group": n, "place": text} for n, text in same]))
+    assert [label["value"] for label in rows("videos")[0]["labels"]] == ["600", "caf\u00e9"]

@@ -30,7 +30,8 @@ def rows_by_question(
     keys, found, unknown = defaultdict(list), dict[Key, T](), list[str]()
     for item in items:
         keys[item.question_id].append(item.key)
-    for row in read_table(Strict(), path, Fields(_ID_FIELDS | fields, required=("question_id", next(iter(fields))))):
+    wanted = Fields(_ID_FIELDS | fields, required=("question_id", next(iter(fields))), can_be_mapped=False)
+    for row in read_table(Strict(), path, wanted):
         try:
             question_id, benchmark = row.need("question_id", to_id), row.get("benchmark", to_text)
             matches = [
@@ -44,9 +45,11 @@ def rows_by_question(
                 raise InvalidInput(f"the question {question_id!r} was already given something else")
         except InvalidInput as error:
             raise InvalidInput(f"{row.place}: {error}.") from None
+    if not found and not unknown:
+        raise InvalidInput(f"{path} has no rows.")
     if not found:
         raise InvalidInput(
-            f"{path} names none of the selected questions. Its first is {unknown[0] if unknown else 'missing'}, "
+            f"{path} names none of the selected questions. Its first is {unknown[0]}, "
             f"and theirs is {items[0].question_id!r} of {items[0].benchmark!r}."
         )
     return found, len(unknown)

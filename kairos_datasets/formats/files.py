@@ -89,12 +89,14 @@ def read_text(file: File, encoding: str | None) -> str:
     )
     if encoding is None:
         raise InvalidInput(
-            f"{file} is not text. Unpack it or save it as CSV or JSON; if it is text, give its --encoding."
+            f"{file} is not text. Unpack it, or save it as CSV or JSON in UTF-8. An import also takes --encoding."
         )
     try:
         return io.TextIOWrapper(io.BytesIO(content), codecs.lookup(encoding).name).read().removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
-        raise InvalidInput(f"{file} cannot be read as {encoding}: {error}. Give its --encoding.") from None
+        raise InvalidInput(
+            f"{file} cannot be read as {encoding}: {error}. Save it as UTF-8, or give an import its --encoding."
+        ) from None
 
 
 def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

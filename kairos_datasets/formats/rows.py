@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -31,6 +32,7 @@ class Fields:
     """The user's own names for fields. An empty name switches the field off."""
     is_one_table: bool = True
     """False where a mapped key may rightly be absent from some files."""
+    can_be_mapped: bool = True
     _bound: dict[tuple[str, ...], dict[str, str]] = field(default_factory=dict, init=False)
 
     def bind(self, keys: Iterable[str]) -> dict[str, str]:
@@ -58,10 +60,18 @@ class Fields:
         mistyped = [name for name, key in self.mapped.items() if key and name not in self.bind(keys)]
         if missing := self.missing(keys) or (mistyped if self.is_one_table else []):
             found = ", ".join(repr(key)[:40] for key in keys[:40]) or "none"
+            first = missing[0].split("|")[0]
+            remedy = f"map a name with --key {first}=YOUR_NAME" if self.can_be_mapped else f"rename yours to {first}"
             raise InvalidInput(
                 f"{place} has no key or column for: {', '.join(names.replace('|', ' or ') for names in missing)}. "
-                f"Found: {found}. Check the format, or map a name with --key {missing[0].split('|')[0]}=YOUR_NAME."
+                f"Found: {found}. Check the format, or {remedy}."
             )
+
+
+def _label_text(value: Any) -> str:
+    """The same for 600 and 600.0, and for an accent however it was typed."""
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    return unicodedata.normalize("NFC", to_text(str(int(value) if is_whole else value)))
 
 
 class Row:
@@ -92,9 +102,7 @@ class Row:
     def labels(self, keys: Iterable[str]) -> list[Label]:
         """The values under these keys, as the origin's own labels."""
         pairs = ((fold_key(key), self.values[key]) for key in keys if not is_blank(self.values[key]))
-        return [
-            Label(name=name, value=to_text(str(value))) for name, value in sorted(pairs, key=lambda p: p[0]) if name
-        ]
+        return [Label(name=name, value=_label_text(value)) for name, value in sorted(pairs, key=lambda p: p[0]) if name]
 
     def labels_of(self, *names: str) -> list[Label]:
         return self.labels(self.keys[name] for name in names if name in self.keys)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
 _HEADER_SEARCH_ROWS = 50
+_MOST_COLUMNS = 1000
 
 
 class Strict:
@@ -140,10 +141,11 @@ def find_header(text: str, fields: Fields) -> tuple[str, int, list[str]]:
 def _csv_rows(job: "Job | Strict", file: File, text: str, fields: Fields) -> Iterator[tuple[str, dict[str, str]]]:
     separator, skipped, header = find_header(text, fields)
     fields.require(filter(None, header), file)
+    if len(header) > _MOST_COLUMNS:
+        raise InvalidInput(f"{file} has over {_MOST_COLUMNS:,} columns. Is it saved with a row for each item?")
+    folded, read = Counter(map(fold_key, header)), set(fields.bind(header).values())
     for name, count in Counter(filter(None, header)).items():
-        if count > 1 or (
-            sum(fold_key(name) == fold_key(other) for other in header) > 1 and name in fields.bind(header).values()
-        ):
+        if count > 1 or (folded[fold_key(name)] > 1 and name in read):
             raise InvalidInput(f"{file} has more than one column named {name!r}. Remove or rename one.")
     lines = itertools.islice(io.StringIO(text), skipped + 1, None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t", strict=True)
