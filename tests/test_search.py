@@ -224,7 +224,10 @@ def test_tstar_finds_a_needle_and_annotations_shorten_the_search(needle):
     open_corpus().clean(caches=True)
     assert video.search("What is red?", 4, method="tstar", objects="red", seed=0).rounds == runs[0].rounds
     guided = video.search("What is red?", 4, method="guided", objects="red", cache=True)
-    assert (guided.cost["detector_calls"], guided.cost["flops"]) == (2, 20)
+    assert (guided.cost["detector_calls"], guided.cost["flops"]) == (1, 10)
+    misled = video.search("What is at the end of the video?", 4, method="guided", objects="red")
+    looked_at = [second for each in misled.rounds for second in each.seconds]
+    assert (400 <= misled.objects["red"] < 406, len(set(looked_at))) == (True, len(looked_at))
     runs[0].plot("a.svg", "$x_{")
     assert "<svg" in Path("a.svg").read_text()
     open_corpus().takedown("v")
@@ -243,7 +246,7 @@ def test_eval_shows_the_model_what_was_found(needle, chat, kairos):
     chat.answer = lambda r: '{"targets": ["red"], "cues": ["grass"]}' if "object detector" in text_of(r) else "A"
     assert kairos("eval", "--model", chat.spec, "--select", "guided", "--frames", 1, "--json")["accuracy"] == 1
     grounding, answering = (entry["json"] for entry in chat.log)
-    assert (len(pictures_of(grounding)), needle[0], len(pictures_of(answering))) == (8, ["red", "grass"], 1)
+    assert (len(pictures_of(grounding)), needle[0], len(pictures_of(answering))) == (8, ["red"], 1)
     assert "at 402 s" in text_of(answering)
     chat.answer = lambda request: "No idea."
     found = kairos("eval", "--model", chat.spec + "/", "--select", "tstar", "--json", code=1)

@@ -7,6 +7,7 @@ TorchCodec. Photographs come from scikit-image. It needs the ``search`` and ``vi
 """
 
 import argparse
+import json
 import os
 import random
 import sys
@@ -91,6 +92,14 @@ def build(arguments: argparse.Namespace) -> None:
             writer.add(video, {t: Rows(to_arrow(t, rows), str) for t, rows in tables.items()}, place=name)
 
 
+def calls_to_find(share: float, output: Path) -> float:
+    """The mean detector calls, if every search were cut off at the fewest that find this share of the needles."""
+    rows = [json.loads(line) for line in output.read_text().splitlines()]
+    needed = sorted(row["detector_calls"] if row["hits_evidence"] else np.inf for row in rows)
+    limit = needed[int(np.ceil(share * len(rows))) - 1]
+    return float(np.mean([min(row["detector_calls"], limit) for row in rows])) if limit < np.inf else np.nan
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", type=Path, nargs="+")
@@ -104,16 +113,22 @@ def main() -> None:
         build(arguments)
     corpus = open_corpus(arguments.work / "corpus", videos=arguments.work / "videos")
     print(
-        "| Method | Needle hit | Temporal recall | Visual F1 | Frames | Detector calls | GFLOPs |\n" + "|---" * 7 + "|"
+        "| Method | Needle hit | Temporal recall | Visual F1 | Frames | Detector calls | To find 75% |\n"
+        + "|---" * 7
+        + "|"
     )
     for method in ("uniform", "annotations", "guided", "tstar"):
         found = corpus.search_questions(
             method, visual=True, output=arguments.work / f"{method}.jsonl", plots=arguments.work / method
         )
         shares = found["evidence_hit_rate"], found["temporal"]["recall"], found["visual"]["f1"]
-        costs = found["cost"]["frames_decoded"], found["cost"]["detector_calls"], found["cost"]["flops"] / 1e9
+        costs = (
+            found["cost"]["frames_decoded"],
+            found["cost"]["detector_calls"],
+            calls_to_find(0.75, arguments.work / f"{method}.jsonl"),
+        )
         print(
-            "| `{}` | {:.0%} | {:.0%} | {:.2f} | {:.0f} | {:.1f} | {:.0f} |".format(method, *shares, *costs), flush=True
+            "| `{}` | {:.0%} | {:.0%} | {:.2f} | {:.0f} | {:.1f} | {:.1f} |".format(method, *shares, *costs), flush=True
         )
 
 

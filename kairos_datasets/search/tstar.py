@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import av
 import numpy as np
 from scipy.interpolate import make_smoothing_spline
+from scipy.ndimage import distance_transform_edt
 
 from kairos_datasets.corpus.arrays import Floats, Ints
 from kairos_datasets.media.frames.sampling import Pixels
@@ -20,7 +21,7 @@ _SPREAD_S = 5
 # A thing in a cell is small, and scores less than it does alone.
 _WORTH_A_LOOK = 0.5
 _LOOKS_A_ROUND = 3
-# The share of each draw that ignores all scores, so that no second is ruled out.
+# The least share of each draw that ignores all scores, so that no second is ruled out.
 _EXPLORING = 0.2
 
 
@@ -49,16 +50,26 @@ class TStar:
         found, cells = Found([], objects=dict.fromkeys(targets)), self.grid**2
         seen, spread = np.full(length_s, np.nan), np.zeros(length_s)
         expected = np.ones(length_s) if prior is None else np.exp(np.minimum(prior - np.median(prior), 4))
-        distribution = _mixed(expected, np.isnan(seen))
+        distribution = expected / expected.sum()
         budget = min(length_s, _MOST_FRAMES, max(cells, round(self.budget * length_s)))
-        while (size := min(cells, budget - int(found.cost["frames_decoded"]))) and None in found.objects.values():
-            if found.rounds:
+        if prior is not None:
+            # The best guess is often right, and then no grid is needed.
+            guess = np.array([prior.argmax()])
+            for second, confidence in self._verify(
+                found, detect, pictures(1.0 * guess), guess, np.ones((1, len(targets)))
+            ):
+                seen[second] = confidence
+            found.cost["frames_decoded"] += 1
+            found.rounds.append(Round(distribution.tolist(), guess.tolist(), seen[guess].tolist()))
+        is_first_grid = True
+        while (size := min(cells, budget - int(found.cost["frames_decoded"]))) > 0 and None in found.objects.values():
+            if not is_first_grid:
                 seconds = np.sort(rng.choice(length_s, size, replace=False, p=distribution))
             elif prior is None:
                 seconds = ((np.arange(size) + 0.5) * length_s / size).astype(np.int64)
             else:
-                seconds = np.sort(best_moments(prior, size))
-            frames = pictures(seconds.astype(np.float64))
+                seconds = np.sort(best_moments(prior, size + 1)[1:])
+            frames, is_first_grid = pictures(seconds.astype(np.float64)), False
             confidences = self._by_cell(detect(self._tiled(frames), names))[:size]
             seen[seconds] = (confidences * weights).max(1)
             found.cost["frames_decoded"] += size
@@ -70,7 +81,7 @@ class TStar:
                 near = np.arange(max(0, second - _SPREAD_S), min(length_s, second + _SPREAD_S + 1))
                 spread[near] = np.maximum(spread[near], seen[second] / (np.abs(near - second) + 1))
             if np.isnan(seen).any():
-                distribution = _mixed(np.maximum(_curve(seen), spread) * expected, np.isnan(seen))
+                distribution = _next_distribution(seen, np.maximum(_curve(seen), spread), expected, self.threshold)
         scores = np.fmax(seen, spread)
         for verified in found.objects.values():
             if verified is not None:
@@ -122,6 +133,8 @@ def _curve(seen: Floats) -> Floats:
     return np.asarray(np.clip(spline(np.clip(seconds, visited[0], visited[-1])), 0, seen[visited].max()))
 
 
-def _mixed(weights: Floats, is_open: Floats) -> Floats:
-    even, weights = is_open / is_open.sum(), weights * is_open
-    return np.asarray(_EXPLORING * even + (1 - _EXPLORING) * (weights / weights.sum() if weights.any() else even))
+def _next_distribution(seen: Floats, promise: Floats, expected: Floats, threshold: float) -> Floats:
+    """Promising stretches, in so far as they stand above the detector's noise, and otherwise the widest gaps."""
+    gaps, promise = distance_transform_edt(np.isnan(seen)) * expected, promise * np.isnan(seen) * expected
+    share = (1 - _EXPLORING) * min(1.0, float((promise / expected).max()) / threshold) ** 2
+    return np.asarray((1 - share) * gaps / gaps.sum() + share * promise / (promise.sum() or 1))
