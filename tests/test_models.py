@@ -213,3 +213,14 @@ def test_a_real_model_says_the_same_alone_in_a_batch_and_from_a_server(downloade
         finally:
             server.kill()
     assert (served.text, served.input_tokens) == (batched[0].text, batched[0].input_tokens)
+
+
+def test_prompts_that_always_fail_do_not_stop_a_rerun(chat):
+    refused = {"choices": [{"message": {"content": None}, "finish_reason": "content_filter"}]}
+    replies = {"good": "A", "bad": (400, {"error": "too long"}), "refused": (200, refused)}
+    chat.answer = lambda request: replies[request["messages"][0]["content"].split()[0]]
+    prompts = [Prompt(f"{kind} {n}") for n in range(25) for kind in ("good", "bad")]
+    prompts += [Prompt(f"refused {n}") for n in range(25)]
+    for _ in range(2):
+        found = list(Model(chat.spec, concurrency=1).ask_all(prompts))
+        assert sum(isinstance(reply, ModelError) for reply in found) == 50

@@ -84,20 +84,27 @@ class Row:
         return self.values[self.keys[name]] if name in self.keys else None
 
     def need(self, name: str, convert: Callable[[Any], T]) -> T:
-        if is_blank(value := self.raw(name)):
+        value = self.values[self.keys[name]] if name in self.keys else None
+        if type(value) is not int and is_blank(value):
             raise InvalidInput(f"its {name} is missing")
-        return self._converted(name, value, convert)
-
-    def get(self, name: str, convert: Callable[[Any], T]) -> T | None:
-        if name not in self.keys or means_unknown(value := self.values[self.keys[name]]):
-            return None
-        return self._converted(name, value, convert)
-
-    def _converted(self, name: str, value: Any, convert: Callable[[Any], T]) -> T:
         try:
             return convert(value)
         except InvalidInput as error:
-            raise InvalidInput(f"{self.keys[name]}: {error}") from None
+            raise self._named(name, error) from None
+
+    def get(self, name: str, convert: Callable[[Any], T]) -> T | None:
+        # An import comes here for most of its values, so numbers and nulls are spared a call.
+        if name not in self.keys or (value := self.values[self.keys[name]]) is None:
+            return None
+        if value != value or (type(value) is str and means_unknown(value)):
+            return None
+        try:
+            return convert(value)
+        except InvalidInput as error:
+            raise self._named(name, error) from None
+
+    def _named(self, name: str, error: InvalidInput) -> InvalidInput:
+        return InvalidInput(f"{self.keys[name]}: {error}")
 
     def labels(self, keys: Iterable[str]) -> list[Label]:
         """The values under these keys, as the origin's own labels."""

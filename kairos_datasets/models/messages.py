@@ -13,6 +13,8 @@ import numpy as np
 import numpy.typing as npt
 import orjson
 
+from kairos_datasets.errors import ModelError
+
 TRIES = 7
 TIMEOUT_S = 600
 
@@ -69,6 +71,13 @@ class Prompt:
         parts = self.key or [p if isinstance(p, str) else [hashlib.sha256(p.content).hexdigest()] for p in self.parts]
         settings = [parts, self.max_tokens, float(self.temperature), self.schema, self.attempt]
         return hashlib.sha256(orjson.dumps(settings)).hexdigest()
+
+
+class Refusal(ModelError):
+    """The model is there, but will not answer this prompt."""
+
+    def __init__(self, why: object) -> None:
+        super().__init__(f"it gave no answer ({why})")
 
 
 class Reply(NamedTuple):

@@ -14,7 +14,7 @@ from typing import Any
 from kairos_datasets.corpus.places import without_secrets
 from kairos_datasets.errors import InvalidInput, ModelError, unknown_choice
 from kairos_datasets.home import kairos_home
-from kairos_datasets.models.messages import Backend, Prompt, Reply, Video
+from kairos_datasets.models.messages import Backend, Prompt, Refusal, Reply, Video
 from kairos_datasets.models.replies import ReplyCache
 from kairos_datasets.progress import track
 
@@ -79,7 +79,8 @@ class Model:
             if reply.is_cut_short and not re.sub(r"(?s)<think>.*?(</think>|$)", "", reply.text).strip():
                 raise ModelError(f"it used all {prompt.max_tokens} tokens before it answered; allow more")
         except ModelError as error:
-            self._failures += 1
+            # One video may be refused for all its questions, which says nothing of the others.
+            self._failures += not isinstance(error, Refusal)
             is_fatal = error.is_fatal or self._failures >= _FAILURES_IN_A_ROW
             raise ModelError(f"{self.name} failed: {_scrubbed(str(error))}", is_fatal=is_fatal) from None
         self._failures = 0
@@ -90,6 +91,8 @@ class Model:
         """The cached reply, if there is one."""
         if reply := (cache or self._replies).get(prompt.digest):
             self._count(cached=1)
+            # A rerun calls only for what failed before, and those failures are not in a row.
+            self._failures = 0
         return reply
 
     @property

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from kairos_datasets.errors import ModelError, import_extra
-from kairos_datasets.models.messages import TIMEOUT_S, TRIES, Audio, Part, Prompt, Reply
+from kairos_datasets.models.messages import TIMEOUT_S, TRIES, Audio, Part, Prompt, Refusal, Reply
 
 anthropic = import_extra("anthropic", "models")
 
@@ -27,7 +27,7 @@ class Client:
         except anthropic.AnthropicError as error:
             raise ModelError.from_call(error, is_unreachable=type(error) is anthropic.APIConnectionError) from None
         if response.stop_reason not in ("end_turn", "stop_sequence", "max_tokens"):
-            raise ModelError(f"it gave no answer ({response.stop_reason})")
+            raise Refusal(response.stop_reason)
         text = "".join(block.text for block in response.content if block.type == "text")
         return Reply(
             text, response.usage.input_tokens, response.usage.output_tokens, response.stop_reason == "max_tokens"

@@ -13,7 +13,7 @@ import httpx2
 import tenacity
 
 from kairos_datasets.errors import ModelError, import_extra
-from kairos_datasets.models.messages import TIMEOUT_S, TRIES, Image, Part, Prompt, Reply, Video
+from kairos_datasets.models.messages import TIMEOUT_S, TRIES, Image, Part, Prompt, Refusal, Reply, Video
 
 genai = import_extra("google.genai", "models")
 _BACK_OFF = tenacity.wait_random_exponential(0.5, max=30)
@@ -57,14 +57,14 @@ class Client:
             response = _retrying(
                 self._client.models.generate_content, model=self._model, contents=contents, config=config
             )
-        except (genai.errors.APIError, httpx2.HTTPError, ValueError) as error:
+        except (genai.errors.APIError, httpx2.HTTPError, ValueError, KeyError) as error:
             # A wrong key comes as status 400.
             raise ModelError.from_call(
                 error, is_unreachable=isinstance(error, httpx2.ConnectError) or "API_KEY_INVALID" in str(error)
             ) from None
         finish = response.candidates[0].finish_reason if response.candidates else "the prompt was blocked"
         if finish not in ("STOP", "MAX_TOKENS"):
-            raise ModelError(f"it gave no answer ({finish})")
+            raise Refusal(finish)
         usage = response.usage_metadata or genai.types.GenerateContentResponseUsageMetadata()
         output_tokens = (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0)
         return Reply(response.text or "", usage.prompt_token_count or 0, output_tokens, finish == "MAX_TOKENS")

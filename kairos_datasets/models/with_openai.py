@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from kairos_datasets.errors import ModelError, import_extra
-from kairos_datasets.models.messages import TIMEOUT_S, TRIES, Image, Part, Prompt, Reply
+from kairos_datasets.models.messages import TIMEOUT_S, TRIES, Image, Part, Prompt, Refusal, Reply
 
 openai = import_extra("openai", "models")
 # Reasoning models take no temperature, and some servers no schema.
@@ -63,6 +63,6 @@ def _reply(response: Any) -> Reply:
         raise ModelError(f"the server sent no reply: {getattr(response, 'error', None) or response!s:.200}")
     choice, usage = response.choices[0], response.usage
     if not choice.message or choice.message.refusal or choice.finish_reason in ("content_filter", "error"):
-        raise ModelError(f"it gave no answer ({choice.finish_reason})")
+        raise Refusal(choice.finish_reason)
     tokens = (usage.prompt_tokens or 0, usage.completion_tokens or 0) if usage else (0, 0)
     return Reply(choice.message.content or "", *tokens, choice.finish_reason == "length")
