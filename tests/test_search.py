@@ -234,6 +234,12 @@ def test_tstar_finds_a_needle_and_annotations_shorten_the_search(needle):
     assert not list(Path(os.environ["KAIROS_HOME"]).rglob("search-*"))
 
 
+def test_questions_share_a_reader_and_may_name_their_objects(needle):
+    question = {"question": "What is red?", "labels": [{"name": "objects", "value": "['red']"}], "keyframes": [403]}
+    found = ask("v", question, question | {"question": "Is it red?"}).search_questions("guided", k=1)
+    assert (found["temporal"]["recall"], needle) == (1, [["red"]] * 2)
+
+
 def test_tstar_keeps_to_its_budget_and_takes_tiny_videos(needle):
     found = open_corpus().video("v").search("?", method="tstar", objects="blue", budget=0.1)
     assert (found.cost["frames_decoded"], found.objects, len(found.seconds)) == (60, {"blue": None}, 8)

@@ -86,10 +86,14 @@ def _planned(
 class _Decoder:
     def __init__(self, track: Track, codec: av.VideoCodecContext, shape: tuple[int, int], threads: int = 1) -> None:
         self._track, self._codec, self._converter = track, codec, Converter(track, shape)
-        codec.thread_count, codec.thread_type = threads, "AUTO"
-        if codec.name == "hevc":
-            # Otherwise it passes over damage without a word.
-            codec.options = {"err_detect": "explode"}
+        if codec.is_open:
+            # An earlier read of the same track may have stopped halfway.
+            codec.flush_buffers()
+        else:
+            codec.thread_count, codec.thread_type = threads, "AUTO"
+            if codec.name == "hevc":
+                # Otherwise it passes over damage without a word.
+                codec.options = {"err_detect": "explode"}
         # In HEVC with temporal layers, a "non-reference" frame is still a reference for the layers above it.
         header = codec.extradata or b""
         has_one_layer = len(header) > 22 and header[0] == 1 and header[21] >> 3 & 7 == 1
