@@ -8,6 +8,7 @@ from kairos_datasets.atomic import replacing
 from kairos_datasets.corpus.manifest import FORMAT_VERSION, MANIFEST_NAME
 from kairos_datasets.home import kairos_home
 from kairos_datasets.sample.script import scripts
+from kairos_datasets.schema import records
 from kairos_datasets.schema.records import VideoRecord
 
 
@@ -18,7 +19,8 @@ def sample_folder() -> Path:
 
 @functools.cache
 def _code_digest() -> str:
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()[:12]
+    files = [*sorted(Path(__file__).parent.glob("*.py")), Path(records.__file__)]
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:12]
 
 
 def sample_corpus() -> Path:
