@@ -101,7 +101,7 @@ def main() -> None:
     server = Chat(answer)
     multiprocessing.get_context("fork").Process(target=server.serve_forever, daemon=True).start()
     print("| Videos x questions | decord loop | Python | Command | Rerun |\n" + "|---" * 5 + "|")
-    for count, each in ((8, 1), (8, 3), (4, 10)):
+    for count, each in ((8, 1), (8, 3)):
         with tempfile.TemporaryDirectory(dir=arguments.work) as work:
             measure(server, arguments.videos, count, each, Path(work).absolute())
 
