@@ -1,5 +1,6 @@
 import os
 import shutil
+import time
 from pathlib import Path
 
 import datasets
@@ -199,3 +200,16 @@ def test_a_strangers_corpus_cannot_purge(world, monkeypatch, held, trick):
     for name in ("theirs", "kairos"):
         open_corpus(name).fetch()
     assert held.exists()
+
+
+def test_a_takedown_reaches_batches_that_were_made_ahead():
+    corpus = list_videos(*(f"video{n:06}" for n in range(6)), duration=1800)
+    batches = corpus.batches(history=True)
+    next(batches)
+    time.sleep(0.5)
+    corpus.takedown("video000002")
+    assert {name for table in batches for name in table["video_id"].to_pylist()} == {
+        "video000003",
+        "video000004",
+        "video000005",
+    }

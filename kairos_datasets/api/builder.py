@@ -23,9 +23,9 @@ class _Tables(ArrowExamplesIterable):  # type: ignore[misc]
         return self._features
 
     def shuffle_data_sources(self, *arguments: Any, **options: Any) -> "_Tables":
-        return _Tables(
-            self.generate_tables_fn, super().shuffle_data_sources(*arguments, **options).kwargs, self._features
-        )
+        # A shuffle reads ten shards side by side, and reading ahead in each would multiply its memory.
+        kwargs = super().shuffle_data_sources(*arguments, **options).kwargs | {"ahead": False}
+        return _Tables(self.generate_tables_fn, kwargs, self._features)
 
     def shard_data_sources(self, *arguments: Any, **options: Any) -> "_Tables":
         return _Tables(
@@ -50,7 +50,7 @@ class KairosBuilder(datasets.ArrowBasedBuilder):  # type: ignore[misc]
     def _get_examples_iterable_for_split(self, split_generator: datasets.SplitGenerator) -> "_Tables":
         return _Tables(self._generate_tables, split_generator.gen_kwargs, self.info.features)
 
-    def _generate_tables(self, shards: list[tuple[str, ...]]) -> Iterator[tuple[str, pa.Table]]:
+    def _generate_tables(self, shards: list[tuple[str, ...]], ahead: bool = True) -> Iterator[tuple[str, pa.Table]]:
         for video_ids in shards:
-            for number, table in enumerate(self._view.batches(self._folder, video_ids)):
+            for number, table in enumerate(self._view.batches(self._folder, video_ids, ahead=ahead)):
                 yield f"{video_ids[0]}_{number}", table

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from kairos_datasets.api.base import Base
 from kairos_datasets.corpus.naming import CorpusName
 from kairos_datasets.media.frames.sampling import whole_number
-from kairos_datasets.progress import track
 
 if TYPE_CHECKING:
     from kairos_datasets.models import Model
@@ -65,9 +64,7 @@ class WithQuestions(Base):
         from kairos_datasets.search.moments import find_moments
 
         selection, k = self._selection, whole_number("k", k, 1_000_000)
-        return selection.folder.consistently(
-            lambda now: find_moments(track(selection.chunks(now), "Searching"), text, k)
-        )
+        return selection.folder.consistently(lambda now: find_moments(selection.chunks(now), text, k))
 
     def search_questions(self, method: str | None = None, **options: Any) -> dict[str, Any]:
         """Find ``k`` frames for each question and score them. The options are those of ``kairos search``."""

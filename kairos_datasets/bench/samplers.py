@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
 from kairos_datasets.bench.terms import words
 from kairos_datasets.corpus.notes import Line, Notes
 from kairos_datasets.schema.records import TIER_LIMITS_S
@@ -200,14 +202,13 @@ SAMPLERS = {
 def draw(sampler: str, notes: Notes, seed: int) -> Iterator[Evidence]:
     """All that a sampler finds in a video, in a seeded order."""
     rng, chosen = random.Random(f"{seed} {notes.video.video_id} {sampler}"), SAMPLERS[sampler]
-    picks = list(chosen.picks(notes))
+    picks, (starts, ends) = list(chosen.picks(notes)), notes.times
     for pick in rng.sample(picks, len(picks)):
         lines, spans = list(pick.lines), list(pick.spans)
         while len(lines) > 3 and sum(len(line.text) for line in lines) > _MOST_CHARACTERS:
             lines = _thinned(lines, max(3, len(lines) * 4 // 5))
-        inside, outside = list[Line](), list[Line]()
-        for line in notes.lines:
-            (inside if any(line.overlaps(*span) for span in spans) else outside).append(line)
+        within = np.any([(starts < end) & ((ends > start) | (starts >= start)) for start, end in spans], 0)
+        inside, outside = (list(itertools.compress(notes.lines, flags.tolist())) for flags in (within, ~within))
         material = _material(lines, outside, rng)
         if material or not chosen.needs_material:
             scenes = [line for line in outside if line.kind == "scene" and line not in lines]

@@ -3,7 +3,7 @@
 import functools
 import re
 
-import snowballstemmer
+import Stemmer
 
 WORD = r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+"
 SMALL_WORDS = frozenset(
@@ -23,4 +23,4 @@ def stems(text: str) -> list[str]:
 @functools.lru_cache(maxsize=1 << 17)
 def _stem(word: str) -> str:
     # A stemmer holds state, so threads cannot share one.
-    return str(snowballstemmer.stemmer("english").stemWord(word))
+    return str(Stemmer.Stemmer("english").stemWord(word))

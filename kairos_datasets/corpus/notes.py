@@ -1,10 +1,14 @@
 """One video's annotations as timed lines of text, for the code that writes about videos or searches them."""
 
+import functools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
+from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.corpus.chunk import Chunk
 from kairos_datasets.schema.records import VideoRecord
 
@@ -22,9 +26,6 @@ class Line(NamedTuple):
     text: str
     shot_id: int | None = None
 
-    def overlaps(self, start: float, end: float) -> bool:
-        return self.start < end and (self.end > start or self.start >= start)
-
 
 @dataclass(frozen=True)
 class Notes:
@@ -35,6 +36,11 @@ class Notes:
 
     def of(self, *kinds: Kind) -> list[Line]:
         return [line for line in self.lines if line.kind in kinds]
+
+    @functools.cached_property
+    def times(self) -> Floats:
+        """The lines' starts and their ends."""
+        return np.array([[line.start for line in self.lines], [line.end for line in self.lines]], np.float64)
 
     @property
     def duration(self) -> float:

@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kairos_datasets.ahead import mapped
 from kairos_datasets.corpus.arrays import (
     Ints,
     as_array,
@@ -21,8 +20,6 @@ from kairos_datasets.corpus.arrays import (
 )
 from kairos_datasets.corpus.timeline import Texts, Timeline
 
-_FROM_DESCRIPTIONS = {"video_id", "category", "scenario", "is_reference", "description", "reference", "history"}
-_FEW_SECONDS = 4000
 _TEXTS = pa.list_(pa.string())
 
 
@@ -116,10 +113,4 @@ SECONDS_SCHEMA = pa.schema([(name, arrow_type) for name, (arrow_type, _) in _COL
 
 
 def build_seconds(line: Timeline, columns: Sequence[str]) -> pa.Table:
-    def build(names: list[str]) -> dict[str, pa.Array]:
-        return {name: _COLUMNS[name][1](line) for name in names}
-
-    # The halves cost about the same and share little, so each can have a core.
-    halves = [[name for name in columns if (name in _FROM_DESCRIPTIONS) == half] for half in (True, False)]
-    first, second = mapped(build, halves, threads=None if len(line) > _FEW_SECONDS else 1)
-    return pa.table({name: (first | second)[name] for name in columns})
+    return pa.table({name: _COLUMNS[name][1](line) for name in columns})

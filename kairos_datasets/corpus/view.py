@@ -7,6 +7,7 @@ from typing import Self, TypedDict, Unpack
 
 import pyarrow as pa
 
+from kairos_datasets.ahead import default_threads, mapped
 from kairos_datasets.corpus.arrays import Floats, Ints, cut_by_weight
 from kairos_datasets.corpus.chunk import Chunk, locate
 from kairos_datasets.corpus.folder import Folder
@@ -18,7 +19,8 @@ from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import MAX_DURATION_S, TABLES
 
 VIEWS = {"seconds": SECONDS_SCHEMA, "windows": WINDOWS_SCHEMA}
-_BATCH_ROWS = 65_536
+_BATCH_ROWS = 49_152
+_MOST_AHEAD = 4
 # The column that is most of each table's bytes, and the tables whose bulk each column of a view needs.
 _BULK = {"videos": "layers", "shots": "transition", "frames": "description", "entities": "appearances", "qa": "options"}
 _BULK |= dict.fromkeys(("audio", "captions"), "text")
@@ -106,14 +108,24 @@ class View:
             line, self.schema.names, length=self.window, stride=self.stride, relative_times=self.relative_times
         )
 
-    def batches(self, folder: Folder, video_ids: Sequence[str]) -> Iterator[pa.Table]:
-        """These videos' rows, a few videos at a time, each batch from the corpus as it then stands."""
+    def batches(self, folder: Folder, video_ids: Sequence[str], *, ahead: bool = True) -> Iterator[pa.Table]:
+        """These videos' rows, a few videos at a time, each batch from the corpus as it then stands.
+
+        With ``ahead``, the next batches are made on other cores meanwhile, which takes a few batches' memory.
+        """
         # Carried-over deltas grow with the square of a shot's length.
         repeats_deltas = "history" in self.schema.names or (self.stride or self.window) in range(10)
-        limit = _BATCH_ROWS // 32 if repeats_deltas else _BATCH_ROWS
-        for chunk in locate(folder, folder.manifest(), video_ids):
-            for part in cut_by_weight(self.weights(chunk), limit):
-                yield from filter(len, self._read_videos(folder, chunk[part].video_ids))
+        limit = _BATCH_ROWS // 24 if repeats_deltas else _BATCH_ROWS
+        chunks = locate(folder, folder.manifest(), video_ids)
+        parts = [chunk[part].video_ids for chunk in chunks for part in cut_by_weight(self.weights(chunk), limit)]
+
+        def read(part: list[str]) -> tuple[str, list[pa.Table]]:
+            return folder.manifest().digest, self._read_videos(folder, part)
+
+        # Nothing is downloaded on a guess.
+        threads = min(default_threads(), _MOST_AHEAD) if ahead and not folder.is_remote else 1
+        for part, (digest, tables) in zip(parts, mapped(read, parts, threads=threads), strict=True):
+            yield from filter(len, tables if digest == folder.manifest().digest else read(part)[1])
 
     def _read_videos(self, folder: Folder, video_ids: Sequence[str]) -> list[pa.Table]:
         return folder.consistently(lambda manifest: [self.read(chunk) for chunk in locate(folder, manifest, video_ids)])

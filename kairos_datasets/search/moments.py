@@ -2,13 +2,15 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import polars as pl
 
+from kairos_datasets.ahead import mapped
 from kairos_datasets.bench.terms import stems, words
 from kairos_datasets.corpus.chunk import Chunk
+from kairos_datasets.progress import track
 from kairos_datasets.search.ranking import bm25
 
 _MOST_WORDS = 20
@@ -28,7 +30,7 @@ def find_moments(
     text: str,
     count: int,
     *,
-    tables: Iterable[str] = ANNOTATIONS,
+    tables: Sequence[str] = ANNOTATIONS,
     all_words: bool = False,
     stretch_s: float = 30,
 ) -> list[dict[str, Any]]:
@@ -36,32 +38,30 @@ def find_moments(
     terms = dict(list(dict(zip(stems(text), words(text), strict=True)).items())[:_MOST_WORDS])
     holders, lines, length, kept = Counter[str](), 0, 0, list[pl.DataFrame]()
     flags, place = [f"has {number}" for number in range(len(terms))], ["video_id", "stretch"]
-    for chunk in chunks if terms else ():
-        chunk.prefetch(tables)
-        for table in (table for table in tables if chunk.row_counts(table).any()):
-            column, source, time = _TEXTS[table]
-            rows = pl.DataFrame(chunk.read(table, ["video_id", column, source])).select(
-                "video_id",
-                time=time.cast(pl.Float64),
-                table=pl.lit(table),
-                text=column,
-                length=pl.col(column).str.len_bytes(),
-            )
-            lines, length = lines + int((rows["length"] > 0).sum()), length + int(rows["length"].cast(pl.Int64).sum())
-            rows = rows.with_columns(
-                _has(rows["text"], *term).alias(flag) for flag, term in zip(flags, terms.items(), strict=True)
-            )
-            holders.update(rows.select(flags).sum().row(0, named=True))
-            rows = rows.filter((pl.all_horizontal if all_words else pl.any_horizontal)(flags))
-            kept.append(rows.with_columns(stretch=pl.col("time").fill_null(0) // stretch_s))
-        if kept:
-            # Among lines with the same words the shortest score best, however rare the words turn out to be.
-            rows = (
-                pl.concat(kept)
-                .sort("length", "video_id", "time")
-                .unique([*flags, *place], keep="first", maintain_order=True)
-            )
-            kept = [rows.filter(pl.int_range(pl.len()).over(flags) < count)]
+    parts = [(chunk, table) for chunk in chunks for table in tables if terms and chunk.row_counts(table).any()]
+
+    def read(part: tuple[Chunk, str]) -> pl.DataFrame:
+        (chunk, table), (column, source, time) = part, _TEXTS[part[1]]
+        chunk.prefetch([table])
+        rows = pl.DataFrame(chunk.read(table, ["video_id", column, source])).select(
+            "video_id",
+            time=time.cast(pl.Float64),
+            table=pl.lit(table),
+            text=column,
+            length=pl.col(column).str.len_bytes(),
+        )
+        return rows.with_columns(
+            _has(rows["text"], *term).alias(flag) for flag, term in zip(flags, terms.items(), strict=True)
+        )
+
+    for _, rows in zip(track(parts, "Searching"), mapped(read, parts), strict=True):
+        lines, length = lines + int((rows["length"] > 0).sum()), length + int(rows["length"].cast(pl.Int64).sum())
+        holders.update(rows.select(flags).sum().row(0, named=True))
+        rows = rows.filter((pl.all_horizontal if all_words else pl.any_horizontal)(flags))
+        rows = pl.concat([*kept, rows.with_columns(stretch=pl.col("time").fill_null(0) // stretch_s)])
+        # Among lines with the same words the shortest score best, however rare the words turn out to be.
+        rows = rows.sort("length", "video_id", "time").unique([*flags, *place], keep="first", maintain_order=True)
+        kept = [rows.filter(pl.int_range(pl.len()).over(flags) < count)]
     if not lines:
         return []
     relative = pl.col("length") / (length / lines)

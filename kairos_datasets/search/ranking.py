@@ -3,7 +3,6 @@
 import functools
 import math
 import re
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -75,21 +74,19 @@ class Ranking:
         return np.asarray(scores)
 
     @functools.cached_property
-    def _postings(self) -> tuple[dict[str, list[tuple[int, int]]], Floats]:
-        postings, lengths = defaultdict(list), []
-        for number, text in enumerate(self.texts):
-            lengths.append(len(terms := stems(text)))
-            for term, count in Counter(terms).items():
-                postings[term].append((number, count))
-        return dict(postings), np.array(lengths) / (np.mean(lengths) or 1)
+    def _terms(self) -> tuple[list[list[str]], Floats]:
+        terms = list(map(stems, self.texts))
+        lengths = np.array(list(map(len, terms)))
+        return terms, lengths / (lengths.mean() or 1)
 
     def _bm25(self, query: str) -> Floats:
         """A word's rarity is measured within this video, where it has to tell moments apart."""
-        (postings, lengths), scores = self._postings, np.zeros(len(self.texts))
-        for term in sorted(postings.keys() & stems(query)):
-            numbers, counts = np.array(postings[term]).T
-            scores[numbers] += bm25(len(numbers), len(self.texts), counts, lengths[numbers])
-        return scores
+        (terms, lengths), wanted = self._terms, {term: row for row, term in enumerate(sorted(set(stems(query))))}
+        counts = np.zeros((len(wanted), len(terms)))
+        for number, of_text in enumerate(terms):
+            for term in wanted.keys() & of_text:
+                counts[wanted[term], number] = of_text.count(term)
+        return sum((bm25(np.count_nonzero(row), len(row), row, lengths) for row in counts), np.zeros(len(terms)))
 
     def _similarities(self, query: str, embedder: Embedder) -> Floats:
         if self._vectors is None:
@@ -98,7 +95,7 @@ class Ranking:
         return np.asarray(np.maximum(0, cosines - np.median(cosines)))
 
 
-def bm25(holders: int, total: int, count: Any, relative_length: Any) -> Any:
+def bm25(holders: Any, total: int, count: Any, relative_length: Any) -> Any:
     """What a word adds to a text's score, if ``holders`` of ``total`` texts have it."""
     rarity = math.log(1 + (total - holders + 0.5) / (holders + 0.5))
     return rarity * count * 2.2 / (count + 1.2 * (0.25 + 0.75 * relative_length))
