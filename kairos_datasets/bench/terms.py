@@ -6,13 +6,16 @@ import re
 import Stemmer
 
 WORD = r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+"
-SMALL_WORDS = frozenset(
+_ASCII_WORD = re.compile(r"[a-z0-9_]+")
+_SMALL_WORDS = frozenset(
     re.split(" ", "a an and are as at be by did do does for from in is it of on or that the this to was were with")
 )
 
 
 def words(text: str) -> list[str]:
-    return [word for word in re.findall(WORD, text.casefold()) if word not in SMALL_WORDS]
+    # Most text is ASCII, for which a plainer pattern is quicker.
+    found = _ASCII_WORD.findall(text.lower()) if text.isascii() else re.findall(WORD, text.casefold())
+    return [word for word in found if word not in _SMALL_WORDS]
 
 
 def stems(text: str) -> list[str]:

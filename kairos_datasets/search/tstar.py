@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import av
 import numpy as np
-from scipy.interpolate import make_smoothing_spline
 from scipy.ndimage import distance_transform_edt
 
 from kairos_datasets.corpus.arrays import Floats, Ints
@@ -126,6 +125,9 @@ class TStar:
 
 
 def _curve(seen: Floats) -> Floats:
+    # It takes longer to import than the other methods take to run.
+    from scipy.interpolate import make_smoothing_spline
+
     visited, seconds = np.flatnonzero(~np.isnan(seen)), np.arange(len(seen))
     if len(visited) < 5:
         return np.asarray(np.interp(seconds, visited, seen[visited]))
