@@ -13,7 +13,7 @@ from kairos_datasets.bench.answers import plain
 from kairos_datasets.bench.balance import Balance
 from kairos_datasets.bench.drafts import PROMPT_VERSION, Unfit, prompt_for, read_draft
 from kairos_datasets.bench.questions import AXES, all_items, store
-from kairos_datasets.bench.samplers import SAMPLERS, Evidence, draw
+from kairos_datasets.bench.samplers import SAMPLERS, Evidence, draw, finds_any
 from kairos_datasets.corpus.chunk import locate
 from kairos_datasets.corpus.naming import CorpusName
 from kairos_datasets.corpus.notes import Notes, read_notes
@@ -132,17 +132,17 @@ class _Run:
             order.sort(key=quotas.of_video.__getitem__)
 
     def _of_video(self, notes: Notes) -> Iterator[_Job]:
-        video, sources = notes.video, {}
-        for name in self._samplers:
-            if first := next(found := draw(name, notes, self._seed), None):
-                sources[name] = itertools.chain([first], found)
-            else:
-                self.skipped[name].add(video.video_id)
+        video, sources = notes.video, {name: draw(name, notes, self._seed) for name in self._samplers}
+        unused = set(sources)
+        for name in (name for name in self._samplers if not finds_any(name, notes)):
+            self.skipped[name].add(video.video_id)
         while sources:
             name = min(sources, key=lambda name: self._uses[name])
             if (evidence := next(sources[name], None)) is None:
+                self.skipped[name].update([video.video_id] if name in unused else [])
                 del sources[name]
                 continue
+            unused.discard(name)
             digest = hashlib.sha256(repr((video.video_id, evidence.spans, evidence.subject)).encode()).hexdigest()[:8]
             question_id = f"{video.video_id[:200]}_{name}_{digest}"
             if question_id not in self._tried and self._quotas.takes(evidence.tier):

@@ -199,6 +199,11 @@ SAMPLERS = {
 }
 
 
+def finds_any(sampler: str, notes: Notes) -> bool:
+    """Far quicker than ``draw``, which may still find nothing to make distractors from."""
+    return next(SAMPLERS[sampler].picks(notes), None) is not None
+
+
 def draw(sampler: str, notes: Notes, seed: int) -> Iterator[Evidence]:
     """All that a sampler finds in a video, in a seeded order."""
     rng, chosen = random.Random(f"{seed} {notes.video.video_id} {sampler}"), SAMPLERS[sampler]
