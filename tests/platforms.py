@@ -77,7 +77,9 @@ class World:
 
     def log(self, event=None):
         path = self.folder / "log"
-        entries = [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+        # Another process may be halfway through a line, or have been killed there.
+        lines = path.read_text().splitlines() if path.exists() else []
+        entries = [json.loads(line) for line in lines if line.endswith("}")]
         return [entry for entry in entries if event in (None, entry["event"])]
 
     def names(self, event):
@@ -85,7 +87,7 @@ class World:
 
     def _note(self, event, name, **more):
         with (self.folder / "log").open("a") as file:
-            file.write(json.dumps({"event": event, "name": name, "time": time.time(), **more}) + "\n")
+            file.write("\n" + json.dumps({"event": event, "name": name, "time": time.time(), **more}))
 
     def command(self, *arguments):
         return [sys.executable, __file__, self.folder, *arguments]
