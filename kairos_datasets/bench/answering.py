@@ -38,6 +38,11 @@ class Prediction(NamedTuple):
     reason: str | None = None
 
 
+def frames_text(duration: float, times: Sequence[float]) -> str:
+    listed = ", ".join(f"{round(time, 1):g}" for time in times)
+    return f"These frames are from a video of {duration:.0f} s, at {listed} s.\n\n" if times else ""
+
+
 def question_text(item: Item, *, is_open: bool) -> str:
     if is_open:
         return f"Question: {item.question}\n\nAnswer in one or two sentences."
@@ -135,8 +140,7 @@ class Answering:
                 if isinstance(its_times, ModelError):
                     yield item, Prediction(None, "failed", str(its_times))
                     continue
-                shown = f"These frames are from a video of {reader.duration:.0f} s, at {_listed(its_times)} s.\n\n"
-                text = shown * bool(its_times) + said + question_text(item, is_open=self.is_open)
+                text = frames_text(reader.duration, its_times) + said + question_text(item, is_open=self.is_open)
                 prompt = Prompt(text, self.max_tokens, key=repr((file, its_times, text)))
                 if reply := self.model.recall(prompt):
                     yield item, Prediction(reply.text)
@@ -160,7 +164,3 @@ class Answering:
         rows = [row for chunk in chunks for row in chunk.read("audio").to_pylist() if row["kind"] == "speech"]
         lines = "".join(f"[{row['start']:.0f} s] {' '.join(row['text'].split())}\n" for row in rows)
         return f"Subtitles:\n{lines}\n" if lines else ""
-
-
-def _listed(times: Sequence[float]) -> str:
-    return ", ".join(f"{round(time, 1):g}" for time in times)

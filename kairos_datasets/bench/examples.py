@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kairos_datasets.bench.answering import question_text, uniform_times
+from kairos_datasets.bench.answering import frames_text, question_text, uniform_times
 from kairos_datasets.bench.answers import LETTERS
 from kairos_datasets.bench.questions import Item
 from kairos_datasets.corpus.notes import Notes
@@ -29,7 +29,7 @@ def examples(
 ) -> Iterator[Example]:
     """An example for each question, and a few seeded ones of each other task."""
     whole = [math.floor(time) for time in uniform_times(duration, frames)]
-    opening = f"These frames are from a video of {duration:.0f} s, at {', '.join(map(str, whole))} s.\n\n"
+    opening = frames_text(duration, whole)
     for item in items if "qa" in tasks else ():
         answer = f"{LETTERS[item.answer_index or 0]}. " * item.is_scorable + (item.answer_text or "")
         reply = "\n\n".join(filter(None, [item.reasoning, f"Answer: {answer}"]))
@@ -62,13 +62,8 @@ def _captions(notes: Notes, duration: float, frames: int, whole: list[int], open
 
 
 def _groundings(notes: Notes, items: Sequence[Item], whole: list[int], opening: str) -> Iterator[Example]:
-    firsts = {line.shot_id: line.text for line in reversed(notes.of("scene"))}
     spans = [(f"this happen? {line.text}", line.start, line.end) for line in notes.of("caption")]
-    spans += [
-        (f"this shot start and end? {firsts[s['shot_id']]}", s["start"], s["end"])
-        for s in notes.shots
-        if s["shot_id"] in firsts
-    ]
+    spans += [(f"this shot start and end? {line.text}", *span) for line, span in notes.openings()]
     spans += [
         (f"the video show the answer to this? {item.question}", item.evidence[0]["start"], item.evidence[0]["end"])
         for item in items

@@ -1,7 +1,7 @@
 """The leakage probe: how much better than chance questions can be answered without their videos."""
 
 import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,7 +12,7 @@ from kairos_datasets.bench import solvers
 from kairos_datasets.bench.answers import LETTERS
 from kairos_datasets.bench.blind import Outcome, ask_blind
 from kairos_datasets.bench.intervals import accuracy_interval
-from kairos_datasets.bench.questions import AXES, Benchmarks, Stage, chosen_items, sample_of, scorable
+from kairos_datasets.bench.questions import Benchmarks, Stage, by_axis, chosen_items, sample_of, scorable
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.summary import count_words
 from kairos_datasets.errors import InvalidInput, unknown_choice
@@ -102,12 +102,7 @@ def _of_replies(outcomes: Sequence[Outcome], errors: list[str], rotations: bool)
 
 
 def _result(outcomes: Sequence[Outcome]) -> Figures:
-    figures = _summary(outcomes)
-    for axis, field in AXES.items():
-        groups = defaultdict(list)
-        for outcome in outcomes:
-            groups[getattr(outcome.item, field) or "unknown"].append(outcome)
-        figures[axis] = {name: _summary(groups[name]) for name in sorted(groups)}
+    figures = _summary(outcomes) | by_axis([outcome.item for outcome in outcomes], outcomes, _summary)
     figures["fit"] = _fit(figures["benchmarks"].values())
     keys = ("benchmark", "question_id", "video_id")
     return figures | {"leaking": [{key: getattr(o.item, key) for key in keys} for o in outcomes if o.credit == 1]}

@@ -3,7 +3,7 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, cast, get_args
+from typing import Any, Literal, NamedTuple, TypeVar, cast, get_args
 
 from kairos_datasets.bench.answers import LETTERS
 from kairos_datasets.corpus.chunk import locate
@@ -13,6 +13,7 @@ from kairos_datasets.errors import InvalidInput, unknown_choice
 from kairos_datasets.schema.arrow import to_arrow
 from kairos_datasets.schema.records import CRITERIA, Provenance, Question
 
+T = TypeVar("T")
 Stage = Literal["all", "kept", "audited", "verified"]
 Benchmarks = str | Sequence[str] | None
 Key = tuple[str, str]
@@ -129,6 +130,17 @@ def by_video(items: Iterable[Item]) -> dict[str, list[Item]]:
     for item in items:
         groups[item.video_id].append(item)
     return dict(groups)
+
+
+def by_axis(items: Sequence[Item], values: Sequence[T], summary: Callable[[list[T]], Any]) -> dict[str, Any]:
+    """For each axis, a summary of the values of each group of questions."""
+    figures = {}
+    for axis, field in AXES.items():
+        groups = defaultdict(list)
+        for item, value in zip(items, values, strict=True):
+            groups[getattr(item, field) or "unknown"].append(value)
+        figures[axis] = {name: summary(groups[name]) for name in sorted(groups)}
+    return figures
 
 
 def sample_of(items: Sequence[Item], sample: int | str, seed: int) -> list[int]:

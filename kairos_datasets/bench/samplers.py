@@ -86,12 +86,6 @@ def _chains(notes: Notes) -> list[list[Line]]:
     return chains
 
 
-def _openings(notes: Notes) -> list[tuple[Line, Span]]:
-    """The first reference of each shot that has one, and the shot's span."""
-    firsts = {line.shot_id: line for line in reversed(notes.of("scene"))}
-    return [(firsts[s["shot_id"]], (s["start"], s["end"])) for s in notes.shots if s["shot_id"] in firsts]
-
-
 def _perception(notes: Notes) -> Iterator[_Pick]:
     return (_Pick([scene], _whole([scene])) for scene in notes.of("scene"))
 
@@ -144,13 +138,13 @@ def _tracking(notes: Notes) -> Iterator[_Pick]:
 
 def _transition(notes: Notes) -> Iterator[_Pick]:
     transitions = {line.shot_id: line for line in notes.of("transition")}
-    for (before, (start, left)), (after, (entered, end)) in itertools.pairwise(_openings(notes)):
+    for (before, (start, left)), (after, (entered, end)) in itertools.pairwise(notes.openings()):
         if after.shot_id in transitions and entered - left < 1:
             yield _Pick([before, transitions[after.shot_id], after], [(start, end)])
 
 
 def _cross_shot(notes: Notes) -> Iterator[_Pick]:
-    openings, first = _openings(notes), 0
+    openings, first = notes.openings(), 0
     while len(rest := openings[first : first + 12]) >= 3:
         # Enough shots to pass a minute, where a dozen do.
         count = next(

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 from kairos_datasets.bench.answering import Prediction
 from kairos_datasets.bench.answers import parse_answer
 from kairos_datasets.bench.intervals import accuracy_interval, difference_interval
-from kairos_datasets.bench.questions import AXES, Item, Key
+from kairos_datasets.bench.questions import Item, Key, by_axis
 from kairos_datasets.errors import InvalidInput, ModelError
 from kairos_datasets.models import Model, Prompt
 from kairos_datasets.models.structured import without_thinking
@@ -108,12 +108,7 @@ def summarise(marks: Sequence[Mark], *, is_open: bool) -> Figures:
         figures["mean_score"] = float(np.mean([m.score or 0 for m in scored])) if scored else None
     else:
         figures["unparsed"] = sum(m.choice is None for m in scored)
-    for axis, field in AXES.items():
-        groups = defaultdict(list)
-        for each in marks:
-            groups[getattr(each.item, field) or "unknown"].append(each)
-        figures[axis] = {name: _cell(groups[name], is_open) for name in sorted(groups)}
-    return figures
+    return figures | by_axis([m.item for m in marks], marks, lambda group: _cell(group, is_open))
 
 
 def _cell(marks: Sequence[Mark], is_open: bool) -> Figures:

@@ -37,6 +37,11 @@ class Notes:
     def of(self, *kinds: Kind) -> list[Line]:
         return [line for line in self.lines if line.kind in kinds]
 
+    def openings(self) -> list[tuple[Line, tuple[float, float]]]:
+        """The first reference of each shot that has one, and the shot's span."""
+        firsts = {line.shot_id: line for line in reversed(self.of("scene"))}
+        return [(firsts[s["shot_id"]], (s["start"], s["end"])) for s in self.shots if s["shot_id"] in firsts]
+
     @functools.cached_property
     def times(self) -> Floats:
         """The lines' starts and their ends."""
