@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -86,6 +87,10 @@ NO_PICTURES = (VideoUnavailable, VideoNotFound, UnreadableVideo)
 def reason_of(error: Exception) -> str:
     """Without the video's id where possible, so that equal reasons can be counted."""
     return getattr(error, "reason", "") or str(error)
+
+
+def without_secrets(text: str) -> str:
+    return re.sub(r"(://)[^\s/]*@", r"\1", re.sub(r"(://[^\s?]*)\?\S*", r"\1", text))
 
 
 def unknown_choice(what: str, value: object, choices: Iterable[str]) -> InvalidInput:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any, get_args
 
 from kairos_datasets.models.structured import TEXT, first_object, object_schema, section, without_thinking
-from kairos_datasets.schema.records import EntityType
+from kairos_datasets.schema.records import EntityType, Technique
 
-TECHNIQUES = ("cut", "fade", "dissolve", "wipe")
+TECHNIQUES = get_args(Technique)
 _NO_CHANGE = re.compile(
     r"\W*(no (visible |significant |noticeable )?changes?|nothing( has)? changed|unchanged|none|无变化|没有变化)?\W*",
     re.I,

@@ -1,6 +1,5 @@
 """All the work on one video. It is the same on one machine and on a cluster, and writes nothing to the corpus."""
 
-import hashlib
 import shutil
 import threading
 from collections import Counter
@@ -21,11 +20,12 @@ from kairos_datasets.annotate.settings import SAMPLE_RATE, Settings
 from kairos_datasets.annotate.speech import transcribe
 from kairos_datasets.atomic import replacing
 from kairos_datasets.errors import KairosError, MissingExtra, ModelError, StoreError, VideoUnavailable
+from kairos_datasets.hashing import text_hash
 from kairos_datasets.media.frames.cache import fingerprint
 from kairos_datasets.media.frames.track import Track
 from kairos_datasets.media.library import Library
 from kairos_datasets.media.own_videos import Served
-from kairos_datasets.media.probe import open_media
+from kairos_datasets.media.probe import has_sound_track
 from kairos_datasets.media.sound import sound_of
 from kairos_datasets.models import Audio, Model, Prompt
 from kairos_datasets.models.structured import without_thinking
@@ -103,10 +103,7 @@ class _Job:
             duration = video.duration or round(track.duration - served.offset_s, 6)
         self._update(duration=duration)
         key = (fingerprint(served.path), served.offset_s, duration, self._settings.detector, self._settings.long_side)
-        folder = (
-            library.slot(video.source).derived
-            / f"annotating-{hashlib.sha256(repr((video.video_id, key)).encode()).hexdigest()[:16]}"
-        )
+        folder = library.slot(video.source).derived / f"annotating-{text_hash(repr((video.video_id, key)), 16)}"
         self.outcome.work_folder = self._folder = folder
         self._caches = {layer: model.cache_in(folder) for layer, model in self._shared.models.items()}
         with filelock.FileLock(folder / "lock"):
@@ -122,8 +119,7 @@ class _Job:
 
     def _listen(self, served: Served, duration: float) -> list[Row]:
         settings, rows = self._settings, list[Row]()
-        with open_media(served.audio_path) as container:
-            has_sound = bool(container.streams.audio)
+        has_sound = has_sound_track(served.audio_path)
 
         def samples(start: float, end: float) -> Any:
             return sound_of(served.audio_path, start, end, SAMPLE_RATE, 1, served.offset_s, duration).data
@@ -141,10 +137,7 @@ class _Job:
             return {"kind": "ambient", "start": start, "end": end, "text": text}
 
         if "speech" in self._task.wanted and (whisper := settings.speech_model):
-            kept = (
-                self._folder
-                / f"speech-{hashlib.sha256(repr((whisper, settings.language)).encode()).hexdigest()[:16]}.json"
-            )
+            kept = self._folder / f"speech-{text_hash(repr((whisper, settings.language)), 16)}.json"
             if not kept.exists():
                 with self._shared.decoding, replacing(kept) as temporary:
                     self._check()

@@ -11,13 +11,14 @@ from typing import Any
 from kairos_datasets.annotate import run as running
 from kairos_datasets.annotate.settings import Settings
 from kairos_datasets.api.corpus import Corpus, open_corpus
+from kairos_datasets.checks import check_names
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import MANIFEST_NAME
 from kairos_datasets.corpus.merge_video import merge_videos
 from kairos_datasets.corpus.naming import DEFAULT_NAME, CorpusName, corpus_path
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.transaction import check_writable
-from kairos_datasets.errors import ContentConflict, InvalidInput, UnreadableVideo, unknown_choice
+from kairos_datasets.errors import ContentConflict, InvalidInput, UnreadableVideo
 from kairos_datasets.formats.importing import import_corpus
 from kairos_datasets.home import kairos_home
 from kairos_datasets.media.batch import in_shard
@@ -104,9 +105,7 @@ def annotate_selection(
 
 
 def _settings(given: dict[str, Any]) -> Settings:
-    names = [field.name for field in fields(Settings)]
-    for name in given.keys() - names:
-        raise unknown_choice("option", name, names)
+    check_names("option", given, [field.name for field in fields(Settings)])
     return Settings(**given)
 
 

@@ -1,16 +1,13 @@
 """What every part of a ``Corpus`` stands on: its selection, and the library that serves its videos."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import Self, Unpack
 
 from kairos_datasets.corpus.naming import SAMPLE_NAME, CorpusName
 from kairos_datasets.corpus.selection import Filters, Selection
 from kairos_datasets.media.library import Library
 from kairos_datasets.sample.builtin import sample_corpus
 from kairos_datasets.schema.sources import Source
-
-if TYPE_CHECKING:
-    pass
 
 
 class Base:

@@ -8,9 +8,10 @@ from typing import Any
 import pyarrow as pa
 
 from kairos_datasets import progress
+from kairos_datasets.checks import one_of, skips_missing
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.view import View, ViewOptions
-from kairos_datasets.errors import InvalidInput, unknown_choice
+from kairos_datasets.errors import InvalidInput
 from kairos_datasets.formats.exports.flat import write_jsonl, write_parquet
 from kairos_datasets.formats.exports.output import Export, staged
 from kairos_datasets.formats.exports.vtt import LAYERS, write_vtt
@@ -33,8 +34,7 @@ _OPTIONS: dict[str, tuple[str, ...]] = {
 def export(
     selection: Selection, library: Library, format: str, destination: Path, name: str | None, **options: Any
 ) -> Export:
-    if (format := format.lower()) not in _OPTIONS:
-        raise unknown_choice("format", format, _OPTIONS)
+    format = one_of("format", format, _OPTIONS)
     for option in {*options, *["name"] * bool(name)} - {*_OPTIONS[format]}:
         raise InvalidInput(f"{'A view' if option == 'name' else option} does not apply to the format {format}.")
     if destination.resolve().is_relative_to(selection.folder.path.resolve()):
@@ -50,13 +50,11 @@ def export(
         elif format in ("sft", "lmms-eval"):
             from kairos_datasets.bench.exports import BenchExport
 
-            shared = {key: options.pop(key) for key in ("fetch", "on_missing") if key in options}
-            job = BenchExport(selection, library, path, destination.absolute(), skipped, left_out, **shared)
+            fetch, skips = options.pop("fetch", True), skips_missing(options.pop("on_missing", "raise"))
+            job = BenchExport(selection, library, path, destination.absolute(), skipped, left_out, fetch, skips)
             rows = job.sft(**options) if format == "sft" else job.lmms_eval(**options)
         elif format == "vtt":
-            if name and name not in LAYERS:
-                raise unknown_choice("layer", name, LAYERS)
-            rows = write_vtt(selection, path, [name] if name else list(LAYERS))
+            rows = write_vtt(selection, path, [one_of("layer", name, LAYERS)] if name else list(LAYERS))
         elif format == "webdataset":
             name = name or "windows"
             rows = {name: write_webdataset(_samples(selection, library, name, options, skipped), path, name)}

@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from kairos_datasets.api.corpus import Corpus, open_corpus
 from kairos_datasets.api.row_datasets import load_rows, split_names
+from kairos_datasets.checks import check_names
 from kairos_datasets.corpus.naming import DEFAULT_NAME, CorpusName
 from kairos_datasets.corpus.selection import Filters
 from kairos_datasets.corpus.view import View, ViewOptions
-from kairos_datasets.errors import unknown_choice
 from kairos_datasets.media.frames.sampling import Decoder, Size
 from kairos_datasets.media.options import FetchOptions
 from kairos_datasets.media.own_videos import Folders
@@ -63,8 +63,7 @@ def load_dataset(
         size, decoder, threads, cache, fetch: As for ``Video.frames``.
         on_missing: ``"skip"`` leaves out the rows of videos that are unavailable, instead of raising.
     """
-    for option in options.keys() - LoadOptions.__annotations__.keys():
-        raise unknown_choice("option", option, LoadOptions.__annotations__)
+    check_names("option", options, LoadOptions.__annotations__)
     settings: dict[str, Any] = dict(options)
     split = settings.pop("split", None)
     if isinstance(split, list | tuple):

@@ -1,6 +1,5 @@
 """Tables and views as true `datasets` objects: in memory, memory-mapped or streamed."""
 
-import hashlib
 import re
 import warnings
 from collections import defaultdict
@@ -18,6 +17,7 @@ from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.view import VIEWS, View
 from kairos_datasets.corpus.view_cache import view_cache_folder
+from kairos_datasets.hashing import text_hash
 
 # Raise this whenever a view's rows change for the same corpus, so that cached views are built again.
 _VIEW_VERSION = 1
@@ -50,7 +50,7 @@ def load_rows(selection: Selection, view: View, split: Any, streaming: bool) -> 
     split = "everything" if split == "all" else split
 
     settings_key = repr((_VIEW_VERSION, version("kairos-datasets"), manifest.digest, view, view.schema.names, shards))
-    key = hashlib.sha256(settings_key.encode()).hexdigest()[:32]
+    key = text_hash(settings_key, 32)
     is_small = (
         sum(view.weights(chunk).sum() for chunk in chunks) <= _IN_MEMORY_ROWS and "history" not in view.schema.names
     )
@@ -90,9 +90,7 @@ def _stream_shards(view: View, chunks: Sequence[Chunk]) -> list[tuple[str, ...]]
 def _in_memory(folder: Folder, view: View, shards: list[tuple[str, ...]], split: str, key: str) -> datasets.Dataset:
     batches = list(view.batches(folder, [video_id for shard in shards for video_id in shard]))
     table = pa.concat_tables(batches) if batches else view.schema.empty_table()
-    return datasets.Dataset(
-        table, split=datasets.NamedSplit(split), fingerprint=hashlib.sha256((key + split).encode()).hexdigest()[:32]
-    )
+    return datasets.Dataset(table, split=datasets.NamedSplit(split), fingerprint=text_hash(key + split, 32))
 
 
 def _why_empty(view: View, chunks: Sequence[Chunk]) -> str:

@@ -10,13 +10,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from kairos_datasets.api.video import Video
+from kairos_datasets.checks import skips_missing
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.corpus.view import View
-from kairos_datasets.errors import (
-    NO_PICTURES,
-    InvalidInput,
-    unknown_choice,
-)
+from kairos_datasets.errors import NO_PICTURES, InvalidInput
 from kairos_datasets.media.frames.of_videos import open_video
 from kairos_datasets.media.frames.reading import Frames, Reader
 from kairos_datasets.media.frames.sampling import Request
@@ -73,11 +70,9 @@ class RowFrames:
             return None
         if name not in SPAN_COLUMNS:
             raise InvalidInput(f"Rows of {name!r} cannot have frames. Choose from: {', '.join(SPAN_COLUMNS)}.")
-        if on_missing not in ("raise", "skip"):
-            raise unknown_choice("on_missing", on_missing, ["raise", "skip"])
         if frames is not None and options.get("fps") is not None:
             raise InvalidInput("Give frames= or fps=, not both.")
-        return cls(library, name, Request.parse(count=frames, **options), cache, fetch, on_missing == "skip")
+        return cls(library, name, Request.parse(count=frames, **options), cache, fetch, skips_missing(on_missing))
 
     def with_span_columns(self, view: View) -> View:
         names = dict.fromkeys([*view.schema.names, *SPAN_COLUMNS[self.name]])

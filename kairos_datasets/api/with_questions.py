@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from kairos_datasets.api.base import Base
+from kairos_datasets.checks import whole_number
 from kairos_datasets.corpus.naming import CorpusName
-from kairos_datasets.media.frames.sampling import whole_number
 
 if TYPE_CHECKING:
     from kairos_datasets.models import Model

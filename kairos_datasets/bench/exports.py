@@ -16,10 +16,20 @@ from kairos_datasets.bench.answering import question_text
 from kairos_datasets.bench.evaluate import DEFAULT_FRAMES
 from kairos_datasets.bench.examples import TASKS, Example, examples
 from kairos_datasets.bench.predictions import write_rows
-from kairos_datasets.bench.questions import Benchmarks, Stage, all_items, by_video, chosen_items, scorable
+from kairos_datasets.bench.questions import (
+    Benchmarks,
+    Item,
+    Stage,
+    all_items,
+    by_video,
+    chosen_items,
+    of_benchmarks,
+    scorable,
+)
+from kairos_datasets.checks import check_names
 from kairos_datasets.corpus.notes import read_notes
 from kairos_datasets.corpus.selection import Selection
-from kairos_datasets.errors import NO_PICTURES, InvalidInput, unknown_choice
+from kairos_datasets.errors import NO_PICTURES, InvalidInput
 from kairos_datasets.formats.exports.output import Names
 from kairos_datasets.media.excerpt import write_excerpt
 from kairos_datasets.media.frames.cache import compressed
@@ -44,12 +54,8 @@ class BenchExport:
     """Where ``folder`` will be once it is complete."""
     skipped: Counter[str]
     left_out: Counter[str]
-    fetch: bool = True
-    on_missing: str = "raise"
-
-    def __post_init__(self) -> None:
-        if self.on_missing not in ("raise", "skip"):
-            raise unknown_choice("on_missing", self.on_missing, ["raise", "skip"])
+    fetch: bool
+    skips: bool
 
     def sft(
         self,
@@ -61,10 +67,10 @@ class BenchExport:
         against: Iterable[Selection] = (),
     ) -> Counter[str]:
         request, tasks = Request.parse(count=frames, size=size), [tasks] if isinstance(tasks, str) else tasks
-        for task in set(tasks) - set(TASKS):
-            raise unknown_choice("task", task, TASKS)
-        training = self._training(benchmark, against)
-        questions, names, counts = by_video(all_items(training)), Names(), Counter[str]()
+        check_names("task", tasks, TASKS)
+        everything = all_items(Selection(self.selection.folder))
+        training = self._training(everything, benchmark, against)
+        questions, names, counts = by_video(everything), Names(), Counter[str]()
         with (self.folder / "trl.jsonl").open("wb") as trl, (self.folder / "llamafactory.jsonl").open("wb") as factory:
             for notes in read_notes(progress.track(training.chunks(), "Exporting")):
                 video, items = notes.video, []
@@ -82,7 +88,7 @@ class BenchExport:
                         seconds = sorted({second for example in found for second in example.seconds})
                         jpegs = [jpeg for _, jpeg in compressed(reader, np.array(seconds, float))]
                 except NO_PICTURES:
-                    if self.on_missing == "raise":
+                    if not self.skips:
                         raise
                     self.skipped[video.video_id] += len(items)
                     continue
@@ -104,7 +110,7 @@ class BenchExport:
         self._copy("llamafactory.yaml", "dataset_info.json", "zero3.json")
         return counts
 
-    def _training(self, benchmark: Benchmarks, against: Iterable[Selection]) -> Selection:
+    def _training(self, items: Sequence[Item], benchmark: Benchmarks, against: Iterable[Selection]) -> Selection:
         """The training split's videos, less every upload that is also tested on."""
         whole = Selection(self.selection.folder)
         chunks = [chunk for chunk in self.selection.chunks() if chunk.shard.split == "train"]
@@ -115,9 +121,9 @@ class BenchExport:
         tested = [chunk for chunk in whole.chunks() if chunk.shard.split != "train"]
         keys = [key for chunk in (*tested, *(c for other in against for c in other.chunks())) for key in chunk.sources]
         if benchmark:
-            keys += [item.source for item in chosen_items(whole, benchmark, "all")[0]]
+            keys += [item.source for item in of_benchmarks(items, benchmark)]
         else:
-            keys += [item.source for item in all_items(whole) if item.passed_audit or item.verified]
+            keys += [item.source for item in items if item.passed_audit or item.verified]
         # By the id alone, which Bilibili's pages share, as do a downloaded file and its upload.
         barred = {_upload(key) for key in keys}
         pairs = [pair for chunk in chunks for pair in zip(chunk.video_ids, chunk.sources, strict=True)]
@@ -144,7 +150,7 @@ class BenchExport:
                     )
                     write_excerpt(served, video.duration, excerpt, fps=_EXCERPT_FPS, long_side=_EXCERPT_LONG_SIDE)
             except NO_PICTURES:
-                if self.on_missing == "raise":
+                if not self.skips:
                     raise
                 self.skipped[video.video_id] += len(questions[video.video_id])
                 continue

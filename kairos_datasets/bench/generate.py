@@ -1,6 +1,5 @@
 """Writing questions for a selection, until its quotas are met."""
 
-import hashlib
 import itertools
 import json
 import math
@@ -14,13 +13,14 @@ from kairos_datasets.bench.balance import Balance
 from kairos_datasets.bench.drafts import PROMPT_VERSION, Unfit, prompt_for, read_draft
 from kairos_datasets.bench.questions import AXES, all_items, store
 from kairos_datasets.bench.samplers import SAMPLERS, Evidence, draw, finds_any
+from kairos_datasets.checks import check_names, whole_number
 from kairos_datasets.corpus.chunk import locate
 from kairos_datasets.corpus.naming import CorpusName
 from kairos_datasets.corpus.notes import Notes, read_notes
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.transaction import check_writable
 from kairos_datasets.errors import InvalidInput, ModelError, unknown_choice
-from kairos_datasets.media.frames.sampling import whole_number
+from kairos_datasets.hashing import text_hash
 from kairos_datasets.models import Model
 from kairos_datasets.schema.records import TIER_LIMITS_S, Label, Provenance, Question, Span, VideoRecord
 from kairos_datasets.schema.taxonomy import find_domain
@@ -104,7 +104,7 @@ class _Run:
     def jobs(self) -> Iterator[_Job | None]:
         """Evidence to ask about, each counted against the quotas at once. None means: settle those first."""
         quotas, folder = self._quotas, self._selection.folder
-        order = sorted(self._domains, key=lambda name: hashlib.sha256(f"{self._seed} {name}".encode()).digest())
+        order = sorted(self._domains, key=lambda name: text_hash(f"{self._seed} {name}"))
         while order:
             tried, spent = len(self._tried), set[str]()
             left = Counter(self._domains[name] for name in order)
@@ -143,7 +143,7 @@ class _Run:
                 del sources[name]
                 continue
             unused.discard(name)
-            digest = hashlib.sha256(repr((video.video_id, evidence.spans, evidence.subject)).encode()).hexdigest()[:8]
+            digest = text_hash(repr((video.video_id, evidence.spans, evidence.subject)), 8)
             question_id = f"{video.video_id[:200]}_{name}_{digest}"
             if question_id not in self._tried and self._quotas.takes(evidence.tier):
                 self._tried.add(question_id)
@@ -191,8 +191,7 @@ def generate(
     dry_run: bool = False,
 ) -> dict[str, Any]:
     names = list(dict.fromkeys(map(str.lower, [samplers] if isinstance(samplers, str) else samplers or SAMPLERS)))
-    for name in set(names) - set(SAMPLERS):
-        raise unknown_choice("sampler", name, SAMPLERS)
+    check_names("sampler", names, SAMPLERS)
     if not 0 < len(benchmark) <= 255 or not benchmark.isprintable():
         raise InvalidInput("The benchmark's name must be 1 to 255 printable characters.")
     if not dry_run:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeVar, cast, get_args
 
 from kairos_datasets.bench.answers import LETTERS
+from kairos_datasets.checks import one_of
 from kairos_datasets.corpus.chunk import locate
 from kairos_datasets.corpus.naming import CorpusName
 from kairos_datasets.corpus.selection import Selection
@@ -94,20 +95,22 @@ def all_items(selection: Selection) -> list[Item]:
 
 def chosen_items(selection: Selection, benchmark: Benchmarks, stage: Stage) -> tuple[list[Item], Counter[str]]:
     """The questions of these benchmarks that have reached a stage, and how many have not, by reason."""
-    if (stage := cast(Stage, stage.lower())) not in get_args(Stage):
-        raise unknown_choice("stage", stage, get_args(Stage))
+    stage = cast(Stage, one_of("stage", stage, get_args(Stage)))
     if not (items := all_items(selection)):
         raise InvalidInput("The selection has no questions. See `kairos import` and `kairos questions generate`.")
-    if benchmark:
-        known = dict.fromkeys(item.benchmark for item in items)
-        names = {_spelled(name, known) for name in ([benchmark] if isinstance(benchmark, str) else benchmark)}
-        items = [item for item in items if item.benchmark in names]
+    items = of_benchmarks(items, benchmark) if benchmark else items
     reasons = [item.why_not_in(stage) for item in items]
     left_out = Counter(filter(None, reasons))
     if all(reasons):
         why = ", ".join(f"{count:,} {reason}" for reason, count in left_out.items())
         raise InvalidInput(f"No question is at the stage {stage!r} ({why}). --stage all takes every one.")
     return [item for item, reason in zip(items, reasons, strict=True) if not reason], left_out
+
+
+def of_benchmarks(items: Sequence[Item], benchmark: str | Sequence[str]) -> list[Item]:
+    known = dict.fromkeys(item.benchmark for item in items)
+    names = {_spelled(name, known) for name in ([benchmark] if isinstance(benchmark, str) else benchmark)}
+    return [item for item in items if item.benchmark in names]
 
 
 def _spelled(name: str, known: Iterable[str]) -> str:

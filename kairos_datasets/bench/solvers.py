@@ -1,6 +1,5 @@
 """Solvers that need no model. Each scores every option; the best is its answer, and ties share the credit."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
@@ -9,6 +8,7 @@ import numpy as np
 from kairos_datasets.bench.questions import Item
 from kairos_datasets.bench.terms import WORD, words
 from kairos_datasets.corpus.arrays import Floats
+from kairos_datasets.hashing import text_hash
 
 Scores = list[Sequence[float]]
 _FOLDS = 5
@@ -39,9 +39,7 @@ def cues(question: str, options: Sequence[str]) -> Floats:
 
 def _folds(items: Sequence[Item], seed: int) -> Iterator[tuple[list[int], list[int]]]:
     """The places to learn from and to score. No source is on both sides."""
-    sources = sorted(
-        {item.source for item in items}, key=lambda name: hashlib.sha256(f"{seed} {name}".encode()).digest()
-    )
+    sources = sorted({item.source for item in items}, key=lambda name: text_hash(f"{seed} {name}"))
     fold_of = {source: number % _FOLDS for number, source in enumerate(sources)}
     folds = np.array([fold_of[item.source] for item in items])
     for fold in np.unique(folds):

@@ -1,6 +1,5 @@
 """What the review page asks of its server."""
 
-import hashlib
 import threading
 from typing import Any
 
@@ -16,6 +15,7 @@ from kairos_datasets.bench.review import is_same_person, record_verdict, reviewe
 from kairos_datasets.browse.server import as_json
 from kairos_datasets.corpus.transaction import check_writable
 from kairos_datasets.errors import InvalidInput
+from kairos_datasets.hashing import text_hash
 
 _LARGEST_VERDICT_BYTES = 100_000
 _SHOWN = ("benchmark", "question_id", "video_id", "question", "options", "answer_index", "answer", "reasoning")
@@ -42,9 +42,7 @@ class Reviewing:
             reviewer_name(name),
         )
         # One order for all reviewers makes their verdicts meet. It mixes the videos, so that any start is a sample.
-        queue = sorted(
-            (i for i in items if i.video_id in held), key=lambda i: hashlib.sha256(i.video_id.encode()).digest()
-        )
+        queue = sorted((i for i in items if i.video_id in held), key=lambda i: text_hash(i.video_id))
         return as_json(
             {
                 "reviewer": name,

@@ -6,14 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from kairos_datasets.cli.app import Result, Selected, command
-from kairos_datasets.cli.options import (
-    Concurrency,
-    DryRun,
-    Ray,
-    Shard,
-    say_usage,
-)
-from kairos_datasets.cli.printing import counted, say
+from kairos_datasets.cli.options import Concurrency, DryRun, Ray, Shard
+from kairos_datasets.cli.printing import counted, say, say_usage
 from kairos_datasets.errors import InvalidInput
 
 

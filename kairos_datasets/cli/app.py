@@ -13,6 +13,7 @@ import typer
 
 import kairos_datasets
 from kairos_datasets import progress
+from kairos_datasets.cli.options import split_commas
 from kairos_datasets.cli.printing import console, plain
 from kairos_datasets.errors import InvalidInput, KairosError
 
@@ -141,7 +142,7 @@ def _split_names(key: str, value: Any) -> Any:
         return value
     if key == "video_ids":
         return read_ids(value)
-    return [name.strip() for item in value for name in item.split(",")] or None
+    return split_commas(value)
 
 
 def read_ids(values: list[str]) -> list[str]:
@@ -158,7 +159,7 @@ def read_ids(values: list[str]) -> list[str]:
 
 
 def pairs(values: list[str], form: str) -> dict[str, str]:
-    items = [item.partition("=") for value in values for item in value.split(",")]
+    items = [item.partition("=") for item in split_commas(values) or ()]
     if not all(name and sign for name, sign, _ in items):
         raise InvalidInput(f"Write {form}, not {' '.join(values)!r}.")
     return {name.strip(): value.strip() for name, _, value in items}

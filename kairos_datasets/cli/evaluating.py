@@ -17,10 +17,8 @@ from kairos_datasets.cli.options import (
     SizeOption,
     StageOption,
     parse_size,
-    say_left_out,
-    say_usage,
 )
-from kairos_datasets.cli.printing import counted, number, percent, say, table
+from kairos_datasets.cli.printing import counted, number, percent, say, say_left_out, say_usage, table
 from kairos_datasets.cli.searching import METHODS, DetectorOption, Embedder, Grounder, Objects
 
 Judge = Annotated[

@@ -10,15 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from kairos_datasets.cli.app import Result, Selected, command
-from kairos_datasets.cli.options import (
-    Benchmark,
-    Concurrency,
-    MaxTokens,
-    StageOption,
-    say_left_out,
-    say_usage,
-)
-from kairos_datasets.cli.printing import counted, heading, number, percent, say, table
+from kairos_datasets.cli.options import Benchmark, Concurrency, MaxTokens, StageOption
+from kairos_datasets.cli.printing import counted, heading, number, percent, say, say_left_out, say_usage, table
 from kairos_datasets.cli.stats_text import show_stats
 
 Report = Annotated[

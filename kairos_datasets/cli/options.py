@@ -1,13 +1,11 @@
-"""Options that several commands have, and what those print."""
+"""Options that several commands have."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from kairos_datasets.cli.printing import say
 from kairos_datasets.errors import InvalidInput
 
 Concurrency = Annotated[int, typer.Option(min=1, help="The most model calls at a time.")]
@@ -35,11 +33,8 @@ def parse_size(text: str | None) -> int | tuple[int, int] | None:
     return (int(match[1]), int(match[2])) if match[2] else int(match[1])
 
 
-def say_usage(usage: Mapping[str, int]) -> None:
-    text = "Calls: {calls:,} made, {cached:,} cached. Tokens: {input_tokens:,} in, {output_tokens:,} out."
-    say(text.format_map(usage))
-
-
-def say_left_out(counts: Mapping[str, int]) -> None:
-    if counts:
-        say("Left out: " + ", ".join(f"{count:,} {why}" for why, count in counts.items()))
+def split_commas(values: str | list[str] | None) -> list[str] | None:
+    """Names that were given one by one, with commas, or both."""
+    return [
+        name.strip() for value in ([values] if isinstance(values, str) else values or ()) for name in value.split(",")
+    ] or None

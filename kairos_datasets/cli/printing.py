@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -61,3 +61,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], *, numeric: Iter
         grid.add_row(*("" if cell is None else plain(cell) for cell in row))
     say()
     console().print(grid)
+
+
+def say_usage(usage: Mapping[str, int]) -> None:
+    text = "Calls: {calls:,} made, {cached:,} cached. Tokens: {input_tokens:,} in, {output_tokens:,} out."
+    say(text.format_map(usage))
+
+
+def say_left_out(counts: Mapping[str, int]) -> None:
+    if counts:
+        say("Left out: " + ", ".join(f"{count:,} {why}" for why, count in counts.items()))

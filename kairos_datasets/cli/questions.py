@@ -7,15 +7,8 @@ import typer
 
 from kairos_datasets.cli.app import Result, Selected, command, pairs
 from kairos_datasets.cli.inspecting import Launch, Port, announcer
-from kairos_datasets.cli.options import (
-    Benchmark,
-    Concurrency,
-    DryRun,
-    MaxTokens,
-    StageOption,
-    say_usage,
-)
-from kairos_datasets.cli.printing import counted, number, percent, say, table
+from kairos_datasets.cli.options import Benchmark, Concurrency, DryRun, MaxTokens, StageOption, split_commas
+from kairos_datasets.cli.printing import counted, number, percent, say, say_usage, table
 from kairos_datasets.errors import InvalidInput
 
 
@@ -45,7 +38,7 @@ def generate(
         count=count,
         per_video=per_video,
         quotas={name: int(amount) for name, amount in quotas.items()},
-        samplers=[name.strip() for names in sampler or () for name in names.split(",")],
+        samplers=split_commas(sampler),
         seed=seed,
         concurrency=concurrency,
         max_tokens=max_tokens,

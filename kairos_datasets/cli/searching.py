@@ -7,15 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from kairos_datasets.cli.app import Result, Selected, command
-from kairos_datasets.cli.options import (
-    Benchmark,
-    FetchFlag,
-    Output,
-    Sample,
-    StageOption,
-    say_left_out,
-)
-from kairos_datasets.cli.printing import counted, number, percent, say, table
+from kairos_datasets.cli.options import Benchmark, FetchFlag, Output, Sample, StageOption
+from kairos_datasets.cli.printing import counted, number, percent, say, say_left_out, table
 from kairos_datasets.errors import InvalidInput
 
 

@@ -1,13 +1,14 @@
 """Commands that hand a corpus to other people and other tools."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from kairos_datasets.cli.app import CorpusOption, Result, Selected, command
-from kairos_datasets.cli.options import SizeOption, parse_size, say_left_out
-from kairos_datasets.cli.printing import counted, say, size
+from kairos_datasets.cli.options import SizeOption, parse_size, split_commas
+from kairos_datasets.cli.printing import counted, say, say_left_out, size
 
 
 @command("publish")
@@ -45,7 +46,6 @@ def link(
     source: Annotated[str, typer.Argument(metavar="SOURCE", help="ORG/NAME[@revision], an fsspec URL or a folder.")],
 ) -> Result:
     """Make the name 'kairos' mean this corpus in the current folder, for stock datasets too."""
-    import os
 
     (corpus := Selected(source, {}).open()).link()
     note = "\n$KAIROS_CORPUS is set, and this package reads that first." * bool(os.environ.get("KAIROS_CORPUS"))
@@ -83,13 +83,13 @@ def export(
 ) -> Result:
     """Write the selection in another format."""
     options: dict[str, Any] = {
-        "columns": columns and [name.strip() for name in columns.split(",")],
+        "columns": split_commas(columns),
         "history": history or None,
         "window": int(window) if window and window.isdecimal() else window,
         "stride": stride,
         "frames": frames,
         "size": parse_size(picture_size),
-        "tasks": tasks and [name.strip() for name in tasks.split(",")],
+        "tasks": split_commas(tasks),
         "benchmark": benchmark or None,
         "against": against or None,
         "stage": stage,

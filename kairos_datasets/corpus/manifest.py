@@ -1,7 +1,6 @@
 """The manifest: the one file that says what a corpus consists of."""
 
 import datetime
-import hashlib
 import re
 import uuid
 from collections import defaultdict
@@ -13,6 +12,7 @@ import orjson
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
 
 from kairos_datasets.errors import CorpusDamaged, FormatTooNew, VideoTakenDown
+from kairos_datasets.hashing import text_hash
 from kairos_datasets.schema.records import TABLES, DomainSlug, Id, Length, SplitName
 from kairos_datasets.schema.sources import ID_PATTERNS, Source
 
@@ -148,7 +148,7 @@ class Manifest(_Model):
     def digest(self) -> str:
         """Changes whenever the content does."""
         parts = [file.sha256 for file in self.files] + [entry.model_dump_json() for entry in self.takedowns]
-        return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:32]
+        return text_hash("\n".join(parts), 32)
 
     @cached_property
     def places(self) -> dict[str, tuple[int, int]]:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from kairos_datasets.corpus.folder import Folder
-from kairos_datasets.corpus.places import HUB_NAME, place_of, without_secrets
-from kairos_datasets.errors import InvalidInput
+from kairos_datasets.corpus.places import HUB_NAME, place_of
+from kairos_datasets.errors import InvalidInput, without_secrets
 
 DEFAULT_NAME = "kairos"
 SAMPLE_NAME = "kairos-sample"

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import tenacity
 
-from kairos_datasets.errors import CorpusNotFound, CorpusUnreachable, InvalidInput, KairosError
+from kairos_datasets.errors import CorpusNotFound, CorpusUnreachable, InvalidInput, KairosError, without_secrets
 
 T = TypeVar("T")
 Span = tuple[int, int] | None
@@ -167,7 +167,3 @@ def place_of(
     return HubPlace(
         match["repo"], None if revision == "main" else revision, token or (storage_options or {}).get("token", token)
     )
-
-
-def without_secrets(text: str) -> str:
-    return re.sub(r"(://)[^\s/]*@", r"\1", re.sub(r"(://[^\s?]*)\?\S*", r"\1", text))

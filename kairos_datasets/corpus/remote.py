@@ -23,6 +23,7 @@ from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import MANIFEST_NAME, DataFile, Manifest
 from kairos_datasets.corpus.places import TRIES, Place
 from kairos_datasets.errors import CorpusNotFound, CorpusUnreachable
+from kairos_datasets.hashing import text_hash
 from kairos_datasets.home import kairos_home
 
 # How long a running program takes to notice a takedown.
@@ -34,18 +35,14 @@ _PARALLEL_REQUESTS = 8
 
 
 def downloads_of(location: str) -> Path:
-    return kairos_home().absolute() / "downloads" / _digest(location)
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+    return kairos_home().absolute() / "downloads" / text_hash(location, 16)
 
 
 class RemoteFolder(Folder):
     is_remote = True
 
     def __init__(self, place: Place, *, offline: bool = False, checked_at: float = 0) -> None:
-        super().__init__(downloads_of(place.location) / _digest(place.revision or ""))
+        super().__init__(downloads_of(place.location) / text_hash(place.revision or "", 16))
         self.place, self._offline, self._checked_at = place, offline, checked_at
         self._current: Manifest | None = None
         self._newest = RemoteFolder(place.newest(), offline=offline, checked_at=checked_at) if place.revision else None

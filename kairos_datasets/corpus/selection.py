@@ -3,17 +3,18 @@
 import contextlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Self, TypedDict, Unpack, get_args
+from typing import Self, TypedDict, Unpack
 
 import numpy as np
 
+from kairos_datasets.checks import check_names, one_of
 from kairos_datasets.corpus.chunk import Chunk, locate
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import Manifest
-from kairos_datasets.errors import InvalidInput, VideoNotFound, VideoTakenDown, unknown_choice
+from kairos_datasets.errors import InvalidInput, VideoNotFound, VideoTakenDown
 from kairos_datasets.schema import taxonomy
 from kairos_datasets.schema.records import VideoRecord
-from kairos_datasets.schema.sources import Platform, source_from_url
+from kairos_datasets.schema.sources import PLATFORMS, source_from_url
 
 Names = str | Iterable[str] | None
 
@@ -43,16 +44,15 @@ class Selection:
     max_duration: float | None = None
 
     def narrow(self, **filters: Unpack[Filters]) -> Self:
-        for name in filters.keys() - Filters.__annotations__.keys():
-            raise unknown_choice("filter", name, Filters.__annotations__)
+        check_names("filter", filters, Filters.__annotations__)
         manifest = self.folder.manifest()
         splits = sorted({shard.split for shard in manifest.shards})
         spellings: list[tuple[str, Names, Callable[[str], str]]] = [
             ("domain", filters.get("domain"), taxonomy.find_domain),
             ("category", filters.get("category"), taxonomy.find_category),
             ("scenario", filters.get("scenario"), taxonomy.find_scenario),
-            ("platform", filters.get("platform"), lambda name: _one_of("platform", name, get_args(Platform))),
-            ("split", filters.get("split"), lambda name: _one_of("split", name, splits)),
+            ("platform", filters.get("platform"), lambda name: one_of("platform", name, PLATFORMS)),
+            ("split", filters.get("split"), lambda name: one_of("split", name, splits)),
         ]
         allowed = {key: frozenset(map(find, _listed(names))) for key, names, find in spellings if names is not None}
         if (names := filters.get("video_ids")) is not None:
@@ -134,12 +134,6 @@ def _still_there(manifest: Manifest, name: str) -> list[str]:
 
 def _listed(names: str | Iterable[str]) -> list[str]:
     return [str(name) for name in names] if isinstance(names, Iterable) and not isinstance(names, str) else [str(names)]
-
-
-def _one_of(what: str, name: str, choices: Iterable[str]) -> str:
-    if name.lower() not in choices:
-        raise unknown_choice(what, name, choices)
-    return name.lower()
 
 
 def _values(chunk: Chunk, key: str) -> list[str | None]:

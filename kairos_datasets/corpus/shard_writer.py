@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from kairos_datasets.atomic import write_durably
 from kairos_datasets.corpus.arrays import as_numpy, cut_by_weight
 from kairos_datasets.corpus.manifest import SUMMARY, DataFile, Shard
 from kairos_datasets.corpus.summary import summarise
-from kairos_datasets.corpus.transaction import write_durably
 from kairos_datasets.schema.records import VideoRecord
 
 # Small enough to read one video quickly, large enough to compress well. Lesser tables get a quarter.

@@ -1,15 +1,16 @@
 """Assigning sources to splits."""
 
-import hashlib
 import math
 import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
+from kairos_datasets.checks import one_of
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.writer import writing
-from kairos_datasets.errors import InvalidInput, unknown_choice
+from kairos_datasets.errors import InvalidInput
+from kairos_datasets.hashing import text_hash
 from kairos_datasets.schema.records import SPLIT_PATTERN, VideoRecord
 
 _STRATA = {
@@ -34,8 +35,7 @@ def assign_splits(
     selection: Selection, corpus: str | os.PathLike[str], shares: Mapping[str, float], *, seed: int, stratify: str
 ) -> dict[str, int]:
     """Deal the sources of the selected videos into splits, and return the number of videos that each got."""
-    if stratify not in _STRATA:
-        raise unknown_choice("stratum", stratify, _STRATA)
+    stratify = one_of("stratum", stratify, _STRATA)
     fractions = {split_name(name): share for name, share in shares.items()}
     if not math.isclose(sum(fractions.values()), 1, abs_tol=1e-6) or min(fractions.values()) < 0:
         raise InvalidInput(f"The shares {dict(shares)} must be fractions that add up to 1, one for each split.")
@@ -72,7 +72,6 @@ def _deal(strata: Mapping[tuple[str, ...], list[str]], fractions: Mapping[str, f
         for name in sorted(short, key=lambda name: -lag[name])[: len(sources) - sum(quotas.values())]:
             quotas[name] += 1
         totals.update(quotas)
-        # A hash gives the same order on every machine and with every library version.
-        order = sorted(sources, key=lambda source: hashlib.sha256(f"{seed}:{source}".encode()).digest())
+        order = sorted(sources, key=lambda source: text_hash(f"{seed}:{source}"))
         assigned |= zip(order, Counter(quotas).elements(), strict=True)
     return assigned

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import filelock
 
+from kairos_datasets.atomic import flush_folder, write_durably
 from kairos_datasets.corpus.card import render_card
 from kairos_datasets.corpus.folder import CARD_NAME, PENDING_NAME, WORK_DIR, Folder
 from kairos_datasets.corpus.manifest import DATA_PATH_PATTERN, MANIFEST_NAME, Manifest
@@ -16,14 +17,6 @@ from kairos_datasets.corpus.naming import SAMPLE_NAME, CorpusName, corpus_path
 from kairos_datasets.errors import CorpusLocked, CorpusNotFound, InvalidInput
 
 _LOCK_WAIT_S = 10
-
-
-def write_durably(path: Path, content: bytes | memoryview) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
 
 
 class Transaction:
@@ -53,7 +46,7 @@ class Transaction:
                 # Before there is a card, stock `datasets` would read any Parquet file it found, so these come last.
                 (self.staging / "data").replace(root / "data")
             (root / PENDING_NAME).replace(root / MANIFEST_NAME)
-            _sync(root)
+            flush_folder(root)
         self._remove_unlisted(manifest)
 
     def _move_in(self, manifest: Manifest) -> None:
@@ -62,12 +55,12 @@ class Transaction:
             (self.folder.path / name).parent.mkdir(parents=True, exist_ok=True)
             (self.staging / name).replace(self.folder.path / name)
         for parent in {parent for name in moved for parent in Path(name).parents}:
-            _sync(self.folder.path / parent)
+            flush_folder(self.folder.path / parent)
 
     def _replace(self, name: str, content: bytes) -> None:
         write_durably(self.staging / "next", content)
         (self.staging / "next").replace(self.folder.path / name)
-        _sync((self.folder.path / name).parent)
+        flush_folder((self.folder.path / name).parent)
 
     def _remove_unlisted(self, manifest: Manifest) -> None:
         listed = {file.path for file in manifest.files}
@@ -149,13 +142,3 @@ def _refuse_foreign(folder: Folder) -> None:
         raise InvalidInput(
             f"{folder.path} is not a corpus and is not empty (it holds {min(others)!r}). Choose a new or empty folder."
         )
-
-
-def _sync(folder: Path) -> None:
-    """Make renames in a folder survive a power cut. Windows has no such call."""
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

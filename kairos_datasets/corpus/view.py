@@ -8,13 +8,14 @@ from typing import Self, TypedDict, Unpack
 import pyarrow as pa
 
 from kairos_datasets.ahead import default_threads, mapped
+from kairos_datasets.checks import check_names
 from kairos_datasets.corpus.arrays import Floats, Ints, cut_by_weight
 from kairos_datasets.corpus.chunk import Chunk, locate
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.seconds import SECONDS_SCHEMA, build_seconds
 from kairos_datasets.corpus.timeline import Timeline, count_seconds
 from kairos_datasets.corpus.windows import WINDOWS_SCHEMA, WindowLength, build_windows
-from kairos_datasets.errors import InvalidInput, unknown_choice
+from kairos_datasets.errors import InvalidInput
 from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import MAX_DURATION_S, TABLES
 
@@ -60,11 +61,9 @@ class View:
 
     @classmethod
     def parse(cls, name: str, **options: Unpack[ViewOptions]) -> Self:
-        if name not in TABLES and name not in VIEWS:
-            raise unknown_choice("table or view", name, [*VIEWS, *TABLES])
+        check_names("table or view", [name], [*VIEWS, *TABLES])
+        check_names("option", options, ViewOptions.__annotations__)
         for option, value in options.items():
-            if option not in ViewOptions.__annotations__:
-                raise unknown_choice("option", option, ViewOptions.__annotations__)
             if value and _VIEW_OF_OPTION.get(option, name) != name:
                 raise InvalidInput(f"{option}= applies to the {_VIEW_OF_OPTION[option]!r} view, not to {name!r}.")
         window, stride = options.get("window", 30), options.get("stride")
@@ -138,9 +137,7 @@ def _choose_columns(name: str, columns: str | Sequence[str] | None, history: boo
     names = dict.fromkeys([*([columns] if isinstance(columns, str) else columns), *(["history"] if history else [])])
     if not names:
         raise InvalidInput(f"columns= is empty. Choose from: {', '.join(schema.names)}.")
-    for column in names:
-        if column not in schema.names:
-            raise unknown_choice(f"column of {name}", column, schema.names)
+    check_names(f"column of {name}", names, schema.names)
     return pa.schema(map(schema.field, names))
 
 

@@ -1,12 +1,12 @@
 """Where views that are too large for memory are kept on disk."""
 
-import hashlib
 import shutil
 import time
 from pathlib import Path
 
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import Manifest
+from kairos_datasets.hashing import text_hash
 from kairos_datasets.home import kairos_home
 
 # A job that started before the corpus changed may still be reading an older view.
@@ -14,7 +14,7 @@ _KEEP_OUTDATED_S = 7 * 24 * 3600
 
 
 def views_of(folder: Folder) -> Path:
-    return kairos_home() / "views" / hashlib.sha256(folder.location.encode(errors="replace")).hexdigest()[:12]
+    return kairos_home() / "views" / text_hash(folder.location, 12)
 
 
 def drop_views_before_takedown(folder: Folder, manifest: Manifest) -> None:

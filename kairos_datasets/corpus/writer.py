@@ -4,10 +4,10 @@ import contextlib
 import functools
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,7 @@ from kairos_datasets.corpus.spool import Spool
 from kairos_datasets.corpus.transaction import Transaction, check_writable, transaction
 from kairos_datasets.errors import ContentConflict, InvalidInput
 from kairos_datasets.progress import track
+from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import ANNOTATION_TABLES, VideoRecord
 from kairos_datasets.schema.taxonomy import DOMAIN_SLUGS
 
@@ -39,6 +40,12 @@ class Rows(NamedTuple):
 
     table: pa.Table
     place_of_row: Callable[[int], str]
+
+    @classmethod
+    def of(cls, table: str, placed: Sequence[tuple[Mapping[str, Any], str]]) -> Self:
+        """From each row's values and its place."""
+        rows = pa.Table.from_pylist([values for values, _ in placed], arrow_schema(table))
+        return cls(rows, [place for _, place in placed].__getitem__)
 
 
 @dataclass

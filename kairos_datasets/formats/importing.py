@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from kairos_datasets.checks import check_names, one_of
 from kairos_datasets.corpus.naming import corpus_path
 from kairos_datasets.corpus.splitting import split_name
 from kairos_datasets.corpus.writer import WriteSummary, writing
@@ -79,7 +80,7 @@ def import_corpus(
         platform=platform and platform_name(platform),
         video_id=video_id,
         benchmark=benchmark,
-        answer_format=answer_format,
+        answer_format=answer_format and one_of("answer format", answer_format, ANSWER_FORMATS),
         made_by=made_by,
         encoding=encoding,
         keys=keys or {},
@@ -87,10 +88,7 @@ def import_corpus(
     for option in FORMATS["mcq"].options:
         if getattr(options, option) and option not in spec.options:
             raise InvalidInput(f"--{option.replace('_', '-')} does not apply to the format {name}.")
-    if answer_format and answer_format not in ANSWER_FORMATS:
-        raise unknown_choice("answer format", answer_format, ANSWER_FORMATS)
-    for key in options.keys.keys() - module.FIELDS.aliases.keys():
-        raise unknown_choice("field in --key FIELD=YOUR_NAME:", key, module.FIELDS.aliases)
+    check_names("field in --key FIELD=YOUR_NAME:", options.keys, module.FIELDS.aliases)
 
     rejects = Rejects(corpus_path(corpus) if skip_invalid else None)
     with rejects, writing(corpus, replace=replace, reject=rejects if skip_invalid else None) as writer:

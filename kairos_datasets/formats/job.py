@@ -16,7 +16,6 @@ from kairos_datasets.formats.files import File, read_text
 from kairos_datasets.formats.parts import spread_over_parts
 from kairos_datasets.formats.rejects import Rejects
 from kairos_datasets.formats.rows import Fields
-from kairos_datasets.schema.arrow import to_arrow
 from kairos_datasets.schema.records import TABLES, AudioSegment, Layer, Provenance, Record, VideoRecord
 from kairos_datasets.schema.taxonomy import UNLABELED
 
@@ -102,11 +101,8 @@ class Job:
             for video, records in spread_over_parts(self.writer, draft.video, draft.place, draft.records):
                 by_table = defaultdict(list)
                 for record, place in records:
-                    by_table[_TABLE_OF_RECORD[type(record)]].append((record, place))
-                tables = {
-                    name: Rows(to_arrow(name, (record for record, _ in rows)), [place for _, place in rows].__getitem__)
-                    for name, rows in by_table.items()
-                }
+                    by_table[_TABLE_OF_RECORD[type(record)]].append((record.model_dump(), place))
+                tables = {name: Rows.of(name, rows) for name, rows in by_table.items()}
                 # A part in which nobody speaks was transcribed all the same.
                 self.add(video, tables, [_layer_of(record) for record, _ in draft.records], draft.place)
         self._drafts.clear()

@@ -2,13 +2,15 @@
 
 from typing import Any
 
+from kairos_datasets.checks import one_of
 from kairos_datasets.corpus.splitting import split_name
-from kairos_datasets.errors import InvalidInput, unknown_choice
+from kairos_datasets.errors import InvalidInput
 from kairos_datasets.formats.job import Job
 from kairos_datasets.formats.rows import Row
 from kairos_datasets.formats.values import to_id, to_seconds, to_text
 from kairos_datasets.schema.records import Label, VideoRecord
 from kairos_datasets.schema.sources import (
+    PLATFORMS,
     VIDEO_SUFFIXES,
     Source,
     source_from_file_name,
@@ -27,7 +29,6 @@ VIDEO_ALIASES = {
     "scenario": "",
     "split": "",
 }
-_PLATFORMS = ("youtube", "bilibili", "local")
 
 
 def without_video_suffix(name: str) -> str:
@@ -36,9 +37,7 @@ def without_video_suffix(name: str) -> str:
 
 
 def platform_name(name: str) -> str:
-    if name.lower() not in _PLATFORMS:
-        raise unknown_choice("platform", name, _PLATFORMS)
-    return name.lower()
+    return one_of("platform", name, PLATFORMS)
 
 
 def video_named(job: Job, name: str, *, platform: str | None = None, **fields: Any) -> VideoRecord:

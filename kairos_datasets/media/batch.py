@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 import re
 import threading
 import time
@@ -16,6 +15,7 @@ import filelock
 
 from kairos_datasets import progress
 from kairos_datasets.errors import InvalidInput
+from kairos_datasets.hashing import text_hash
 from kairos_datasets.media.client import Cancelled, Client
 from kairos_datasets.media.fetcher import Fetcher, Run
 from kairos_datasets.media.library import Library
@@ -49,7 +49,7 @@ def in_shard(videos: Sequence[VideoRecord], shard: str | None) -> list[VideoReco
 
 
 def _rank(source: Source) -> int:
-    return int.from_bytes(hashlib.sha256(source.key.encode()).digest()[:8])
+    return int(text_hash(source.key, 16), 16)
 
 
 def plan(library: Library, videos: Sequence[VideoRecord], mode: Mode, *, audio: bool = False) -> list[Task]:

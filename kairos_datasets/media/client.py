@@ -16,8 +16,7 @@ from yt_dlp.cookies import CookieLoadError
 from yt_dlp.networking.exceptions import HTTPError, RequestError
 from yt_dlp.utils import DownloadCancelled, ExtractorError, UnavailableVideoError, YoutubeDLError
 
-from kairos_datasets.corpus.places import without_secrets
-from kairos_datasets.errors import InvalidInput, StoreError
+from kairos_datasets.errors import InvalidInput, StoreError, without_secrets
 from kairos_datasets.media.messages import Kind, classify
 from kairos_datasets.media.options import FetchOptions, read_cookies, secrets_in
 from kairos_datasets.schema.sources import Source

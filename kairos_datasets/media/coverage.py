@@ -1,6 +1,5 @@
 """How much of a selection can be served, and what fetching the rest would take."""
 
-import shutil
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from kairos_datasets.media.library import Library
 from kairos_datasets.media.pace import Paused
 from kairos_datasets.media.status import State
-from kairos_datasets.media.store import store_root
+from kairos_datasets.media.store import free_bytes
 from kairos_datasets.schema.records import VideoRecord
 
 if TYPE_CHECKING:
@@ -85,11 +84,6 @@ def coverage(library: Library, videos: Sequence[VideoRecord], pauses: Mapping[st
             for name, pause in pauses.items()
         },
     )
-
-
-def free_bytes() -> int:
-    root = store_root()
-    return shutil.disk_usage(next(folder for folder in (root, *root.parents) if folder.exists())).free
 
 
 def estimate(library: Library, tasks: Sequence["Task"], *, audio: bool) -> dict[str, Any]:

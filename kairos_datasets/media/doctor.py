@@ -2,15 +2,13 @@
 
 import datetime
 import importlib.util
-import os
 from typing import NamedTuple
 
 from yt_dlp.globals import supported_js_runtimes
 from yt_dlp.version import __version__ as yt_dlp_version
 
 from kairos_datasets.media.client import JS_RUNTIMES
-from kairos_datasets.media.coverage import free_bytes
-from kairos_datasets.media.store import store_root
+from kairos_datasets.media.store import free_bytes, is_writable, store_root
 
 _STALE_AFTER_DAYS = 60
 _LOW_SPACE_BYTES = 10 * 10**9
@@ -32,7 +30,7 @@ def examine() -> list[Check]:
     )
     has_solver = importlib.util.find_spec("yt_dlp_ejs") is not None
     root, free = store_root(), free_bytes()
-    writable = os.access(next(folder for folder in (root, *root.parents) if folder.exists()), os.W_OK)
+    writable = is_writable(root)
     return [
         Check("yt-dlp", age_days <= _STALE_AFTER_DAYS, f"{yt_dlp_version}, {age_days} days old", _UPGRADE),
         Check("JavaScript runtime", any(info.supported for info in runtimes), described or "none", "pip install deno"),

@@ -9,7 +9,7 @@ import av
 from kairos_datasets.media.frames.reading import FileReader
 from kairos_datasets.media.frames.sampling import Request
 from kairos_datasets.media.own_videos import Served
-from kairos_datasets.media.probe import open_media
+from kairos_datasets.media.probe import has_sound_track
 from kairos_datasets.media.sound import sound_of
 
 _SAMPLE_RATE_HZ = 16_000
@@ -20,8 +20,7 @@ def write_excerpt(
 ) -> None:
     """With the sound, if that is held."""
     request = Request.parse(fps=fps, size=long_side)
-    with open_media(served.audio_path) as container:
-        has_sound = bool(container.streams.audio)
+    has_sound = has_sound_track(served.audio_path)
     with (
         FileReader(served.path, request, served.offset_s, duration) as reader,
         av.open(destination, "w", "mp4") as file,

@@ -2,8 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
-import os
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -13,13 +11,14 @@ import filelock
 
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.errors import StoreError, VideoUnavailable
+from kairos_datasets.hashing import text_hash
 from kairos_datasets.media.lengths import mismatch
 from kairos_datasets.media.listings import Listing
 from kairos_datasets.media.options import FetchOptions
 from kairos_datasets.media.own_videos import Folders, OwnVideos, Served, named_folders
 from kairos_datasets.media.pace import Pacer, Paused
 from kairos_datasets.media.status import State, Status, now
-from kairos_datasets.media.store import Slot, store_root
+from kairos_datasets.media.store import Slot, is_writable, store_root
 from kairos_datasets.schema.records import VideoRecord
 from kairos_datasets.schema.sources import Source
 
@@ -154,9 +153,7 @@ class Library:
     def peers(self, platform: str) -> Iterator[Source]:
         """The corpus's sources that are most likely to be up."""
         keys = {key for shard in self.folder.manifest().shards for key in shard.sources if key.startswith(platform)}
-        sources = [
-            Source.from_key(key) for key in sorted(keys, key=lambda key: hashlib.sha256(key.encode()).digest())[:200]
-        ]
+        sources = [Source.from_key(key) for key in sorted(keys, key=text_hash)[:200]]
         states = {source: (latest := self.slot(source).read().latest) and latest.state for source in sources}
         yield from (source for state in ("available", None, "blocked") for source in sources if states[source] == state)
 
@@ -170,7 +167,7 @@ class Library:
 
     def _download(self, slot: Slot, video: VideoRecord, audio: bool) -> None:
         try:
-            if not os.access(next(folder for folder in slot.folder.parents if folder.exists()), os.W_OK):
+            if not is_writable(slot.folder.parent):
                 return
             with slot.work_lock():
                 # Whoever held the lock has probably fetched it.

@@ -5,7 +5,6 @@ that same corpus: the same place, holding a manifest with the same id.
 """
 
 import contextlib
-import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -14,6 +13,7 @@ import filelock
 from kairos_datasets.atomic import replacing
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.view_cache import drop_views_before_takedown
+from kairos_datasets.hashing import text_hash
 from kairos_datasets.home import kairos_home
 from kairos_datasets.media.status import Finding
 from kairos_datasets.media.store import Slot, store_root
@@ -23,7 +23,7 @@ from kairos_datasets.schema.sources import Source
 class Listing:
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self._name = hashlib.sha256(f"{folder.location}\n{folder.manifest().corpus_id}".encode()).hexdigest()[:24]
+        self._name = text_hash(f"{folder.location}\n{folder.manifest().corpus_id}", 24)
         self._known: set[str] = set()
 
     def add(self, sources: Iterable[Source]) -> None:

@@ -50,6 +50,11 @@ def only_stream(container: av.container.InputContainer, kind: str, path: Path) -
     return best
 
 
+def has_sound_track(path: Path) -> bool:
+    with open_media(path) as container:
+        return bool(container.streams.audio)
+
+
 def quick_duration(path: Path) -> float:
     """The duration that a file's header states for its video, or else the measured one."""
     with open_media(path) as container:

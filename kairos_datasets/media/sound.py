@@ -9,8 +9,9 @@ import av
 import numpy as np
 import numpy.typing as npt
 
+from kairos_datasets.checks import whole_number
 from kairos_datasets.errors import InvalidInput, UnreadableVideo
-from kairos_datasets.media.frames.sampling import clip_span, whole_number
+from kairos_datasets.media.frames.sampling import clip_span
 from kairos_datasets.media.frames.track import Track
 from kairos_datasets.media.probe import only_stream, open_media, probe
 

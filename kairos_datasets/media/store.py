@@ -4,8 +4,8 @@ Every path inside is relative and every change is a rename, so a store can be mo
 """
 
 import contextlib
-import hashlib
 import json
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ import filelock
 
 from kairos_datasets.atomic import replacing
 from kairos_datasets.errors import FormatTooNew
+from kairos_datasets.hashing import text_hash
 from kairos_datasets.home import kairos_home
 from kairos_datasets.media.status import Status
 from kairos_datasets.schema.sources import Source
@@ -23,6 +24,18 @@ from kairos_datasets.schema.sources import Source
 
 def store_root() -> Path:
     return kairos_home().absolute() / "store"
+
+
+def is_writable(folder: Path) -> bool:
+    return os.access(_nearest_existing(folder), os.W_OK)
+
+
+def free_bytes() -> int:
+    return shutil.disk_usage(_nearest_existing(store_root())).free
+
+
+def _nearest_existing(folder: Path) -> Path:
+    return next(each for each in (folder, *folder.parents) if each.exists())
 
 
 def size_bytes(path: Path) -> int:
@@ -35,7 +48,7 @@ class Slot:
     def __init__(self, root: Path, source: Source) -> None:
         self.source = source
         # Ids differ by case alone and may start with a dash; the hash and the prefix make safe names of them.
-        digest = hashlib.sha256(source.key.encode()).hexdigest()[:12]
+        digest = text_hash(source.key, 12)
         name = f"{source.platform}_{re.sub(r'[^A-Za-z0-9_-]', '_', source.id)[:40]}-{digest}"
         self.folder = root / source.platform / digest[:2] / name
         self.staging, self.derived = self.folder / "staging", self.folder / "derived"

@@ -1,6 +1,5 @@
 """A model by name, with its limit on concurrency, its token counts and its cached replies."""
 
-import hashlib
 import importlib
 import os
 import re
@@ -11,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from kairos_datasets.corpus.places import without_secrets
-from kairos_datasets.errors import InvalidInput, ModelError, unknown_choice
+from kairos_datasets.errors import InvalidInput, ModelError, unknown_choice, without_secrets
+from kairos_datasets.hashing import text_hash
 from kairos_datasets.home import kairos_home
 from kairos_datasets.models.messages import Backend, Prompt, Refusal, Reply, Video
 from kairos_datasets.models.replies import ReplyCache
@@ -43,7 +42,7 @@ class Model:
         self.name = f"{kind}:{Path(model).name if os.path.isabs(model) or Path(model).exists() else model}"  # noqa: PTH117
         """Without the server or any local path, so that it can be published."""
         server = without_secrets(url or os.environ.get(_BACKENDS[kind], ""))
-        self.identity = hashlib.sha256(f"{kind}\n{model}\n{server}".encode()).hexdigest()[:16]
+        self.identity = text_hash(f"{kind}\n{model}\n{server}", 16)
         """Tells apart models of one name on different servers."""
         self.usage = Counter(calls=0, cached=0, input_tokens=0, output_tokens=0)
         """Tokens count only for calls that were really made."""

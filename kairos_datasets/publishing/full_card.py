@@ -13,6 +13,7 @@ from kairos_datasets.corpus.places import HubPlace, Place
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.schema.arrow import arrow_schema
+from kairos_datasets.schema.records import TABLES
 from kairos_datasets.stats.compute import compute_stats
 
 _GENERATED_KEYS = ("configs", "dataset_info")
@@ -56,8 +57,6 @@ def full_card(
 def _features() -> dict[str, Any]:
     import datasets
     from huggingface_hub import DatasetCardData
-
-    from kairos_datasets.schema.records import TABLES
 
     infos = {
         name: datasets.DatasetInfo(features=datasets.Features.from_arrow_schema(arrow_schema(name))) for name in TABLES

@@ -25,6 +25,7 @@ DomainSlug = Annotated[str, Field(pattern=f"^({'|'.join(DOMAIN_SLUGS)})$")]
 SplitName = Annotated[str, Field(pattern=SPLIT_PATTERN)]
 Layer = Literal["shots", "frames", "entities", "speech", "ambient", "captions", "qa"]
 EntityType = Literal["person", "animal", "object", "vehicle", "text", "location", "food", "clothing"]
+Technique = Literal["cut", "fade", "dissolve", "wipe"]
 Sampler = Literal[
     "ref_perception",
     "ref_ocr",
@@ -145,7 +146,7 @@ class Shot(Record):
     last_frame: Index | None = None
     transition: str | None = None
     """How and why the previous shot gives way to this one."""
-    technique: Literal["cut", "fade", "dissolve", "wipe"] | None = None
+    technique: Technique | None = None
 
 
 class Frame(Record):

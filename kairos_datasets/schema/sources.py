@@ -1,12 +1,13 @@
 """Sources: the uploads and files that videos are windows on, and the addresses that name them."""
 
 import re
-from typing import Any, Literal, NamedTuple, Self, cast
+from typing import Any, Literal, NamedTuple, Self, cast, get_args
 from urllib.parse import parse_qs, urlsplit
 
 from kairos_datasets.errors import InvalidInput
 
 Platform = Literal["youtube", "bilibili", "local"]
+PLATFORMS = get_args(Platform)
 ID_PATTERNS = {"youtube": r"[A-Za-z0-9_-]{11}", "bilibili": r"BV[A-Za-z0-9]{10}"}
 PART_LENGTH_S = 1800
 VIDEO_SUFFIXES = (

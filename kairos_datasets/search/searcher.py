@@ -15,14 +15,15 @@ from kairos_datasets.atomic import replacing
 from kairos_datasets.bench.answering import uniform_times
 from kairos_datasets.bench.answers import lettered
 from kairos_datasets.bench.questions import Item
+from kairos_datasets.checks import check_names, one_of, whole_number
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.corpus.chunk import locate
 from kairos_datasets.corpus.notes import read_notes
-from kairos_datasets.errors import InvalidInput, ModelError, VideoUnavailable, unknown_choice
+from kairos_datasets.errors import InvalidInput, ModelError, VideoUnavailable
 from kairos_datasets.media.frames.cache import compressed, fingerprint
 from kairos_datasets.media.frames.of_videos import open_video
 from kairos_datasets.media.frames.reading import Reader
-from kairos_datasets.media.frames.sampling import Request, whole_number
+from kairos_datasets.media.frames.sampling import Request
 from kairos_datasets.media.library import Library
 from kairos_datasets.models import Image, Model, Prompt
 from kairos_datasets.models.structured import TEXT, first_object, object_schema
@@ -83,10 +84,8 @@ class Searcher:
 
     @classmethod
     def parse(cls, library: Library, method: str, **options: Unpack[SearchOptions]) -> Self:
-        if (method := method.lower()) not in get_args(Method):
-            raise unknown_choice("method", method, get_args(Method))
-        for name in options.keys() - SearchOptions.__annotations__.keys():
-            raise unknown_choice("option", name, SearchOptions.__annotations__)
+        method = one_of("method", method, get_args(Method))
+        check_names("option", options, SearchOptions.__annotations__)
         given: Any = {name: value for name, value in options.items() if value is not None}
         useless = {"embedder"} if method in ("uniform", "tstar") else set()
         if method in ("uniform", "annotations"):

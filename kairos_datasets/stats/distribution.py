@@ -16,11 +16,9 @@ def describe(values: Floats, edges: Sequence[float]) -> dict[str, Any]:
     figures: dict[str, Any] = {"count": len(known), "unknown": len(values) - len(known)}
     if not len(known):
         return figures | dict.fromkeys(("mean", "median", "min", "max", "percentiles", "histogram"))
-    ranks = np.array(_PERCENTILES) / 100 * (len(known) - 1)
-    below, above = known[np.floor(ranks).astype(int)], known[np.ceil(ranks).astype(int)]
-    percentiles = dict(
-        zip((f"p{n}" for n in _PERCENTILES), (below + (above - below) * (ranks % 1)).tolist(), strict=True)
-    )
+    percentiles = {
+        f"p{n}": float(value) for n, value in zip(_PERCENTILES, np.percentile(known, _PERCENTILES), strict=True)
+    }
     counts = np.diff([*np.searchsorted(known, edges), len(known)]).tolist()
     return figures | {
         "mean": float(known.mean()),

@@ -1,7 +1,6 @@
 """What all exports share: a destination that appears whole or not at all, and safe names inside it."""
 
 import contextlib
-import hashlib
 import re
 import shutil
 import tempfile
@@ -12,6 +11,7 @@ from typing import Any
 
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.errors import InvalidInput
+from kairos_datasets.hashing import text_hash
 from kairos_datasets.progress import track
 from kairos_datasets.schema.records import VideoRecord
 
@@ -60,7 +60,7 @@ class Names:
         if video_id not in self._names:
             name = re.sub(r"[^\w-]", "_", video_id)[:60]
             if name != video_id or name.casefold() in self._taken or _RESERVED_ON_WINDOWS.fullmatch(name):
-                name += "~" + hashlib.sha256(video_id.encode()).hexdigest()[:10]
+                name += "~" + text_hash(video_id, 10)
             self._taken.add(name.casefold())
             self._names[video_id] = name
         return self._names[video_id]

@@ -20,12 +20,12 @@ from kairos_datasets.formats.rows import Fields, Row
 from kairos_datasets.formats.tables import checked_rows, json_lines
 from kairos_datasets.formats.values import to_bool, to_int, to_seconds, to_text
 from kairos_datasets.schema.arrow import arrow_schema
-from kairos_datasets.schema.records import MAX_DURATION_S, Shot
+from kairos_datasets.schema.records import MAX_DURATION_S, Technique
 
 # A sample taken at 2.97 s is second 3.
 _EARLY_S = 0.1
 _TYPES = {"timestamp": pa.float64(), "shot_id": pa.int64(), "is_reference": pa.bool_(), "description": pa.string()}
-_TECHNIQUES = get_args(get_args(Shot.model_fields["technique"].annotation)[0])
+_TECHNIQUES = get_args(Technique)
 
 
 def second_of(time_s: Any) -> Any:

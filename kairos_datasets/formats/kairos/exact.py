@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import orjson
-import pyarrow as pa
 
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.writer import Rows
@@ -16,7 +15,6 @@ from kairos_datasets.formats.files import File, parse_json, read_bytes
 from kairos_datasets.formats.job import Job
 from kairos_datasets.formats.kairos import keys
 from kairos_datasets.formats.tables import json_lines
-from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import ANNOTATION_TABLES, TABLES, VideoRecord
 
 MARK = "kairos_datasets_export"
@@ -99,9 +97,8 @@ def read_folder(job: Job, folder: File, stated: Mapping[str, Any]) -> None:
             placed = []
             for place, row in _rows_in(job, name, file):
                 with job.checking(place, row):
-                    placed.append((place, TABLES[name].model_validate(row | {"video_id": video.video_id}).model_dump()))
-            table = pa.Table.from_pylist([row for _, row in placed], arrow_schema(name))
-            tables[name] = Rows(table, [place for place, _ in placed].__getitem__)
+                    placed.append((TABLES[name].model_validate(row | {"video_id": video.video_id}).model_dump(), place))
+            tables[name] = Rows.of(name, placed)
     job.add(video, tables, [], str(folder))
 
 

@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from kairos_datasets.ahead import mapped
 from kairos_datasets.corpus.merge_video import TOLERANCE_S
 from kairos_datasets.corpus.writer import Rows
@@ -28,7 +26,6 @@ from kairos_datasets.formats.tables import rows_from_json
 from kairos_datasets.formats.values import is_blank, to_int, to_list, to_seconds, to_text
 from kairos_datasets.formats.video_fields import video_of_row
 from kairos_datasets.progress import track
-from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import Layer, VideoRecord
 from kairos_datasets.schema.sources import PART_LENGTH_S, source_from_id
 
@@ -75,14 +72,14 @@ class _Reader:
             video = video.model_copy(
                 update={"duration": max(shot["end"] for shot, _ in shots), "duration_is_inferred": True}
             )
-        tables = {"frames": described.frames, "shots": _rows("shots", shots)}
+        tables = {"frames": described.frames, "shots": Rows.of("shots", shots)}
         layers: list[Layer] = ["shots", "frames"]
         if (path := folder / keys.ENTITIES_FILE).is_file():
-            tables["entities"] = _rows("entities", list(self._entities(path, described)))
+            tables["entities"] = Rows.of("entities", list(self._entities(path, described)))
             layers.append("entities")
         if (path := folder / keys.AUDIO_FILE).is_file():
             segments, kinds = self._audio(path, described.offset_s)
-            tables["audio"] = _rows("audio", segments)
+            tables["audio"] = Rows.of("audio", segments)
             layers += kinds
         job.add(video, tables, layers, str(folder))
 
@@ -214,8 +211,3 @@ def _details(value: Any) -> str:
     if isinstance(value, dict):
         return "; ".join(f"{name}: {detail}" for name, detail in value.items())
     return "; ".join(map(to_text, value)) if isinstance(value, list) else to_text(value)
-
-
-def _rows(table: str, placed: Placed) -> Rows:
-    rows = pa.Table.from_pylist([values for values, _ in placed], arrow_schema(table))
-    return Rows(rows, [place for _, place in placed].__getitem__)

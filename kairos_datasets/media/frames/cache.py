@@ -20,6 +20,7 @@ from kairos_datasets.ahead import default_threads, in_order
 from kairos_datasets.atomic import replacing
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.errors import StoreError, UnreadableVideo
+from kairos_datasets.hashing import text_hash
 from kairos_datasets.media.frames import cache_limit
 from kairos_datasets.media.frames.reading import FileReader, Reader
 from kairos_datasets.media.frames.sampling import EPSILON_S, Pixels, Request
@@ -44,7 +45,7 @@ class Pack:
         self.first_second = math.floor(offset_s + EPSILON_S)
         self.phase_s = max(0.0, round(offset_s - self.first_second, 6))
         setting = (fingerprint(file), request.size, request.decoder, self.phase_s, _QUALITY)
-        self.path = slot.derived / f"frames-{hashlib.sha256(repr(setting).encode()).hexdigest()[:16]}.arrow"
+        self.path = slot.derived / f"frames-{text_hash(repr(setting), 16)}.arrow"
 
     def open(self) -> pa.ipc.RecordBatchFileReader | None:
         try:

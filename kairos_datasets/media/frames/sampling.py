@@ -3,14 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Literal, Self, TypedDict, Unpack, get_args
 
 import numpy as np
 import numpy.typing as npt
 
+from kairos_datasets.checks import check_names, whole_number
 from kairos_datasets.corpus.arrays import Floats
-from kairos_datasets.errors import InvalidInput, unknown_choice
+from kairos_datasets.errors import InvalidInput
 
 Size = int | tuple[int, int] | None
 Decoder = Literal["pyav", "decord"]
@@ -52,8 +53,7 @@ class Request:
 
     @classmethod
     def parse(cls, **options: Unpack[FrameOptions]) -> Self:
-        for name in options.keys() - FrameOptions.__annotations__.keys():
-            raise unknown_choice("option", name, FrameOptions.__annotations__)
+        check_names("option", options, FrameOptions.__annotations__)
         times, fps, count, threads = (options.get(name) for name in ("times", "fps", "count", "threads"))
         if sum(value is not None for value in (times, fps, count)) != 1:
             raise InvalidInput("Give exactly one of times=, fps= and count=.")
@@ -61,8 +61,7 @@ class Request:
             raise InvalidInput("start= and end= go with fps= or count=, not with times=.")
         if fps is not None and not (isinstance(fps, Real) and 0 < float(fps) < math.inf):
             raise InvalidInput(f"fps={fps!r} must be a number above 0.")
-        if (decoder := options.get("decoder", "pyav")) not in get_args(Decoder):
-            raise unknown_choice("decoder", decoder, get_args(Decoder))
+        check_names("decoder", [decoder := options.get("decoder", "pyav")], get_args(Decoder))
         return cls(
             None if times is None else _seconds(times),
             None if fps is None else float(fps),
@@ -93,12 +92,6 @@ def clip_span(start: float, end: float | None, duration: float, name: object) ->
         until = "the end" if end is None else f"{end:g} s"
         raise InvalidInput(f"The span from {start:g} s to {until} holds nothing of {name}, which lasts {duration:g} s.")
     return start, clipped
-
-
-def whole_number(what: str, value: object, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
-        raise InvalidInput(f"{what} must be a whole number from 1 to {most:,}, not {value!r}.")
-    return int(value)
 
 
 def _seconds(times: object) -> Floats:
