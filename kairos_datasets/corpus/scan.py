@@ -1,5 +1,6 @@
 """Tables and views as Polars queries."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -15,10 +16,17 @@ def scan(selection: Selection, view: View) -> pl.LazyFrame:
     empty = pl.DataFrame(view.schema.empty_table())
     if view.name in VIEWS or selection.folder.is_remote:
 
-        def batches(columns: list[str] | None, predicate: pl.Expr | None, *_: int | None) -> Iterator[pl.DataFrame]:
+        def batches(
+            columns: list[str] | None, predicate: pl.Expr | None, first_rows: int | None, _: int | None
+        ) -> Iterator[pl.DataFrame]:
+            """Polars leaves all three steps to its source: the columns, the first rows, and then the filter."""
             narrowed = replace(view, schema=pa.schema(map(view.schema.field, columns or view.schema.names)))
+            left = sys.maxsize if first_rows is None else first_rows
             for table in narrowed.batches(selection.folder, selection.video_ids()):
-                yield pl.DataFrame(table) if predicate is None else pl.DataFrame(table).filter(predicate)
+                rows = pl.DataFrame(table[:left])
+                yield rows if predicate is None else rows.filter(predicate)
+                if (left := left - len(rows)) == 0:
+                    return
 
         return register_io_source(batches, schema=empty.schema)
 
