@@ -225,3 +225,19 @@ def test_a_stream_takes_the_other_operations_of_datasets(sample):
     assert list(datasets.concatenate_datasets([stream(), stream()])) == plain * 2
     assert list(datasets.interleave_datasets([stream(), stream()]))[::2] == plain
     assert [n for batch in stream().batch(50) for n in batch["second"]] == [row["second"] for row in plain]
+
+
+def test_resharding_gives_each_video_a_shard(stream, expected):
+    resharded = stream.reshard()
+    assert resharded.num_shards == len({row["video_id"] for row in expected}) > stream.num_shards
+    assert list(resharded) == expected
+
+
+def test_a_query_on_a_view_takes_its_first_rows_before_it_filters(sample):
+    query, seconds = open_corpus(sample).scan("seconds"), rows("seconds", sample)
+    assert query.head(30).collect().to_dicts() == seconds[:30]
+    assert query.head(30).filter("is_reference").collect().to_dicts() == [r for r in seconds[:30] if r["is_reference"]]
+    assert (
+        query.filter(second=3).head(5).select("video_id").collect()["video_id"].to_list()
+        == [row["video_id"] for row in seconds if row["second"] == 3][:5]
+    )

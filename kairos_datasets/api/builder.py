@@ -24,13 +24,17 @@ class _Tables(ArrowExamplesIterable):  # type: ignore[misc]
 
     def shuffle_data_sources(self, *arguments: Any, **options: Any) -> "_Tables":
         # A shuffle reads ten shards side by side, and reading ahead in each would multiply its memory.
-        kwargs = super().shuffle_data_sources(*arguments, **options).kwargs | {"ahead": False}
-        return _Tables(self.generate_tables_fn, kwargs, self._features)
+        return self._with(super().shuffle_data_sources(*arguments, **options).kwargs | {"ahead": False})
 
     def shard_data_sources(self, *arguments: Any, **options: Any) -> "_Tables":
-        return _Tables(
-            self.generate_tables_fn, super().shard_data_sources(*arguments, **options).kwargs, self._features
-        )
+        return self._with(super().shard_data_sources(*arguments, **options).kwargs)
+
+    def reshard_data_sources(self) -> "_Tables":
+        single = [(video_id,) for shard in self.kwargs["shards"] for video_id in shard]
+        return self._with(self.kwargs | {"shards": single or [()]})
+
+    def _with(self, kwargs: dict[str, Any]) -> "_Tables":
+        return _Tables(self.generate_tables_fn, kwargs, self._features)
 
 
 class KairosBuilder(datasets.ArrowBasedBuilder):  # type: ignore[misc]

@@ -77,6 +77,9 @@ class FrameStream(datasets.IterableDataset):  # type: ignore[misc]
     def shuffle(self, *arguments: Any, **options: Any) -> "FrameStream":
         return FrameStream(self._parts[0].shuffle(*arguments, **options), *self._parts[1:])
 
+    def reshard(self) -> "FrameStream":
+        return FrameStream(self._parts[0].reshard(), *self._parts[1:])
+
     def skip(self, n: int) -> Any:
         # Where rows may be left out, their number is only known after decoding.
         return FrameStream(self._parts[0].skip(n), *self._parts[1:]) if self._parts[3] is None else super().skip(n)
