@@ -224,3 +224,9 @@ def test_prompts_that_always_fail_do_not_stop_a_rerun(chat):
     for _ in range(2):
         found = list(Model(chat.spec, concurrency=1).ask_all(prompts))
         assert sum(isinstance(reply, ModelError) for reply in found) == 50
+
+
+def test_half_a_character_in_a_reply_does_not_stop_a_run(chat, model):
+    chat.answer = lambda request: "B \ud83d"
+    assert [model("openai").ask("Which?").text for _ in range(2)] == ["B ?"] * 2
+    assert len(chat.log) == 1

@@ -74,6 +74,8 @@ class Model:
         try:
             with self._slots:
                 reply = self._connected().complete(prompt)
+            # A reply that is cut short may end in half a surrogate pair, which could not be stored.
+            reply = reply._replace(text=reply.text.encode(errors="replace").decode())
             self._count(calls=1, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens)
             if reply.is_cut_short and not re.sub(r"(?s)<think>.*?(</think>|$)", "", reply.text).strip():
                 raise ModelError(f"it used all {prompt.max_tokens} tokens before it answered; allow more")
