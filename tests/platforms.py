@@ -180,7 +180,7 @@ class World:
         return (200, replies[url.path]) if url.path in replies else (404, "")
 
     def _bilibili(self, name, url, how):
-        pages = [{"page": n, "cid": 10 + n} for n in (1, 2)]
+        pages = [{"page": n, "cid": 10 + n} for n in range(1, how.get("pages", 2) + 1)]
         data = {
             "bvid": name,
             "aid": 2,
@@ -214,7 +214,7 @@ class World:
         replies = {
             "/x/player/pagelist": {"data": pages},
             "/x/web-interface/nav": {"data": {"wbi_img": keys}},
-            "/x/web-interface/view": {"code": how.get("api", 0)},
+            "/x/web-interface/view": {"code": how.get("api", 0), "data": data},
             "/x/player/wbi/playurl": {"code": how.get("play_code", 0), "data": play},
             "/x/player/wbi/v2": {"data": {}},
             "/x/web-interface/wbi/view/detail": {"data": {}},

@@ -281,3 +281,15 @@ def test_imported_files_are_found_again_but_no_id_leads_outside_the_folders():
 
 def test_sample_videos_are_drawn_on_demand(sample):
     assert open_corpus(sample).video("synthetic-arts-1").fetch().stat().st_size > 10_000
+
+
+@pytest.mark.parametrize("option", ["--max-filesize 1", "--reject-title t"])
+def test_a_video_that_the_users_options_pass_over_is_not_taken_for_a_block(world, kairos, option):
+    list_videos(A)
+    (reason,) = kairos("fetch", "--yt-dlp-args", option, "--json")["reasons"]
+    assert (reason["status"], "options" in reason["reason"]) == ("unknown", True)
+
+
+def test_yt_dlp_cannot_be_told_to_stop_halfway(world):
+    list_videos(A)
+    assert open_corpus(fetch_options=FetchOptions(yt_dlp="--max-downloads 1")).video(A).fetch().exists()

@@ -132,7 +132,7 @@ CASES = [
     (B, {"page": '<script>window._riskdata_ = {"v_voucher": "x"}</script>'}, "blocked", "rate limit", True),
     (B, {"play_code": -352}, "blocked", "No video formats", True),
     (B, {"no_streams": True}, "blocked", "No video formats", False),
-    (f"{B}_p9", {}, "blocked", "No video formats", False),
+    (f"{B}_p9", {}, "gone", "lists no page 9", False),
 ]
 
 

@@ -213,3 +213,12 @@ def test_a_takedown_reaches_batches_that_were_made_ahead():
         "video000004",
         "video000005",
     }
+
+
+def test_a_page_that_its_upload_no_longer_has_is_gone(world):
+    corpus = list_videos(B, f"{B}_p2")
+    corpus.fetch()
+    world.set(B, no_streams=True)
+    assert corpus.check(all=True).usable == [B, f"{B}_p2"]
+    world.set(B, pages=1)
+    assert corpus.check(all=True).videos == {B: "available", f"{B}_p2": "gone"}

@@ -14,7 +14,7 @@ from urllib.parse import quote
 import yt_dlp
 from yt_dlp.cookies import CookieLoadError
 from yt_dlp.networking.exceptions import HTTPError, RequestError
-from yt_dlp.utils import DownloadCancelled, ExtractorError, UnavailableVideoError, YoutubeDLError
+from yt_dlp.utils import DownloadCancelled, ExtractorError, UnavailableVideoError, YoutubeDLError, traverse_obj
 
 from kairos_datasets.errors import InvalidInput, StoreError, without_secrets
 from kairos_datasets.media.messages import Kind, classify
@@ -37,7 +37,7 @@ _FIXED = {
     **dict.fromkeys(("quiet", "noprogress"), True),
     **dict.fromkeys(("ignoreerrors", "ignore_no_formats_error", "skip_unavailable_fragments", "simulate"), False),
     **dict.fromkeys(("skip_download", "verbose", "debug_printtraffic", "write_pages", "nopart"), False),
-    **dict.fromkeys(("download_archive", "match_filter"), None),
+    **dict.fromkeys(("download_archive", "match_filter", "max_downloads", "break_on_reject"), None),
 }
 _BILIBILI_CODES = {
     **dict.fromkeys((62002, 62012), Kind.REMOVED),
@@ -118,6 +118,9 @@ class Client:
             raise Failure(
                 Kind.OTHER, "The address leads to a playlist, a live stream or another site, not to one video"
             )
+        # yt-dlp also extracts a page that its upload no longer has, only without formats.
+        if (source.page or 1) > 1 and not info.get("formats"):
+            raise self._failure("The page has no streams")
         return info
 
     def download(self, info: dict[str, Any], folder: Path, *, video: bool, audio: bool) -> dict[str, dict[str, Any]]:
@@ -136,7 +139,9 @@ class Client:
                 partial.unlink()
             raise
         # yt-dlp leaves out of each download the keys that it shares with the whole.
-        streams = [result | stream for stream in result.get("requested_downloads", ()) if "filepath" in stream]
+        streams = [result | stream for stream in result.get("requested_downloads", ())]
+        if not streams or not all("filepath" in stream for stream in streams):
+            raise self._failure("The yt-dlp options given, such as a limit on size or date, pass it over", Kind.OTHER)
         found = {"audio" if stream.get("vcodec") == "none" else "video": stream for stream in streams}
         if video and "video" not in found:
             raise self._failure("Requested format is not available")
@@ -154,6 +159,9 @@ class Client:
             return kind, f"oEmbed answers {status or 'nothing'}"
         status, body = self._get(f"https://api.bilibili.com/x/web-interface/view?bvid={source.id}")
         code = -412 if status == 412 else (body or {}).get("code")
+        pages = traverse_obj(body, ("data", "pages", ..., "page", {int}))
+        if code == 0 and pages and source.page not in pages:
+            return Kind.REMOVED, f"Bilibili's API lists no page {source.page}"
         # -404 is left out on purpose: Bilibili also gives it to viewers in other regions.
         kind = None if code == 0 else _BILIBILI_CODES.get(code, Kind.OTHER) if isinstance(code, int) else Kind.OTHER
         return kind, f"Bilibili's API answers {code if isinstance(code, int) else status or 'nothing'}"

@@ -38,7 +38,7 @@ _PATTERNS = {
     Kind.TRANSFER: (
         r"unable to download video data",
         r"got error:|giving up after|fragment \d+ not found",
-        r"did not get any data blocks|downloaded file is empty",
+        r"did not get any data blocks|downloaded file is empty|content too short",
     ),
     Kind.CLIENT: (
         r"no video formats found|requested format is not available",
@@ -65,7 +65,7 @@ _PATTERNS = {
         # Nothing confirms this wording, so it is not trusted alone.
         r"uploader has closed their youtube account",
         r"may be deleted or geo-restricted|keyerror\('(bvid|videoinfo)'\)",
-        r"unable to extract initial state|unable to download webpage: http error 404",
+        r"unable to extract initial state|unable to download webpage: http error 404|page has no streams",
     ),
     Kind.OUTAGE: (r"unable to download (api page|webpage|json metadata)",),
 }
