@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import fnmatch
 import hashlib
 import json
 import re
@@ -76,7 +77,8 @@ class _Handler(BaseHTTPRequestHandler):
     def answer(self, url, body):
         hub, is_owner = self.server, self.headers.get("Authorization") == f"Bearer {TOKEN}"
         if url.path == "/api/validate-yaml":
-            return 200, {}, {}
+            errors = [{"message": '"license" must be one of [mit]'}] * ("license: made-up" in body.decode())
+            return 400 if errors else 200, {"errors": errors}, {}
         if url.path.startswith("/blobs/"):
             hub.blobs[hashlib.sha256(body).hexdigest()] = body
             return 200, {}, {}
@@ -120,14 +122,16 @@ class _Handler(BaseHTTPRequestHandler):
     def write(self, repo, action, body, sha, files):
         hub, files = self.server, dict(files)
         if action == "preupload":
-            modes = {
-                f["path"]: "lfs" if f["path"].endswith(".parquet") else "regular" for f in json.loads(body)["files"]
-            }
-            return (
-                200,
-                {"files": [{"path": p, "uploadMode": mode, "shouldIgnore": False} for p, mode in modes.items()]},
-                {},
-            )
+            asked = json.loads(body)
+            ignored = (asked.get("gitIgnore") or files.get(".gitignore", b"").decode()).splitlines()
+            found = [
+                {"path": path, "uploadMode": "lfs" if path.endswith(".parquet") else "regular"}
+                | {"shouldIgnore": any(fnmatch.fnmatch(path, pattern) for pattern in ignored)}
+                for path in (file["path"] for file in asked["files"])
+            ]
+            return 200, {"files": found}, {}
+        if action == "commit" and len(body.splitlines()) > 256:
+            return 504, {}, {}
         if action == "super-squash":
             hub.repos[repo]["commits"].clear()
         for item in map(json.loads, body.splitlines() if action == "commit" else ()):

@@ -2,6 +2,7 @@
 
 import functools
 import http.server
+import itertools
 import json
 import os
 import pickle
@@ -120,8 +121,9 @@ def test_only_listed_files_go_up_privately_and_once(hub, local, kairos):
     assert not any(os.getcwd().encode() in data for data in published.values())  # noqa: PTH109
     assert content(REPO) == content("local")
     assert open_corpus(f"hf://datasets/{REPO}").validate().ok
+    commits = list(hub.repos[REPO]["commits"])
     assert not local.publish(REPO).changed
-    assert len(hub.repos[REPO]["commits"]) == 2
+    assert list(hub.repos[REPO]["commits"]) == commits
     assert "is private" in kairos("publish", REPO, "--corpus", "local", "--public", code=1)
     assert local.publish("org/open", public=True).private is False
     assert len(open_corpus("org/open", token=False)) == 25
@@ -160,6 +162,60 @@ def test_an_interrupted_upload_shows_nothing_and_resumes(hub, local):
     kept, hub.trouble, hub.log[:] = len(hub.blobs), lambda *_: None, []
     local.publish(REPO)
     assert sum(method == "PUT" for method, *_ in hub.log) == len(hub.blobs) - kept
+    assert content(REPO) == content("local")
+
+
+def test_many_files_go_up_in_several_commits_that_are_each_a_whole_version(hub, local):
+    local.publish(REPO)
+    first = list(hub.repos[REPO]["commits"])
+    before = content("local")
+    local.split({"a": 0.5, "b": 0.5})
+    local.publish(REPO)
+    seen = [content(f"{REPO}@{sha}") for sha in list(hub.repos[REPO]["commits"])[len(first) :]]
+    assert len(seen) > 2
+    assert [found for found, _ in itertools.groupby(seen)] == [before, content("local")]
+    assert len(hub.files(REPO)) == len(list(Path("local").rglob("*.parquet"))) + 3
+    # Until the first version is there, stock `datasets` is told of no file.
+    assert b"the-corpus-is-empty" in hub.files(REPO, first[1])["README.md"]
+
+
+@pytest.mark.parametrize("where", ["hub", "folder"])
+def test_a_first_publication_beside_the_owners_card_resumes(hub, local, where):
+    card = "---\nextra_gated_prompt: Agree\n---\nMy own words."
+    if where == "hub":
+        hub.repos[REPO] = {"private": True, "commits": {}}
+        hub.commit(REPO, {"README.md": card.encode(), ".gitignore": b"data/*\n*.json"})
+        hub.trouble = lambda method, path: 403 if len(hub.repos[REPO]["commits"]) == 2 else None
+    else:
+        write("out/README.md", card)
+    destination = REPO if where == "hub" else "out"
+    with pytest.MonkeyPatch.context() as patch, pytest.raises((InvalidInput, CorpusUnreachable)):
+        patch.setattr("fsspec.implementations.local.LocalFileSystem.pipe_file", failing_after(20))
+        local.publish(destination)
+    hub.trouble = lambda *_: None
+    local.publish(destination)
+    assert content(destination) == content("local")
+    published = hub.files(REPO)["README.md"].decode() if where == "hub" else Path("out/README.md").read_text()
+    assert "extra_gated_prompt: Agree" in published
+    assert published.endswith("My own words.")
+
+
+def failing_after(count):
+    calls = itertools.count()
+
+    def write_file(system, path, data):
+        if next(calls) >= count:
+            raise PermissionError("no more")
+        Path(path).write_bytes(data)
+
+    return write_file
+
+
+def test_publishing_sits_out_brief_trouble_and_explains_a_refused_card(hub, local, kairos):
+    troubled = set()
+    hub.trouble = lambda method, path: None if path in troubled else troubled.add(path) or 503
+    assert '"license" must be' in kairos("publish", REPO, "--corpus", "local", "--license", "made-up", code=1)
+    local.publish(REPO, license="mit")
     assert content(REPO) == content("local")
 
 

@@ -1,5 +1,6 @@
 """Where a published corpus lies: a Hub repository or an fsspec URL."""
 
+import json
 import os
 import re
 from abc import ABC, abstractmethod
@@ -16,7 +17,7 @@ T = TypeVar("T")
 Span = tuple[int, int] | None
 HUB_NAME = re.compile(r"(hf://datasets/)?(?P<repo>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>\S+?))?/?", re.ASCII)
 TRIES = 6
-_TIMEOUT_S = 30
+TIMEOUT_S = 30
 
 
 class Place(ABC):
@@ -68,14 +69,14 @@ class HubPlace(Place):
             if span:
                 headers |= {"Range": f"bytes={span[0]}-{span[1] - 1}", "Accept-Encoding": "identity"}
             # One request: the Hub's file system would first list folders, and then read 5 MB ahead.
-            response = utils.http_backoff("GET", url, headers=headers, timeout=_TIMEOUT_S, max_retries=tries - 1)
+            response = utils.http_backoff("GET", url, headers=headers, timeout=TIMEOUT_S, max_retries=tries - 1)
             utils.hf_raise_for_status(response)
             return response.content[slice(*span)] if span and response.status_code == 200 else response.content
 
         return self.call(request)
 
     def call(self, action: Callable[[], T]) -> T:
-        """Run something that talks to the Hub, which retries by itself, and explain its failures."""
+        """Run something that talks to the Hub, and explain its failures."""
         import httpx2
         from huggingface_hub import errors
 
@@ -99,12 +100,13 @@ class HubPlace(Place):
             if status < 500 and status not in (408, 429):
                 raise InvalidInput(f"The Hub refused the request for {self.repo} ({status}). {cause}".strip()) from None
             raise CorpusUnreachable(f"The Hub answers {status} for {self.repo}. Try again later.") from None
-        except (httpx2.HTTPError, errors.OfflineModeIsEnabled) as error:
+        except (httpx2.HTTPError, errors.OfflineModeIsEnabled, json.JSONDecodeError) as error:
             raise CorpusUnreachable(
                 f"The Hub cannot be reached for {self.repo}: {without_secrets(str(error))}"
             ) from None
-        except errors.HFValidationError as error:
-            raise InvalidInput(str(error)) from None
+        except ValueError as error:
+            # A name or a card that the Hub does not accept.
+            raise InvalidInput(f"The Hub refuses {self.repo}: {error}") from None
 
 
 @dataclass(frozen=True)
@@ -133,22 +135,30 @@ class UrlPlace(Place):
 
     def call(self, action: Callable[[Any, str], T], tries: int = TRIES) -> T:
         """Run something on the file system. Each has errors of its own, so all but the definite ones are retried."""
-        definite = (FileNotFoundError, PermissionError, KairosError)
-        retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(lambda e: isinstance(e, Exception) and not isinstance(e, definite)),
-            stop=tenacity.stop_after_attempt(tries),
-            wait=tenacity.wait_random_exponential(0.5, max=8),
-            reraise=True,
-        )
-        try:
-            return retrying(lambda: action(*self.connect()))
-        except PermissionError as error:
-            raise InvalidInput(f"{self.location} refuses these credentials: {without_secrets(str(error))}") from None
-        except definite:
-            raise
-        except Exception as error:
-            cause = without_secrets(str(error)) or type(error).__name__
-            raise CorpusUnreachable(f"{self.location} cannot be reached: {cause}") from None
+
+        def once() -> T:
+            try:
+                return action(*self.connect())
+            except PermissionError as error:
+                raise InvalidInput(
+                    f"{self.location} refuses these credentials: {without_secrets(str(error))}"
+                ) from None
+            except (FileNotFoundError, KairosError):
+                raise
+            except Exception as error:
+                cause = without_secrets(str(error)) or type(error).__name__
+                raise CorpusUnreachable(f"{self.location} cannot be reached: {cause}") from None
+
+        return retrying(once, tries)
+
+
+def retrying(action: Callable[[], T], tries: int = TRIES) -> T:
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(CorpusUnreachable),
+        stop=tenacity.stop_after_attempt(tries),
+        wait=tenacity.wait_random_exponential(0.5, max=8),
+        reraise=True,
+    )(action)
 
 
 def place_of(

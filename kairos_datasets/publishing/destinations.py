@@ -1,23 +1,40 @@
 """The few things that publishing does to a Hub repository or a file system."""
 
 import contextlib
+import functools
 import posixpath
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
-from kairos_datasets.corpus.places import HubPlace, UrlPlace
+from kairos_datasets.corpus.places import TIMEOUT_S, HubPlace, UrlPlace, retrying
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.progress import track
 
+T = TypeVar("T")
 _FILES_A_STEP = 32
 _PARALLEL_UPLOADS = 4
+# The Hub checks each file of a commit, and gives up after a minute.
+_FILES_A_COMMIT = 100
+
+
+class Change(NamedTuple):
+    """The steps of a publication, in the order that keeps every moment a whole version."""
+
+    placeholder: Mapping[str, bytes]
+    """Before the first version, a card that lists nothing, or stock `datasets` would read whichever files arrive."""
+    uploads: Mapping[str, Path]
+    manifest_and_card: Mapping[str, bytes]
+    outdated: Sequence[str]
 
 
 class Destination(ABC):
+    is_private: bool | None = None
+    """None where the storage decides."""
+
     @abstractmethod
     def sizes(self) -> dict[str, int]:
         """The size of each file there, by its path from the corpus's root."""
@@ -26,14 +43,11 @@ class Destination(ABC):
     def read(self, name: str) -> bytes: ...
 
     @abstractmethod
-    def switch(
-        self, uploads: Mapping[str, Path], index: Mapping[str, bytes], outdated: Sequence[str], message: str
-    ) -> None:
-        """Upload data files, then replace the files that list them, and only then delete what is outdated."""
+    def apply(self, change: Change, message: str) -> None: ...
 
 
-def _steps(names: Sequence[str]) -> list[Sequence[str]]:
-    return [names[first : first + _FILES_A_STEP] for first in range(0, len(names), _FILES_A_STEP)]
+def _batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    return [items[first : first + size] for first in range(0, len(items), size)]
 
 
 class HubDestination(Destination):
@@ -42,8 +56,8 @@ class HubDestination(Destination):
 
         self._place, self._api = place, HfApi(token=place.token, library_name="kairos-datasets")
         self._repo: dict[str, Any] = {"repo_id": place.repo, "repo_type": "dataset"}
-        place.call(lambda: self._api.create_repo(**self._repo, private=not public, exist_ok=True))
-        info = place.call(lambda: self._api.dataset_info(place.repo, revision=place.revision))
+        self._retried(self._api.create_repo, **self._repo, private=not public, exist_ok=True)
+        info = self._retried(self._api.dataset_info, repo_id=place.repo, revision=place.revision, timeout=TIMEOUT_S)
         self._parent, self.is_private = info.sha, bool(info.private)
         if public and self.is_private:
             raise InvalidInput(
@@ -59,30 +73,40 @@ class HubDestination(Destination):
     def read(self, name: str) -> bytes:
         return HubPlace(self._place.repo, self._parent, self._place.token).get(name)
 
-    def switch(
-        self, uploads: Mapping[str, Path], index: Mapping[str, bytes], outdated: Sequence[str], message: str
-    ) -> None:
+    def apply(self, change: Change, message: str) -> None:
         from huggingface_hub import CommitOperationAdd, CommitOperationDelete
 
-        place, api = self._place, self._api
-        where: dict[str, Any] = {**self._repo, "revision": place.revision}
-        operations: list[Any] = []
-        # The Hub keeps what was uploaded even without a commit, so a rerun sends only the rest.
-        for names in track(_steps(list(uploads)), "Uploading"):
-            additions = [CommitOperationAdd(name, uploads[name]) for name in names]
-            place.call(lambda additions=additions: api.preupload_lfs_files(**where, additions=additions))  # type: ignore[misc]
-            operations += additions
-        operations += [CommitOperationAdd(name, content) for name, content in index.items()]
-        operations += [CommitOperationDelete(name, is_folder=False) for name in outdated]
-        # Naming the parent makes it fail if someone else has published meanwhile.
-        place.call(
-            lambda: api.create_commit(
-                **where, operations=operations, commit_message=message, parent_commit=self._parent
-            )
+        uploads = _batches(list(change.uploads.items()), _FILES_A_COMMIT)
+        deletions = _batches(
+            [CommitOperationDelete(name, is_folder=False) for name in change.outdated], _FILES_A_COMMIT
         )
+        for number, files in enumerate(track(uploads or [[]], "Uploading"), 1):
+            is_last = number >= len(uploads)
+            texts = change.manifest_and_card if is_last else change.placeholder if number == 1 else {}
+            contents: dict[str, Path | bytes] = {**dict(files), **texts}
+            additions = [CommitOperationAdd(name, content) for name, content in contents.items()]
+            # The Hub keeps what was uploaded even without a commit, so a rerun sends only the rest.
+            # Left to the repository's own .gitignore, it would drop files without a word.
+            where = {**self._repo, "revision": self._place.revision, "gitignore_content": "# nothing"}
+            self._place.call(functools.partial(self._api.preupload_lfs_files, **where, additions=additions))
+            removals = deletions.pop() if is_last and deletions else []
+            self._commit([*additions, *removals], message if is_last else "Upload files for the next version")
+        for removals in deletions:
+            self._commit(removals, "Delete outdated files")
 
     def squash(self) -> None:
-        self._place.call(lambda: self._api.super_squash_history(**self._repo, branch=self._place.revision))
+        self._retried(self._api.super_squash_history, **self._repo, branch=self._place.revision)
+
+    def _commit(self, operations: Sequence[Any], message: str) -> None:
+        # Naming the parent makes it fail if someone else has published meanwhile, and safe to send twice.
+        where = {**self._repo, "revision": self._place.revision, "parent_commit": self._parent}
+        self._parent = self._retried(
+            self._api.create_commit, **where, operations=operations, commit_message=message
+        ).oid
+
+    def _retried(self, method: Callable[..., Any], **arguments: Any) -> Any:
+        """The Hub's library retries listings and transfers, but not these calls."""
+        return retrying(lambda: self._place.call(lambda: method(**arguments)))
 
 
 class UrlDestination(Destination):
@@ -101,19 +125,19 @@ class UrlDestination(Destination):
     def read(self, name: str) -> bytes:
         return self._place.get(name)
 
-    def switch(
-        self, uploads: Mapping[str, Path], index: Mapping[str, bytes], outdated: Sequence[str], message: str
-    ) -> None:
+    def apply(self, change: Change, message: str) -> None:
+        for name, content in change.placeholder.items():
+            self._replace(name, content)
         with ThreadPoolExecutor(_PARALLEL_UPLOADS) as pool:
-            for names in track(_steps(list(uploads)), "Uploading"):
-                list(pool.map(lambda name: self._write(name, uploads[name].read_bytes()), names))
-        for name, content in index.items():
-            self.replace(name, content)
-        for name in outdated:
+            for names in track(_batches(list(change.uploads), _FILES_A_STEP), "Uploading"):
+                list(pool.map(lambda name: self._write(name, change.uploads[name].read_bytes()), names))
+        for name, content in change.manifest_and_card.items():
+            self._replace(name, content)
+        for name in change.outdated:
             with contextlib.suppress(FileNotFoundError):
                 self._do(lambda system, path: system.rm_file(path), name)
 
-    def replace(self, name: str, content: bytes) -> None:
+    def _replace(self, name: str, content: bytes) -> None:
         def through_temporary(system: Any, path: str) -> None:
             system.makedirs(folder := posixpath.dirname(path), exist_ok=True)
             system.pipe_file(temporary := f"{folder}/.kairos-{uuid.uuid4().hex}.tmp", content)

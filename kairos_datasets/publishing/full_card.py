@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import yaml
@@ -19,14 +20,8 @@ from kairos_datasets.stats.compute import compute_stats
 _GENERATED_KEYS = ("configs", "dataset_info")
 
 
-def empty_card() -> str:
-    return render_card(Manifest())
-
-
-def full_card(
-    folder: Folder, manifest: Manifest, published: str, place: Place, license: str | None
-) -> tuple[str, str | None]:
-    """The card and its licence. What the owner set in the ``published`` one, such as gating, is kept."""
+def kept_header(published: str, place: Place, license: str | None) -> dict[str, Any]:
+    """The licence, and what the owner set in the ``published`` card, such as gating."""
     if license is not None and not re.fullmatch(r"[a-z0-9][a-z0-9.+_-]*", license := license.strip().lower()):
         raise InvalidInput(f"The licence {license!r} must be an identifier, such as cc-by-4.0, mit or other.")
     try:
@@ -36,22 +31,24 @@ def full_card(
         raise InvalidInput(
             f"The header of {place.location}/{CARD_NAME} is not valid YAML. Correct or delete it."
         ) from None
-    kept |= {"license": license} if license else {}
+    return kept | ({"license": license} if license else {})
+
+
+def full_card(folder: Folder, manifest: Manifest, published: str, place: Place, header: Mapping[str, Any]) -> str:
     selection = Selection(folder)
     makers = Counter((entry.layer, entry.made_by) for video in selection.records() for entry in video.layers)
     local = (folder.path / CARD_NAME).read_text("utf-8", "replace")
-    card = render_card(
+    return render_card(
         manifest,
         local if own_text(local).strip() else published,
         template="published.md.jinja",
-        header=kept,
+        header=header,
         features=_features(),
         stats=compute_stats(selection),
         makers=sorted(makers.items()),
         address=place.repo if isinstance(place, HubPlace) else "PATH",
-        license=kept.get("license"),
+        license=header.get("license"),
     )
-    return card, kept.get("license")
 
 
 def _features() -> dict[str, Any]:

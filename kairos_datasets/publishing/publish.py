@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kairos_datasets.corpus.card import OWN_TEXT_MARK
+from kairos_datasets.corpus.card import OWN_TEXT_MARK, render_card
 from kairos_datasets.corpus.folder import CARD_NAME, Folder
 from kairos_datasets.corpus.manifest import DATA_PATH_PATTERN, MANIFEST_NAME, Manifest
 from kairos_datasets.corpus.naming import CorpusName, remote_address
@@ -15,8 +15,8 @@ from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.transaction import writer_lock
 from kairos_datasets.corpus.validate import validate
 from kairos_datasets.errors import CorpusDamaged, InvalidInput
-from kairos_datasets.publishing.destinations import HubDestination, UrlDestination
-from kairos_datasets.publishing.full_card import empty_card, full_card
+from kairos_datasets.publishing.destinations import Change, HubDestination, UrlDestination
+from kairos_datasets.publishing.full_card import full_card, kept_header
 
 
 @dataclass(frozen=True)
@@ -64,17 +64,15 @@ def publish(
         )
         _check_target(place, folder.manifest(), before, sizes, old.get(CARD_NAME, b""), replace)
         manifest = _with_takedowns_of(before, folder.manifest(), place)
-        card, license = full_card(folder, manifest, old.get(CARD_NAME, b"").decode(errors="replace"), place, license)
+        header = kept_header(published := old.get(CARD_NAME, b"").decode(errors="replace"), place, license)
+        card = full_card(folder, manifest, published, place, header)
         index = {MANIFEST_NAME: manifest.model_dump_json().encode(), CARD_NAME: card.encode()}
         files = {file.path: file.size_bytes for file in manifest.files}
         uploads = {name: folder.path / name for name, size in files.items() if sizes.get(name) != size}
         outdated = [name for name in sizes if name not in files and _is_ours(name)]
-        if isinstance(target, UrlDestination) and CARD_NAME not in sizes:
-            # Without a card, stock `datasets` would read whichever files have arrived.
-            target.replace(CARD_NAME, empty_card().encode())
+        placeholder = {} if before else {CARD_NAME: render_card(Manifest(), published, header=header).encode()}
         if changed := bool(uploads or outdated or index != old):
-            target.switch(uploads, index, outdated, f"Publish {len(manifest.places):,} videos")
-    on_hub = isinstance(target, HubDestination)
+            target.apply(Change(placeholder, uploads, index, outdated), f"Publish {len(manifest.places):,} videos")
     if isinstance(target, HubDestination) and squash_history:
         target.squash()
     withdrew = before is not None and bool(before.obeying(manifest).withheld)
@@ -85,9 +83,9 @@ def publish(
         bytes_uploaded=sum(map(files.__getitem__, uploads)),
         files_deleted=len(outdated),
         videos=len(manifest.places),
-        private=target.is_private if isinstance(target, HubDestination) else None,
-        license=license,
-        history_keeps_takedowns=on_hub and withdrew and not squash_history,
+        private=target.is_private,
+        license=header.get("license"),
+        history_keeps_takedowns=isinstance(target, HubDestination) and withdrew and not squash_history,
     )
 
 
