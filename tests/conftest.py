@@ -148,7 +148,7 @@ def page():
 
 @pytest.fixture
 def ray_address(monkeypatch):
-    """A Ray cluster with two workers, on loopback."""
+    """A Ray cluster with two workers and a pretended GPU, on loopback."""
     pytest.importorskip("ray")
     # Its sockets need a short path.
     with tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as home:
@@ -161,8 +161,9 @@ def ray_address(monkeypatch):
         }.items():
             monkeypatch.setenv(f"RAY_{name}", value)
         program = (
-            "import ray, sys; found = ray.init('local', num_cpus=2, include_dashboard=False, object_store_memory=10**8,"
-            "_temp_dir=sys.argv[1]); print(found['gcs_address'], flush=True); sys.stdin.read(); ray.shutdown()"
+            "import ray, sys; found = ray.init('local', num_cpus=2, num_gpus=1, object_store_memory=10**8,"
+            "include_dashboard=False, _temp_dir=sys.argv[1]);"
+            "print(found['gcs_address'], flush=True); sys.stdin.read(); ray.shutdown()"
         )
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen([sys.executable, "-c", program, home], env=os.environ | {"HOME": home}, **pipes) as head:

@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -303,6 +304,30 @@ def test_a_ray_cluster_gives_the_same_corpus_although_a_worker_dies(chat, model,
     assert killed
     assert content("on-ray") == content()
     assert run("frames", "--size", "64")["cached"] == run("fetch")["usable"] == ["v0", "v1", "v2", "v3"]
+
+
+def test_ray_hands_out_gpus_and_keeps_no_finished_result(ray_address):
+    program = f"""
+import json, os, ray
+from kairos_datasets.cluster import on_ray
+ray.init({ray_address!r})
+seen = [next(on_ray("auto", os.getenv, ["CUDA_VISIBLE_DEVICES"], gpus=gpus)) for gpus in (0, 0.25, 2)]
+core = ray._private.worker.global_worker.core_worker
+held = [len(core.get_all_reference_counts()) for _ in on_ray("auto", bytes, [200_000] * 60)]
+print(json.dumps([seen, max(held)]))
+"""
+    environment = os.environ | {"RAY_ADDRESS": ray_address}
+    seen, held = json.loads(subprocess.check_output([sys.executable, "-c", program], env=environment, timeout=200))
+    assert seen == [[""], ["0"], [""]]
+    assert held < 20
+
+
+def test_an_address_without_a_ray_cluster_is_refused(sample, kairos):
+    pytest.importorskip("ray")
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unused.getsockname()[1]}"
+        assert "refused" in kairos("fetch", "--corpus", sample, "--ray", address, code=1)
 
 
 def test_whisper_hears_speech_and_invents_none(downloaded):

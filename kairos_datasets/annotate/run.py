@@ -112,7 +112,7 @@ def run(
     annotator, report = Annotator(library, settings), progress.listener.get()
     report("Annotating", 0, len(todo))
     work = (
-        cluster.on_ray(ray, functools.partial(_remotely, library, settings), tasks)
+        cluster.on_ray(ray, functools.partial(_remotely, library, settings), tasks, gpus=_gpus(settings))
         if ray
         else cluster.on_threads(annotator, tasks, settings.concurrency)
     )
@@ -128,6 +128,13 @@ def run(
         work.close()
         annotator.pool.shutdown(wait=False, cancel_futures=True)
     return summary
+
+
+def _gpus(settings: Settings) -> float:
+    """The share of a GPU that one video's own models need."""
+    if any((spec or "").startswith("transformers:") for spec in (settings.model, settings.ambient_model)):
+        return 1
+    return 0.25 if settings.speech_model else 0
 
 
 _ANNOTATORS: dict[Settings, Annotator] = {}
