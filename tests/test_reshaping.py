@@ -1,12 +1,14 @@
 """split, subset and merge."""
 
+import json
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
-from helpers import column, content, files, rows, write
+from helpers import column, content, files, random_videos, rows, write, write_videos
 
-from kairos_datasets import ContentConflict, InvalidInput, import_corpus, merge_corpora, open_corpus
+from kairos_datasets import ContentConflict, CorpusDamaged, InvalidInput, import_corpus, merge_corpora, open_corpus
 
 
 def listed(corpus, order=1):
@@ -73,3 +75,43 @@ def test_merge_joins_layers_and_refuses_different_content():
         merge_corpora("b")
     merge_corpora("b", replace=True)
     assert (column("frames", "description"), len(rows("qa"))) == (["two"], 1)
+
+
+@pytest.fixture
+def large_shards(monkeypatch):
+    """Shards of a few videos count as full, so that copies may take them whole."""
+    monkeypatch.setattr("kairos_datasets.corpus.writer.SHARD_BYTES", 9_000)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_copies_hold_the_same_rows_whether_or_not_shards_travel_whole(large_shards, seed):
+    videos = random_videos(seed, 60)
+    for name, part in {"all": videos, "a": videos[:25], "b": videos[20:40], "c": videos[40:]}.items():
+        write_videos(name, part)
+    copied = open_corpus("c").subset("kairos")
+    assert (copied.videos_added, copied.rows["frames"]) == (20, len(rows("frames", "c")))
+    merged = merge_corpora("a", "b", "c")
+    assert (merged.videos_added, merged.videos_unchanged) == (40, 20)
+    assert content() == content("all")
+    assert open_corpus().validate().ok
+    assert {path.name for path in Path("c").rglob("*.parquet")} & {path.name for path in Path("kairos").rglob("*")}
+
+
+def test_a_whole_shard_brings_neither_a_taken_down_video_nor_damage(large_shards):
+    write_videos("a", random_videos(0, 30))
+    first = open_corpus("a").video_ids[0]
+    open_corpus("a").select(video_ids=first).subset("kairos")
+    open_corpus().takedown(first)
+    merge_corpora("a")
+    assert set(open_corpus().video_ids) == set(open_corpus("a").video_ids) - {first}
+
+    manifest = json.loads(Path("a/manifest.json").read_text())
+    shard = max(manifest["shards"], key=lambda shard: shard["memory_bytes"])
+    shard["durations"][0] = 999
+    write("a/manifest.json", manifest)
+    with pytest.raises(CorpusDamaged, match="the manifest says 999"):
+        open_corpus("a").subset("copy")
+    (file := Path("a", shard["files"]["videos"]["path"])).write_bytes(file.read_bytes()[::-1])
+    with pytest.raises(CorpusDamaged, match="checksum"):
+        open_corpus("a").subset("copy")
+    assert not Path("copy").exists()

@@ -1,6 +1,7 @@
 """Copying videos between corpora, which is all that taking a subset and merging do."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 
 from kairos_datasets.corpus.naming import corpus_path
@@ -14,8 +15,8 @@ from kairos_datasets.schema.records import ANNOTATION_TABLES
 def copy_videos(
     selections: Sequence[Selection], destination: str | os.PathLike[str], *, into_existing: bool, replace: bool = False
 ) -> WriteSummary:
-    chunks = [chunk for selection in selections for chunk in selection.chunks()]
-    if not chunks:
+    by_corpus = [selection.chunks() for selection in selections]
+    if not (chunks := [chunk for of_one in by_corpus for chunk in of_one]):
         raise InvalidInput("No video matches the selection, so nothing was written.")
     with writing(destination, replace=replace) as writer:
         wanted = {video_id for chunk in chunks for video_id in chunk.video_ids}
@@ -25,7 +26,16 @@ def copy_videos(
                 "`kairos merge`."
             )
         _carry_takedowns(selections, writer)
-        for chunk in track(chunks, "Reading"):
+        holders = Counter(name for of_one in by_corpus for name in set().union(*(c.shard.names for c in of_one)))
+        whole = [
+            chunk
+            for chunk in chunks
+            if len(chunk) == len(chunk.shard.video_ids)
+            and all(holders[name] == 1 for name in chunk.shard.names)
+            and writer.adopts(chunk.shard)
+        ]
+        writer.adopt(whole)
+        for chunk in track([chunk for chunk in chunks if chunk not in whole], "Reading"):
             place = chunk.folder.name
             for video, tables in chunk.by_video(ANNOTATION_TABLES):
                 rows = {name: Rows(table, lambda _, place=place: place) for name, table in tables.items()}  # type: ignore[misc]

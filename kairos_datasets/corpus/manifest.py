@@ -65,6 +65,11 @@ class Shard(_Model):
             raise ValueError("a shard's lists differ in length")
         return self
 
+    @property
+    def names(self) -> set[str]:
+        """The ids of its videos and their sources, by any of which another corpus may know the same video."""
+        return {*self.video_ids, *(Source.from_key(key).id for key in self.sources)}
+
 
 class Takedown(_Model):
     """A source that may not come back. A Bilibili key without a page stands for all pages."""

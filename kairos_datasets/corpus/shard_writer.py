@@ -11,8 +11,10 @@ import pyarrow.parquet as pq
 
 from kairos_datasets.atomic import write_durably
 from kairos_datasets.corpus.arrays import as_numpy, cut_by_weight
+from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import SUMMARY, DataFile, Shard
 from kairos_datasets.corpus.summary import summarise
+from kairos_datasets.errors import CorpusDamaged
 from kairos_datasets.schema.records import VideoRecord
 
 # Small enough to read one video quickly, large enough to compress well. Lesser tables get a quarter.
@@ -27,7 +29,7 @@ def write_shard(
     domain, split = videos[0].domain, videos[0].split
     video_ids = [video.video_id for video in videos]
     files = {
-        name: unchanged.get(name) or _write_file(root, f"data/{name}/{domain}/{split}", table, video_ids)
+        name: unchanged.get(name) or _store(root, name, domain, split, *_encode(table, video_ids))
         for name, table in {**tables, SUMMARY: summarise(tables)}.items()
         if len(table)
     }
@@ -43,7 +45,24 @@ def write_shard(
     )
 
 
-def _write_file(root: Path, prefix: str, table: pa.Table, video_ids: list[str]) -> DataFile:
+def copy_shard(root: Path, folder: Folder, shard: Shard) -> Shard:
+    """Put a shard's files under ``root`` as they are."""
+    files = {}
+    for name, file in shard.files.items():
+        files[name] = _store(root, name, shard.domain, shard.split, folder.checked_path(file).read_bytes(), file.rows)
+        if files[name].sha256 != file.sha256:
+            raise CorpusDamaged(f"{folder.name}/{file.path} is damaged: its checksum is not the one in the manifest.")
+    return shard.model_copy(update={"files": files})
+
+
+def _store(root: Path, table: str, domain: str, split: str, content: bytes | memoryview, rows: list[int]) -> DataFile:
+    sha256 = hashlib.sha256(content).hexdigest()
+    write_durably(root / (path := f"data/{table}/{domain}/{split}-{sha256[:16]}.parquet"), content)
+    return DataFile(path=path, sha256=sha256, size_bytes=len(content), rows=rows)
+
+
+def _encode(table: pa.Table, video_ids: list[str]) -> tuple[memoryview, list[int]]:
+    """The file's bytes, and the number of rows of each video."""
     rows = np.bincount(as_numpy(pc.index_in(table["video_id"], pa.array(video_ids))), minlength=len(video_ids))
     offsets = np.concatenate([[0], np.cumsum(rows)])
     sink = pa.BufferOutputStream()
@@ -63,8 +82,4 @@ def _write_file(root: Path, prefix: str, table: pa.Table, video_ids: list[str]) 
         for videos in cut_by_weight(rows, max(1, group_bytes * len(table) // table.nbytes)):
             if count := offsets[videos.stop] - offsets[videos.start]:
                 writer.write_table(table.slice(offsets[videos.start], count).combine_chunks(), row_group_size=count)
-    content = memoryview(sink.getvalue())
-    sha256 = hashlib.sha256(content).hexdigest()
-    path = f"{prefix}-{sha256[:16]}.parquet"
-    write_durably(root / path, content)
-    return DataFile(path=path, sha256=sha256, size_bytes=len(content), rows=rows.tolist())
+    return memoryview(sink.getvalue()), rows.tolist()

@@ -1,5 +1,6 @@
-"""Check a whole corpus, one shard at a time, and report every fault."""
+"""Check a whole corpus, a few shards at a time, and report every fault."""
 
+import functools
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from kairos_datasets.ahead import default_threads, mapped
 from kairos_datasets.corpus import rules
 from kairos_datasets.corpus.arrays import repeat_text
 from kairos_datasets.corpus.chunk import Chunk, stored_schema
@@ -19,6 +21,9 @@ from kairos_datasets.corpus.summary import summarise
 from kairos_datasets.progress import track
 from kairos_datasets.schema.records import TABLES
 from kairos_datasets.schema.sources import Source
+
+# Each takes about 200 MB while it is checked.
+_MOST_SHARDS_AT_ONCE = 4
 
 
 class Fault(NamedTuple):
@@ -52,12 +57,24 @@ def validate(selection: Selection) -> Validation:
         shards = [chunk.shard for chunk in selection.chunks(manifest)]
         faults = list(_check_manifest(folder, manifest))
         question_keys: list[pa.Table] = []
-        for shard in track(shards, "Validating"):
-            faults += _check_shard(folder, shard, question_keys)
+        checked = mapped(functools.partial(check_shard, folder), shards, threads=shards_at_once())
+        for _, (found, keys) in zip(track(shards, "Validating"), checked, strict=True):
+            faults += found
+            question_keys += keys
         faults += [Fault("qa", message) for message in rules.check_question_ids(question_keys)]
         # Files that a writer removed meanwhile are not faults.
         if not faults or folder.manifest(fresh=True).digest == manifest.digest:
             return Validation(sum(len(s.video_ids) for s in shards), sum(len(s.files) for s in shards), faults)
+
+
+def shards_at_once() -> int:
+    return min(default_threads(), _MOST_SHARDS_AT_ONCE)
+
+
+def check_shard(folder: Folder, shard: Shard) -> tuple[list[Fault], list[pa.Table]]:
+    """Its faults, and the keys of its questions, which only the whole corpus can judge."""
+    question_keys: list[pa.Table] = []
+    return list(_check_shard(folder, shard, question_keys)), question_keys
 
 
 def _check_manifest(folder: Folder, manifest: Manifest) -> Iterator[Fault]:

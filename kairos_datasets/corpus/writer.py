@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
+from kairos_datasets.ahead import mapped
 from kairos_datasets.corpus import rules
 from kairos_datasets.corpus.arrays import cut_by_weight
 from kairos_datasets.corpus.chunk import Chunk, locate
@@ -20,10 +21,11 @@ from kairos_datasets.corpus.manifest import Manifest, Shard, Takedown
 from kairos_datasets.corpus.merge_video import REPLACE_HINT, merge_videos, names_its_source, stated_duration
 from kairos_datasets.corpus.naming import corpus_path
 from kairos_datasets.corpus.rebuild import Arrival, Rebuilder, Reject
-from kairos_datasets.corpus.shard_writer import write_shard
+from kairos_datasets.corpus.shard_writer import copy_shard, write_shard
 from kairos_datasets.corpus.spool import Spool
 from kairos_datasets.corpus.transaction import Transaction, check_writable, transaction
-from kairos_datasets.errors import ContentConflict, InvalidInput
+from kairos_datasets.corpus.validate import check_shard, shards_at_once
+from kairos_datasets.errors import ContentConflict, CorpusDamaged, InvalidInput
 from kairos_datasets.progress import track
 from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import ANNOTATION_TABLES, VideoRecord
@@ -77,6 +79,7 @@ class Writer:
         self._touched: dict[str, VideoRecord] = {}
         self._barred = Manifest(corpus_id=self.base.corpus_id, takedowns=self.base.takedowns)
         self._removed: set[str] = set()
+        self._adopted: list[Shard] = []
         self._kept_split: set[str] = set()
         self._splits = {source: shard.split for shard in self.base.shards for source in shard.sources}
 
@@ -141,6 +144,38 @@ class Writer:
                 self._arrivals.setdefault((video_id, name), []).append(arrival)
                 self.summary.rows[name] += len(rows.table)
 
+    def adopts(self, shard: Shard) -> bool:
+        """Whether another corpus's shard can come in whole, as it is here already or shares nothing with this one."""
+        if shard in self.base.shards:
+            return True
+        return (
+            not _is_small(shard)
+            and shard.names.isdisjoint(self._base_names)
+            and not self._barred.takedown_of(*shard.sources)
+        )
+
+    def adopt(self, chunks: Sequence[Chunk]) -> None:
+        """Take in whole shards that it ``adopts``, checked but not rebuilt. No other change may touch their videos."""
+
+        def bring(chunk: Chunk) -> Shard:
+            shard = copy_shard(self._change.staging, chunk.folder, chunk.shard)
+            if faults := check_shard(Folder(self._change.staging), shard)[0]:
+                raise CorpusDamaged(f"Nothing was written, as {chunk.folder.name} is not valid: {faults[0]}.")
+            return shard
+
+        new = [chunk for chunk in chunks if chunk.shard not in self.base.shards]
+        for _, shard in zip(track(new, "Copying"), mapped(bring, new, threads=shards_at_once()), strict=True):
+            self._adopted.append(shard)
+            self._splits |= dict.fromkeys(shard.sources, shard.split)
+        self.summary.videos_added += sum(map(len, new))
+        self.summary.videos_unchanged += sum(map(len, chunks)) - sum(map(len, new))
+        for chunk in chunks:
+            self.summary.rows += Counter({name: int(chunk.row_counts(name).sum()) for name in ANNOTATION_TABLES})
+
+    @functools.cached_property
+    def _base_names(self) -> set[str]:
+        return {name for shard in self.base.shards for name in shard.names}
+
     def put(self, video: VideoRecord) -> None:
         """Overwrite the ``videos`` row of a stored video."""
         self._touched[video.video_id] = video
@@ -157,7 +192,9 @@ class Writer:
         self.summary.notes["videos kept in the split that their source already had"] += len(self._kept_split)
         kept, plans = self._plan()
         built = self._build_all(plans)
-        shards = sorted([*kept, *built], key=lambda s: (DOMAIN_SLUGS.index(s.domain), s.split, s.video_ids[0]))
+        shards = sorted(
+            [*kept, *built, *self._adopted], key=lambda s: (DOMAIN_SLUGS.index(s.domain), s.split, s.video_ids[0])
+        )
         manifest = Manifest(corpus_id=self.base.corpus_id, shards=shards, takedowns=self._barred.takedowns)
         self._check_across_shards(manifest)
         self._change.commit(manifest)
@@ -180,7 +217,7 @@ class Writer:
             group = shard.domain, shard.split
             staying = [video_id for video_id in shard.video_ids if video_id not in leaving]
             # A small shard takes in newcomers, so that adding videos one by one does not litter the corpus with files.
-            if group in loose and shard is smallest[group] and shard.memory_bytes < SHARD_BYTES / 3:
+            if group in loose and shard is smallest[group] and _is_small(shard):
                 loose[group] += staying
             elif number in affected:
                 plans += self._pack(staying)
@@ -251,6 +288,10 @@ class Writer:
             )
         if problems:
             raise InvalidInput(f"Nothing was written, because {problems[0]}.")
+
+
+def _is_small(shard: Shard) -> bool:
+    return shard.memory_bytes < SHARD_BYTES / 3
 
 
 @contextlib.contextmanager
