@@ -75,7 +75,7 @@ def test_flat_files(sample, kairos, monkeypatch):
         "export", "jsonl", "a.jsonl", "--corpus", sample, "--view", "windows", "--window", "7", "--columns", "end,text"
     )
     assert lines("a.jsonl") == rows("windows", sample, window=7, columns=["end", "text"])
-    monkeypatch.setattr("kairos_datasets.formats.exports.flat._PART_BYTES", 100_000)
+    monkeypatch.setattr("kairos_datasets.formats.exports.flat._PART_ROWS", 1000)
     kairos("export", "parquet", "a.parquet", "--corpus", sample)
     assert kairos("export", "parquet", "parts", "--corpus", sample, "--view", "seconds", "--json")["files"] > 2
     assert pq.read_table("a.parquet").to_pylist() == pq.read_table("parts").to_pylist() == rows("seconds", sample)

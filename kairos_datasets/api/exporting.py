@@ -12,7 +12,7 @@ from kairos_datasets.checks import one_of, skips_missing
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.view import View, ViewOptions
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.formats.exports.flat import write_jsonl, write_parquet
+from kairos_datasets.formats.exports.flat import write_jsonl, write_parquet, write_parquet_parts
 from kairos_datasets.formats.exports.output import Export, staged
 from kairos_datasets.formats.exports.vtt import LAYERS, write_vtt
 from kairos_datasets.formats.exports.webdataset import write_webdataset
@@ -63,11 +63,13 @@ def export(
             stored = [table for table in TABLES if any(chunk.row_counts(table).any() for chunk in selection.chunks())]
             rows = {}
             for view in (View.parse(each, **options) for each in ([name] if name else stored)):
-                file, batches = path if is_one_file else path / f"{view.name}.{format}", _batches(selection, view)
                 if format == "jsonl":
-                    rows[view.name] = write_jsonl(batches, file)
+                    file = path if is_one_file else path / f"{view.name}.jsonl"
+                    rows[view.name] = write_jsonl(_batches(selection, view), file)
+                elif is_one_file:
+                    rows[view.name] = write_parquet(_batches(selection, view), view.schema, path)
                 else:
-                    rows[view.name] = write_parquet(batches, view.schema, file, in_parts=not is_one_file)
+                    rows[view.name] = write_parquet_parts(selection, view, path)
         if skipped and not any(rows.values()):
             raise InvalidInput("None of the videos is available, so nothing was exported. See `kairos status`.")
         if not any(rows.values()):

@@ -1,15 +1,21 @@
 """``jsonl`` and ``parquet``: tables and views as plain files."""
 
-import itertools
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-# In memory. Spark and Ray Data give each file to one task.
-_PART_BYTES = 512 << 20
+from kairos_datasets.ahead import mapped
+from kairos_datasets.corpus.arrays import cut_by_weight
+from kairos_datasets.corpus.selection import Selection
+from kairos_datasets.corpus.view import View
+from kairos_datasets.progress import track
+
+# Of a table, or seconds of a view. Spark and Ray Data give each file to one task.
+_PART_ROWS = 500_000
 
 
 def write_jsonl(batches: Iterable[pa.Table], path: Path) -> int:
@@ -21,18 +27,24 @@ def write_jsonl(batches: Iterable[pa.Table], path: Path) -> int:
     return rows
 
 
-def write_parquet(batches: Iterable[pa.Table], schema: pa.Schema, path: Path, *, in_parts: bool) -> int:
-    """With ``in_parts``, ``a.parquet`` stands for ``a-00000.parquet`` and so on."""
-    rows, remaining = 0, iter(batches)
-    table = next(remaining, None)
-    for number in itertools.count():
-        size = 0
-        with pq.ParquetWriter(
-            path.with_stem(f"{path.stem}-{number:05}") if in_parts else path, schema, compression="zstd"
-        ) as writer:
-            while table is not None and (size < _PART_BYTES or not in_parts):
-                writer.write_table(table)
-                rows, size, table = rows + len(table), size + table.nbytes, next(remaining, None)
-        if table is None:
-            break
+def write_parquet(batches: Iterable[pa.Table], schema: pa.Schema, path: Path) -> int:
+    rows = 0
+    with pq.ParquetWriter(path, schema, compression="zstd") as writer:
+        for table in batches:
+            writer.write_table(table)
+            rows += len(table)
     return rows
+
+
+def write_parquet_parts(selection: Selection, view: View, folder: Path) -> int:
+    """Write ``NAME-00000.parquet`` and so on, side by side."""
+    chunks = [chunk[view.weights(chunk) > 0] for chunk in selection.chunks()]
+    video_ids = [video_id for chunk in chunks for video_id in chunk.video_ids]
+    parts = cut_by_weight(np.concatenate([np.zeros(0, np.int64), *map(view.weights, chunks)]), _PART_ROWS)
+
+    def write(number: int) -> int:
+        batches = view.batches(selection.folder, video_ids[parts[number]], ahead=False)
+        return write_parquet(batches, view.schema, folder / f"{view.name}-{number:05}.parquet")
+
+    written = zip(track(parts, f"Exporting {view.name}"), mapped(write, range(len(parts))), strict=True)
+    return sum(rows for _, rows in written)

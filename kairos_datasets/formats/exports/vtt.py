@@ -20,7 +20,7 @@ def write_vtt(selection: Selection, folder: Path, layers: list[str]) -> Counter[
         for layer in layers:
             cues = [
                 # Only one line, and no markup: a blank line or an arrow would start another cue.
-                webvtt.Caption(_clock(start), _clock(max(end, start + 0.001)), html.escape(text, quote=False))
+                webvtt.Caption(start, max(end, start + 0.001), html.escape(text, quote=False))
                 for start, end, words in _spans(layer, rows[LAYERS[layer]], video.duration)
                 if (text := " ".join(words.split()))
             ]
@@ -39,8 +39,3 @@ def _spans(layer: str, rows: list[dict[str, Any]], duration: float | None) -> It
             yield row["second"], min(row["second"] + 1, duration or 0), row["description"]
         elif row.get("kind", layer) == layer:
             yield row["start"], row["end"], row["text"]
-
-
-def _clock(time_s: float) -> str:
-    minutes, milliseconds = divmod(round(time_s * 1000), 60_000)
-    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
