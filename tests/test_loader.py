@@ -1,11 +1,14 @@
+import itertools
 import os
 import pickle
+import random
 import shutil
 import subprocess
 import sys
 from collections import Counter
 
 import datasets
+import polars as pl
 import pytest
 from datasets.distributed import split_dataset_by_node
 from helpers import rows, write
@@ -241,3 +244,23 @@ def test_a_query_on_a_view_takes_its_first_rows_before_it_filters(sample):
         query.filter(second=3).head(5).select("video_id").collect()["video_id"].to_list()
         == [row["video_id"] for row in seconds if row["second"] == 3][:5]
     )
+
+
+@pytest.mark.parametrize("name", ["seconds", "windows"])
+def test_queries_on_a_view_give_what_they_give_on_its_rows(sample, name):
+    query = open_corpus(sample).scan(name)
+    whole, time = query.collect().lazy(), pl.col("second" if name == "seconds" else "start")
+    text = pl.col("reference" if name == "seconds" else "text")
+    steps = [
+        lambda q: q.filter(video_id="synthetic-arts-2"),
+        lambda q: q.filter(video_id="no such video"),
+        lambda q: q.filter(time > 60, domain="safety"),
+        lambda q: q.filter(time > time.mean()),
+        lambda q: q.filter(text.str.contains("red") | (time == 0)),
+        lambda q: q.head(400),
+        lambda q: q.slice(50, 200),
+        lambda q: q.tail(90),
+    ]
+    for first, second in random.Random(name).sample(list(itertools.permutations(steps, 2)), 30):
+        for last in (lambda q: q.select(text), lambda q: q.select(pl.len())):
+            assert last(second(first(query))).collect().equals(last(second(first(whole))).collect())

@@ -213,8 +213,22 @@ class Benchmark:
     def upkeep(self) -> None:
         small = self.made("small", self.small.subset)
         (one := self.work / "one.csv").write_text("url,duration,domain\nhttps://youtu.be/aaaaaaaaaaa,900,sports\n")
+        sports = ["--domain", "sports"]
         commands = {
             "`validate`": lambda path: ["validate", "--corpus", path],
+            "`subset`, of all": lambda path: ["subset", self.scratch("out"), "--corpus", path],
+            "`split`": lambda path: ["split", "--corpus", path],
+            "`publish`, to a folder": lambda path: ["publish", self.scratch("out"), "--corpus", path],
+            "`export parquet`": lambda path: ["export", "parquet", self.scratch("out"), "--corpus", path],
+            "`export kairos`, sports": lambda path: [
+                "export",
+                "kairos",
+                self.scratch("out"),
+                "--corpus",
+                path,
+                *sports,
+            ],
+            "`export vtt`, sports": lambda path: ["export", "vtt", self.scratch("out"), "--corpus", path, *sports],
             "`takedown`": lambda path: ["takedown", self.small.select(split="train").video_ids[0], "--corpus", path],
             "Adding one video": lambda path: ["import", "videos", one, "--corpus", path],
             "`--help`": lambda _: ["--help"],
@@ -228,8 +242,8 @@ class Benchmark:
             ]
             print(f"| {task} |", " | ".join(f"{s:.2f} s, {gb:.2f} GB" for s, gb in found), "|", flush=True)
 
-    def scratch(self) -> Path:
-        shutil.rmtree(path := self.work / "scratch", ignore_errors=True)
+    def scratch(self, name: str = "scratch") -> Path:
+        shutil.rmtree(path := self.work / name, ignore_errors=True)
         return path
 
 

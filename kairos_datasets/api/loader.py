@@ -3,10 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
-
-import pyarrow as pa
 
 from kairos_datasets.api.corpus import Corpus, open_corpus
 from kairos_datasets.api.row_datasets import load_rows, split_names
@@ -117,7 +114,7 @@ def _unusable(corpus: Corpus, view: View, *, may_be_fetched: bool, fetch_now: bo
     missing = found.videos.keys() - found.usable
     if may_be_fetched:
         missing = {video_id for video_id in missing if found.videos[video_id] == "gone"}
-    ids_only = replace(view, schema=pa.schema([view.schema.field("video_id")]))
+    ids_only = view.with_columns(["video_id"])
     rows = Counter(
         name for table in ids_only.batches(corpus._selection.folder, sorted(missing)) for name in table[0].to_pylist()
     )

@@ -75,8 +75,7 @@ class RowFrames:
         return cls(library, name, Request.parse(count=frames, **options), cache, fetch, skips_missing(on_missing))
 
     def with_span_columns(self, view: View) -> View:
-        names = dict.fromkeys([*view.schema.names, *SPAN_COLUMNS[self.name]])
-        return replace(view, schema=View.parse(self.name, columns=list(names)).schema)
+        return view.with_columns([*view.schema.names, *SPAN_COLUMNS[self.name]])
 
     def read(self, spans: Sequence[Span]) -> Generator[Frames | Exception, None, None]:
         """For each span its frames, or why its video has none. Neighbours in one video are decoded together."""

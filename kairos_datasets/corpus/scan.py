@@ -1,8 +1,8 @@
 """Tables and views as Polars queries."""
 
+import functools
 import sys
 from collections.abc import Iterator
-from dataclasses import replace
 
 import polars as pl
 import pyarrow as pa
@@ -15,21 +15,7 @@ from kairos_datasets.corpus.view import VIEWS, View
 def scan(selection: Selection, view: View) -> pl.LazyFrame:
     empty = pl.DataFrame(view.schema.empty_table())
     if view.name in VIEWS or selection.folder.is_remote:
-
-        def batches(
-            columns: list[str] | None, predicate: pl.Expr | None, first_rows: int | None, _: int | None
-        ) -> Iterator[pl.DataFrame]:
-            """Polars leaves all three steps to its source: the columns, the first rows, and then the filter."""
-            narrowed = replace(view, schema=pa.schema(map(view.schema.field, columns or view.schema.names)))
-            left = sys.maxsize if first_rows is None else first_rows
-            for table in narrowed.batches(selection.folder, selection.video_ids()):
-                rows = pl.DataFrame(table[:left])
-                yield rows if predicate is None else rows.filter(predicate)
-                if (left := left - len(rows)) == 0:
-                    return
-
-        return register_io_source(batches, schema=empty.schema)
-
+        return register_io_source(functools.partial(_source, selection, view), schema=empty.schema)
     chunks = [chunk for chunk in selection.chunks() if chunk.row_counts(view.name).any()]
     if not chunks:
         return empty.lazy()
@@ -39,3 +25,33 @@ def scan(selection: Selection, view: View) -> pl.LazyFrame:
     if any(len(chunk) < len(chunk.shard.video_ids) for chunk in chunks):
         rows = rows.filter(pl.col("video_id").is_in([video_id for chunk in chunks for video_id in chunk.video_ids]))
     return rows.select(view.schema.names)
+
+
+def _source(
+    selection: Selection,
+    view: View,
+    columns: list[str] | None,
+    predicate: pl.Expr | None,
+    first_rows: int | None,
+    batch_size: int | None,
+) -> Iterator[pl.DataFrame]:
+    """Polars leaves all three steps to its source: the columns, the first rows, and then the filter."""
+    view = view.with_columns(columns or view.schema.names)
+    video_ids, left = selection.video_ids(), sys.maxsize if first_rows is None else first_rows
+    if predicate is not None and first_rows is None and view.tables_read_whole:
+        tested = view.with_columns(["video_id", *predicate.meta.root_names()])
+        # A filter on small columns spares reading the text of the videos that it leaves out.
+        if not tested.tables_read_whole:
+            matches = (_filtered(table, predicate) for table in tested.batches(selection.folder, video_ids))
+            video_ids = [video_id for rows in matches for video_id in rows["video_id"].unique()]
+    for table in view.batches(selection.folder, video_ids):
+        rows = table[:left]
+        yield pl.DataFrame(rows) if predicate is None else _filtered(rows, predicate)
+        if (left := left - len(rows)) == 0:
+            return
+
+
+def _filtered(table: pa.Table, predicate: pl.Expr) -> pl.DataFrame:
+    """Arrow copies the rows that it keeps. In Polars, a single one would keep all of its batch's text in memory."""
+    tested = pl.DataFrame(table.select(sorted({table.column_names[0], *predicate.meta.root_names()})))
+    return pl.DataFrame(table.filter(tested.with_columns(_keep=predicate)["_keep"].to_arrow()))

@@ -1,7 +1,7 @@
 """What to read: a table or a view, its columns and its settings."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Self, TypedDict, Unpack
 
@@ -78,6 +78,9 @@ class View:
             options.get("relative_times", False),
         )
 
+    def with_columns(self, names: Sequence[str]) -> Self:
+        return replace(self, schema=_choose_columns(self.name, names, history=False))
+
     def weights(self, chunk: Chunk) -> Ints:
         """How much each video gives: its rows of a table, or its seconds of a view. Zero means no rows."""
         if self.name in TABLES:
@@ -86,13 +89,13 @@ class View:
         return seconds * (chunk.row_counts("shots") > 0) if self.window == "shot" else seconds
 
     @property
-    def _tables_read_whole(self) -> set[str]:
+    def tables_read_whole(self) -> set[str]:
         if self.name in TABLES:
             return {self.name} if _BULK[self.name] in self.schema.names else set()
         return {table for column in self.schema.names for table in _BULK_OF_VIEWS.get(column, ())}
 
     def read(self, chunk: Chunk, durations: Floats | None = None) -> pa.Table:
-        chunk.prefetch(self._tables_read_whole)
+        chunk.prefetch(self.tables_read_whole)
         if self.name in TABLES:
             return chunk.read(self.name, self.schema.names)
         if durations is None:

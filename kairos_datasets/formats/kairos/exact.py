@@ -68,9 +68,14 @@ def _lines(frames: list[Row], shots: list[Row]) -> list[bytes]:
     transitions = {shot["shot_id"]: {"transition": shot["transition"]} for shot in shots if shot["transition"]}
     return [
         orjson.dumps(
-            {"timestamp": row["second"], "shot_id": row["shot_id"], **extents.get(row["shot_id"], {})}
-            | {"is_reference": row["is_reference"], "description": row["description"]}
-            | transitions.pop(row["shot_id"], {}),
+            {
+                "timestamp": row["second"],
+                "shot_id": (shot_id := row["shot_id"]),
+                **extents.get(shot_id, {}),
+                "is_reference": row["is_reference"],
+                "description": row["description"],
+                **transitions.pop(shot_id, {}),
+            },
             option=orjson.OPT_APPEND_NEWLINE,
         )
         for row in frames
