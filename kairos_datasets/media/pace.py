@@ -32,14 +32,16 @@ class Pacer:
         # Someone who asks for a quicker pace gets shorter pauses too.
         self._pause_scale = min(1.0, pace_s / DEFAULT_PACE_S[platform])
         self._since = time.time()
+        # A file lock is polled, so that one thread could take turn after turn while another waits to declare a pause.
+        self._lock = threading.Lock()
         if forget_pause:
-            with editing_json(self._path, _State) as state:
+            with self._lock, editing_json(self._path, _State) as state:
                 state.paused_at = 0
 
     def take_turn(self, stop: threading.Event, *, wait: bool = True) -> bool:
         """Wait until the platform may be asked again. False if stopped, or if that would take waiting."""
         while not stop.is_set():
-            with editing_json(self._path, _State) as state:
+            with self._lock, editing_json(self._path, _State) as state:
                 if paused := self._pause_in(state):
                     raise paused
                 # Another machine's clock may run ahead; that must not hold this one for longer than one step.
@@ -53,7 +55,7 @@ class Pacer:
         return False
 
     def pause(self, reason: str, length_s: float) -> Paused:
-        with editing_json(self._path, _State) as state:
+        with self._lock, editing_json(self._path, _State) as state:
             state.paused_at, state.pause_s, state.reason = time.time(), length_s, reason
         return Paused(reason, state.paused_at + length_s * self._pause_scale)
 
