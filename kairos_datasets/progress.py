@@ -1,6 +1,7 @@
 """How long jobs report progress without knowing who, if anyone, shows it."""
 
-from collections.abc import Callable, Collection, Iterator
+import operator
+from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -10,9 +11,10 @@ T = TypeVar("T")
 listener: ContextVar[Callable[[str, int, int], None]] = ContextVar("listener", default=lambda *_: None)
 
 
-def track(items: Collection[T], label: str) -> Iterator[T]:
-    report = listener.get()
-    for done, item in enumerate(items):
-        report(label, done, len(items))
+def track(items: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
+    """``total`` is for items that have no length."""
+    report, total = listener.get(), operator.length_hint(items) if total is None else total
+    report(label, 0, total)
+    for done, item in enumerate(items, 1):
         yield item
-    report(label, len(items), len(items))
+        report(label, done, total)

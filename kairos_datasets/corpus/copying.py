@@ -4,10 +4,16 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 
+from kairos_datasets.ahead import mapped
+from kairos_datasets.corpus.chunk import Chunk
+from kairos_datasets.corpus.folder import Folder
+from kairos_datasets.corpus.manifest import Shard
 from kairos_datasets.corpus.naming import corpus_path
 from kairos_datasets.corpus.selection import Selection
-from kairos_datasets.corpus.writer import Rows, Writer, WriteSummary, writing
-from kairos_datasets.errors import InvalidInput
+from kairos_datasets.corpus.shard_writer import copy_shard
+from kairos_datasets.corpus.validate import check_shard, shards_at_once
+from kairos_datasets.corpus.writer import Rows, Writer, WriteSummary, is_small, writing
+from kairos_datasets.errors import CorpusDamaged, InvalidInput
 from kairos_datasets.progress import track
 from kairos_datasets.schema.records import ANNOTATION_TABLES
 
@@ -26,21 +32,46 @@ def copy_videos(
                 "`kairos merge`."
             )
         _carry_takedowns(selections, writer)
-        holders = Counter(name for of_one in by_corpus for name in set().union(*(c.shard.names for c in of_one)))
-        whole = [
-            chunk
-            for chunk in chunks
-            if len(chunk) == len(chunk.shard.video_ids)
-            and all(holders[name] == 1 for name in chunk.shard.names)
-            and writer.adopts(chunk.shard)
-        ]
-        writer.adopt(whole)
+        whole = _whole_shards(by_corpus, writer)
+        _take_in(whole, writer)
         for chunk in track([chunk for chunk in chunks if chunk not in whole], "Reading"):
             place = chunk.folder.name
             for video, tables in chunk.by_video(ANNOTATION_TABLES):
                 rows = {name: Rows(table, lambda _, place=place: place) for name, table in tables.items()}  # type: ignore[misc]
                 writer.add(video, rows, place=place)
     return writer.summary
+
+
+def _whole_shards(by_corpus: Sequence[Sequence[Chunk]], writer: Writer) -> list[Chunk]:
+    """The shards that need no rebuilding: those that are there already, and full ones with nothing to be merged."""
+    holders = Counter(name for chunks in by_corpus for name in set().union(*(chunk.shard.names for chunk in chunks)))
+    present = {name for shard in writer.base.shards for name in shard.names}
+
+    def fits(shard: Shard) -> bool:
+        is_new = not is_small(shard) and shard.names.isdisjoint(present) and not writer.bars(*shard.sources)
+        return all(holders[name] == 1 for name in shard.names) and (is_new or shard in writer.base.shards)
+
+    return [
+        chunk
+        for chunks in by_corpus
+        for chunk in chunks
+        if len(chunk) == len(chunk.shard.video_ids) and fits(chunk.shard)
+    ]
+
+
+def _take_in(chunks: Sequence[Chunk], writer: Writer) -> None:
+    def copy(chunk: Chunk) -> Shard:
+        shard = copy_shard(writer.staging, chunk.folder, chunk.shard)
+        if faults := check_shard(Folder(writer.staging), shard)[0]:
+            raise CorpusDamaged(f"Nothing was written, as {chunk.folder.name} is not valid: {faults[0]}.")
+        return shard
+
+    new = [chunk for chunk in chunks if chunk.shard not in writer.base.shards]
+    for shard in track(mapped(copy, new, threads=shards_at_once()), "Copying", len(new)):
+        writer.adopt(shard)
+    writer.summary.videos_unchanged += sum(map(len, chunks)) - sum(map(len, new))
+    for chunk in chunks:
+        writer.summary.rows += Counter({name: int(chunk.row_counts(name).sum()) for name in ANNOTATION_TABLES})
 
 
 def _carry_takedowns(selections: Sequence[Selection], writer: Writer) -> None:

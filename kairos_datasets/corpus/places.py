@@ -104,6 +104,8 @@ class HubPlace(Place):
             raise CorpusUnreachable(
                 f"The Hub cannot be reached for {self.repo}: {without_secrets(str(error))}"
             ) from None
+        except RuntimeError as error:
+            raise CorpusUnreachable(f"The upload to {self.repo} failed: {without_secrets(str(error))}") from None
         except ValueError as error:
             # A name or a card that the Hub does not accept.
             raise InvalidInput(f"The Hub refuses {self.repo}: {error}") from None

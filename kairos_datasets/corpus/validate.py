@@ -58,7 +58,7 @@ def validate(selection: Selection) -> Validation:
         faults = list(_check_manifest(folder, manifest))
         question_keys: list[pa.Table] = []
         checked = mapped(functools.partial(check_shard, folder), shards, threads=shards_at_once())
-        for _, (found, keys) in zip(track(shards, "Validating"), checked, strict=True):
+        for found, keys in track(checked, "Validating", len(shards)):
             faults += found
             question_keys += keys
         faults += [Fault("qa", message) for message in rules.check_question_ids(question_keys)]

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from kairos_datasets.ahead import mapped
 from kairos_datasets.corpus import rules
 from kairos_datasets.corpus.arrays import cut_by_weight
 from kairos_datasets.corpus.chunk import Chunk, locate
@@ -21,11 +20,10 @@ from kairos_datasets.corpus.manifest import Manifest, Shard, Takedown
 from kairos_datasets.corpus.merge_video import REPLACE_HINT, merge_videos, names_its_source, stated_duration
 from kairos_datasets.corpus.naming import corpus_path
 from kairos_datasets.corpus.rebuild import Arrival, Rebuilder, Reject
-from kairos_datasets.corpus.shard_writer import copy_shard, write_shard
+from kairos_datasets.corpus.shard_writer import write_shard
 from kairos_datasets.corpus.spool import Spool
 from kairos_datasets.corpus.transaction import Transaction, check_writable, transaction
-from kairos_datasets.corpus.validate import check_shard, shards_at_once
-from kairos_datasets.errors import ContentConflict, CorpusDamaged, InvalidInput
+from kairos_datasets.errors import ContentConflict, InvalidInput
 from kairos_datasets.progress import track
 from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import ANNOTATION_TABLES, VideoRecord
@@ -70,7 +68,7 @@ class WriteSummary:
 class Writer:
     def __init__(self, change: Transaction, *, replace: bool, reject: Reject | None) -> None:
         self._change, self.replace = change, replace
-        self.folder, self.base = change.folder, change.base
+        self.folder, self.base, self.staging = change.folder, change.base, change.staging
         self.summary = WriteSummary(str(self.folder.path))
         self._spools = {name: Spool(change.staging / f"spool-{name}") for name in ANNOTATION_TABLES}
         self._arrivals: dict[tuple[str, str], list[Arrival]] = {}
@@ -114,7 +112,7 @@ class Writer:
 
     def add(self, video: VideoRecord, tables: Mapping[str, Rows], *, place: str) -> None:
         """Add a video, or add to it. ``place`` names its origin in errors."""
-        if self._barred.takedown_of(video.source.key):
+        if self.bars(video.source.key):
             self.summary.notes["videos left out because they were taken down"] += 1
             return
         stored = self.stored_match(video)
@@ -144,37 +142,14 @@ class Writer:
                 self._arrivals.setdefault((video_id, name), []).append(arrival)
                 self.summary.rows[name] += len(rows.table)
 
-    def adopts(self, shard: Shard) -> bool:
-        """Whether another corpus's shard can come in whole, as it is here already or shares nothing with this one."""
-        if shard in self.base.shards:
-            return True
-        return (
-            not _is_small(shard)
-            and shard.names.isdisjoint(self._base_names)
-            and not self._barred.takedown_of(*shard.sources)
-        )
+    def adopt(self, shard: Shard) -> None:
+        """Take in a checked shard whose files are in ``staging``. No other change may touch its videos."""
+        self._adopted.append(shard)
+        self._splits |= dict.fromkeys(shard.sources, shard.split)
+        self.summary.videos_added += len(shard.video_ids)
 
-    def adopt(self, chunks: Sequence[Chunk]) -> None:
-        """Take in whole shards that it ``adopts``, checked but not rebuilt. No other change may touch their videos."""
-
-        def bring(chunk: Chunk) -> Shard:
-            shard = copy_shard(self._change.staging, chunk.folder, chunk.shard)
-            if faults := check_shard(Folder(self._change.staging), shard)[0]:
-                raise CorpusDamaged(f"Nothing was written, as {chunk.folder.name} is not valid: {faults[0]}.")
-            return shard
-
-        new = [chunk for chunk in chunks if chunk.shard not in self.base.shards]
-        for _, shard in zip(track(new, "Copying"), mapped(bring, new, threads=shards_at_once()), strict=True):
-            self._adopted.append(shard)
-            self._splits |= dict.fromkeys(shard.sources, shard.split)
-        self.summary.videos_added += sum(map(len, new))
-        self.summary.videos_unchanged += sum(map(len, chunks)) - sum(map(len, new))
-        for chunk in chunks:
-            self.summary.rows += Counter({name: int(chunk.row_counts(name).sum()) for name in ANNOTATION_TABLES})
-
-    @functools.cached_property
-    def _base_names(self) -> set[str]:
-        return {name for shard in self.base.shards for name in shard.names}
+    def bars(self, *source_keys: str) -> bool:
+        return self._barred.takedown_of(*source_keys) is not None
 
     def put(self, video: VideoRecord) -> None:
         """Overwrite the ``videos`` row of a stored video."""
@@ -217,7 +192,7 @@ class Writer:
             group = shard.domain, shard.split
             staying = [video_id for video_id in shard.video_ids if video_id not in leaving]
             # A small shard takes in newcomers, so that adding videos one by one does not litter the corpus with files.
-            if group in loose and shard is smallest[group] and _is_small(shard):
+            if group in loose and shard is smallest[group] and is_small(shard):
                 loose[group] += staying
             elif number in affected:
                 plans += self._pack(staying)
@@ -270,12 +245,12 @@ class Writer:
             unchanged = {n: f for n, f in shard.files.items() if n in before and before[n].equals(merged.tables[n])}
             if len(unchanged) == sum(len(merged.tables[name]) > 0 for name in before) and old == list(merged.videos):
                 return lambda: shard
-        return functools.partial(write_shard, self._change.staging, merged.videos, merged.tables, unchanged)
+        return functools.partial(write_shard, self.staging, merged.videos, merged.tables, unchanged)
 
     def _check_across_shards(self, manifest: Manifest) -> None:
         problems = list(rules.check_sources(manifest.shards))
         if self.summary.rows["qa"]:
-            staged = Folder(self._change.staging)
+            staged = Folder(self.staging)
             keys = [
                 Chunk.whole(staged if (staged.path / file.path).exists() else self.folder, shard).read(
                     "qa", [*rules.QUESTION_KEY, "video_id"]
@@ -290,7 +265,7 @@ class Writer:
             raise InvalidInput(f"Nothing was written, because {problems[0]}.")
 
 
-def _is_small(shard: Shard) -> bool:
+def is_small(shard: Shard) -> bool:
     return shard.memory_bytes < SHARD_BYTES / 3
 
 

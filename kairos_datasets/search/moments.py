@@ -54,7 +54,7 @@ def find_moments(
             _has(rows["text"], *term).alias(flag) for flag, term in zip(flags, terms.items(), strict=True)
         )
 
-    for _, rows in zip(track(parts, "Searching"), mapped(read, parts), strict=True):
+    for rows in track(mapped(read, parts), "Searching", len(parts)):
         lines, length = lines + int((rows["length"] > 0).sum()), length + int(rows["length"].cast(pl.Int64).sum())
         holders.update(rows.select(flags).sum().row(0, named=True))
         rows = rows.filter((pl.all_horizontal if all_words else pl.any_horizontal)(flags))

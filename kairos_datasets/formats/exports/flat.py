@@ -46,5 +46,4 @@ def write_parquet_parts(selection: Selection, view: View, folder: Path) -> int:
         batches = view.batches(selection.folder, video_ids[parts[number]], ahead=False)
         return write_parquet(batches, view.schema, folder / f"{view.name}-{number:05}.parquet")
 
-    written = zip(track(parts, f"Exporting {view.name}"), mapped(write, range(len(parts))), strict=True)
-    return sum(rows for _, rows in written)
+    return sum(track(mapped(write, range(len(parts))), f"Exporting {view.name}", len(parts)))
