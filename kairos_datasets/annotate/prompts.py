@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from typing import Any, get_args
 
 from kairos_datasets.models.structured import TEXT, first_object, object_schema, section, without_thinking
-from kairos_datasets.schema.records import EntityType, Technique
+from kairos_datasets.schema.records import TECHNIQUES, EntityType
 
-TECHNIQUES = get_args(Technique)
 _NO_CHANGE = re.compile(
     r"\W*(no (visible |significant |noticeable )?changes?|nothing( has)? changed|unchanged|none|无变化|没有变化)?\W*",
     re.I,

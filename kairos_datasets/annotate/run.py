@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 import tenacity
 
 from kairos_datasets import cluster, progress
@@ -22,7 +21,6 @@ from kairos_datasets.corpus.writer import Rows, writing
 from kairos_datasets.errors import CorpusLocked, InvalidInput
 from kairos_datasets.media.coverage import USUAL_DURATION_S
 from kairos_datasets.media.library import Library
-from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import VideoRecord
 from kairos_datasets.schema.taxonomy import UNLABELED
 
@@ -206,7 +204,7 @@ def _write(outcomes: list[Outcome], corpus: Path, origin: Folder) -> list[str]:
             if "shots" in had and "frames" not in tables:
                 tables.pop("shots", None)
             rows = {
-                name: Rows(pa.Table.from_pylist(rows, arrow_schema(name)), f"{name}, row {{}}".format)
+                name: Rows.of(name, [(row, f"{name}, row {number}") for number, row in enumerate(rows)])
                 for name, rows in tables.items()
             }
             writer.add(video.model_copy(update={"layers": new}), rows, place=video.video_id)

@@ -14,7 +14,6 @@ from kairos_datasets.corpus.arrays import as_numpy, cut_by_weight
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import SUMMARY, DataFile, Shard
 from kairos_datasets.corpus.summary import summarise
-from kairos_datasets.errors import CorpusDamaged
 from kairos_datasets.schema.records import VideoRecord
 
 # Small enough to read one video quickly, large enough to compress well. Lesser tables get a quarter.
@@ -29,7 +28,7 @@ def write_shard(
     domain, split = videos[0].domain, videos[0].split
     video_ids = [video.video_id for video in videos]
     files = {
-        name: unchanged.get(name) or _store(root, name, domain, split, *_encode(table, video_ids))
+        name: unchanged.get(name) or _write_file(root, name, domain, split, table, video_ids)
         for name, table in {**tables, SUMMARY: summarise(tables)}.items()
         if len(table)
     }
@@ -46,23 +45,19 @@ def write_shard(
 
 
 def copy_shard(root: Path, folder: Folder, shard: Shard) -> Shard:
-    """Put a shard's files under ``root`` as they are."""
+    """Put a shard's files under ``root`` as they are, unchecked, but never at paths of its manifest's choosing."""
     files = {}
     for name, file in shard.files.items():
-        files[name] = _store(root, name, shard.domain, shard.split, folder.checked_path(file).read_bytes(), file.rows)
-        if files[name].sha256 != file.sha256:
-            raise CorpusDamaged(f"{folder.name}/{file.path} is damaged: its checksum is not the one in the manifest.")
+        files[name] = file.model_copy(update={"path": _path(name, shard.domain, shard.split, file.sha256)})
+        write_durably(root / files[name].path, folder.checked_path(file).read_bytes())
     return shard.model_copy(update={"files": files})
 
 
-def _store(root: Path, table: str, domain: str, split: str, content: bytes | memoryview, rows: list[int]) -> DataFile:
-    sha256 = hashlib.sha256(content).hexdigest()
-    write_durably(root / (path := f"data/{table}/{domain}/{split}-{sha256[:16]}.parquet"), content)
-    return DataFile(path=path, sha256=sha256, size_bytes=len(content), rows=rows)
+def _path(table: str, domain: str, split: str, sha256: str) -> str:
+    return f"data/{table}/{domain}/{split}-{sha256[:16]}.parquet"
 
 
-def _encode(table: pa.Table, video_ids: list[str]) -> tuple[memoryview, list[int]]:
-    """The file's bytes, and the number of rows of each video."""
+def _write_file(root: Path, name: str, domain: str, split: str, table: pa.Table, video_ids: list[str]) -> DataFile:
     rows = np.bincount(as_numpy(pc.index_in(table["video_id"], pa.array(video_ids))), minlength=len(video_ids))
     offsets = np.concatenate([[0], np.cumsum(rows)])
     sink = pa.BufferOutputStream()
@@ -82,4 +77,7 @@ def _encode(table: pa.Table, video_ids: list[str]) -> tuple[memoryview, list[int
         for videos in cut_by_weight(rows, max(1, group_bytes * len(table) // table.nbytes)):
             if count := offsets[videos.stop] - offsets[videos.start]:
                 writer.write_table(table.slice(offsets[videos.start], count).combine_chunks(), row_group_size=count)
-    return memoryview(sink.getvalue()), rows.tolist()
+    content = memoryview(sink.getvalue())
+    sha256 = hashlib.sha256(content).hexdigest()
+    write_durably(root / (path := _path(name, domain, split, sha256)), content)
+    return DataFile(path=path, sha256=sha256, size_bytes=len(content), rows=rows.tolist())

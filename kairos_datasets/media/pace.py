@@ -35,7 +35,7 @@ class Pacer:
         # A file lock is polled, so that one thread could take turn after turn while another waits to declare a pause.
         self._lock = threading.Lock()
         if forget_pause:
-            with self._lock, editing_json(self._path, _State) as state:
+            with editing_json(self._path, _State) as state:
                 state.paused_at = 0
 
     def take_turn(self, stop: threading.Event, *, wait: bool = True) -> bool:

@@ -1,6 +1,6 @@
 """The seven tables. Arrow schemas, `datasets` features, JSON Schemas and column checks all derive from these."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -26,6 +26,7 @@ SplitName = Annotated[str, Field(pattern=SPLIT_PATTERN)]
 Layer = Literal["shots", "frames", "entities", "speech", "ambient", "captions", "qa"]
 EntityType = Literal["person", "animal", "object", "vehicle", "text", "location", "food", "clothing"]
 Technique = Literal["cut", "fade", "dissolve", "wipe"]
+TECHNIQUES = get_args(Technique)
 Sampler = Literal[
     "ref_perception",
     "ref_ocr",

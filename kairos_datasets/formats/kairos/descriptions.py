@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -20,12 +20,11 @@ from kairos_datasets.formats.rows import Fields, Row
 from kairos_datasets.formats.tables import checked_rows, json_lines
 from kairos_datasets.formats.values import to_bool, to_int, to_seconds, to_text
 from kairos_datasets.schema.arrow import arrow_schema
-from kairos_datasets.schema.records import MAX_DURATION_S, Technique
+from kairos_datasets.schema.records import MAX_DURATION_S, TECHNIQUES
 
 # A sample taken at 2.97 s is second 3.
 _EARLY_S = 0.1
 _TYPES = {"timestamp": pa.float64(), "shot_id": pa.int64(), "is_reference": pa.bool_(), "description": pa.string()}
-_TECHNIQUES = get_args(Technique)
 
 
 def second_of(time_s: Any) -> Any:
@@ -146,7 +145,7 @@ def shot_of_row(row: Row, offset_s: float) -> dict[str, Any]:
         "first_frame": row.get("first_frame", _to_frame_number),
         "last_frame": row.get("last_frame", _to_frame_number),
         "transition": transition and to_text(transition),
-        "technique": technique if technique in _TECHNIQUES else None,
+        "technique": technique if technique in TECHNIQUES else None,
     }
 
 
