@@ -8,9 +8,8 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 _MOST_THREADS = 8
 JOBS_AHEAD_A_THREAD = 4
 _LONGEST_SETTLING_S = 10
@@ -20,19 +19,19 @@ _busy: set[int] = set()
 
 def default_threads() -> int:
     """The cores that this process may use, shared out among DataLoader workers."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     worker = (data := sys.modules.get("torch.utils.data")) and data.get_worker_info()
     return 1 if worker else min(cores, _MOST_THREADS)
 
 
-def in_order(
-    jobs: Iterable[Generator[T, None, None]],
+def in_order[T](
+    jobs: Iterable[Generator[T]],
     *,
     threads: int,
     depth: int,
     jobs_ahead: int = JOBS_AHEAD_A_THREAD,
     join: bool = True,
-) -> Generator[T, None, None]:
+) -> Generator[T]:
     """The items of each job in turn. A job runs at most ``depth`` items ahead, and its error arrives in its place.
 
     With ``join``, closing the result waits until no job runs any more.
@@ -55,10 +54,10 @@ def in_order(
                 worker.join()
 
 
-def mapped(function: Callable[[Any], T], items: Sequence[Any], *, threads: int | None = None) -> Iterator[T]:
+def mapped[T](function: Callable[[Any], T], items: Sequence[Any], *, threads: int | None = None) -> Iterator[T]:
     """Like ``map``, but on all cores and a few items ahead."""
 
-    def job(item: Any) -> Generator[T, None, None]:
+    def job(item: Any) -> Generator[T]:
         yield function(item)
 
     if (threads := min(threads or default_threads(), len(items))) < 2:
@@ -91,8 +90,8 @@ class _Abandoned(BaseException):
     pass
 
 
-class _Crew(Generic[T]):
-    def __init__(self, jobs: Iterable[Generator[T, None, None]], jobs_ahead: int, depth: int) -> None:
+class _Crew[T]:
+    def __init__(self, jobs: Iterable[Generator[T]], jobs_ahead: int, depth: int) -> None:
         self.channels: queue.Queue[Any] = queue.Queue(jobs_ahead)
         self.reader = threading.current_thread()
         self._jobs, self._depth = iter(jobs), depth

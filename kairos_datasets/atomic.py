@@ -5,12 +5,9 @@ import os
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import filelock
 from pydantic import BaseModel, ValidationError
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 @contextlib.contextmanager
@@ -26,16 +23,16 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def read_json(path: Path, model: type[Model]) -> Model:
+def read_json[Model: BaseModel](path: Path, model: type[Model]) -> Model:
     """Bookkeeping that starts afresh if its file is missing or damaged."""
     try:
         return model.model_validate_json(path.read_bytes())
-    except (FileNotFoundError, ValidationError):
+    except FileNotFoundError, ValidationError:
         return model()
 
 
 @contextlib.contextmanager
-def editing_json(path: Path, model: type[Model]) -> Iterator[Model]:
+def editing_json[Model: BaseModel](path: Path, model: type[Model]) -> Iterator[Model]:
     with filelock.FileLock(path.with_suffix(".lock")):
         before = (state := read_json(path, model)).model_copy()
         yield state

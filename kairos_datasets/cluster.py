@@ -8,20 +8,19 @@ import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from kairos_datasets.errors import InvalidInput, KairosError, StoreError, import_extra
 from kairos_datasets.home import kairos_home
 
-T = TypeVar("T")
 # Ray shows a job's variables on its dashboard, so keys are not among these.
 _PASSED_ON = ("KAIROS_PACE", "KAIROS_FRAME_CACHE_GB", "KAIROS_OFFLINE")
 _TRIES_AFTER_A_CRASH = 3
 _CONNECTING_S = 10
 
 
-def on_threads(function: Callable[[Any], T], items: Iterable[Any], threads: int) -> Generator[list[T], None, None]:
+def on_threads[T](function: Callable[[Any], T], items: Iterable[Any], threads: int) -> Generator[list[T]]:
     """The results in the order in which they finish; all that are ready come together."""
     pool = ThreadPoolExecutor(threads)
     try:
@@ -30,9 +29,9 @@ def on_threads(function: Callable[[Any], T], items: Iterable[Any], threads: int)
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def on_ray(
+def on_ray[T](
     address: str, function: Callable[[Any], T], items: Iterable[Any], *, gpus: float = 0
-) -> Generator[list[T], None, None]:
+) -> Generator[list[T]]:
     """Like ``on_threads``. An item whose worker dies is run again on another.
 
     Each item takes this share of a GPU if the cluster has any free, and otherwise sees none.
@@ -90,7 +89,7 @@ def _witness() -> Iterator[Path]:
         yield Path(file.name)
 
 
-def _on_worker(
+def _on_worker[T](
     variables: dict[str, str], witness: Path, function: Callable[[Any], T], item: Any
 ) -> tuple[T | None, Exception | None]:
     if not witness.exists():
@@ -104,9 +103,9 @@ def _on_worker(
         return None, error
 
 
-def _as_finished(
+def _as_finished[T](
     submit: Callable[[Any], Future[T]], items: Iterable[Any], most: Callable[[], int]
-) -> Generator[list[T], None, None]:
+) -> Generator[list[T]]:
     remaining, running = iter(items), set[Future[T]]()
     while running := running | set(map(submit, itertools.islice(remaining, max(0, most() - len(running))))):
         # A short timeout lets Ctrl-C through on Windows too.

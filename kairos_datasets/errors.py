@@ -75,7 +75,7 @@ class ModelError(KairosError):
         self.is_fatal = is_fatal
 
     @classmethod
-    def from_call(cls, error: Exception, *, is_unreachable: bool) -> "ModelError":
+    def from_call(cls, error: Exception, *, is_unreachable: bool) -> ModelError:
         status = getattr(error, "status_code", None) or getattr(error, "code", None)
         return cls(f"{error} {error.__cause__ or ''}".strip(), is_unreachable or status in (401, 402, 403, 404))
 

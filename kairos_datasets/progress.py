@@ -3,15 +3,12 @@
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
-from typing import TypeVar
-
-T = TypeVar("T")
 
 # Called with the task's label, the steps done and the total. The command line sets it.
 listener: ContextVar[Callable[[str, int, int], None]] = ContextVar("listener", default=lambda *_: None)
 
 
-def track(items: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
+def track[T](items: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
     """``total`` is for items that have no length."""
     report, total = listener.get(), operator.length_hint(items) if total is None else total
     report(label, 0, total)

@@ -142,7 +142,7 @@ def test_a_stream_resumes_exactly(sample, stream, expected, stop):
     assert head + list(resumed) == expected
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
 def test_dataloader_workers_share_the_rows(sample, stream, expected, method):
     torch = pytest.importorskip("torch")
     if method not in torch.multiprocessing.get_all_start_methods():

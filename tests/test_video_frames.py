@@ -210,7 +210,7 @@ def test_map_results_are_not_shared_between_settings(corpus):
 
 
 @pytest.mark.parametrize("streaming", [False, True])
-@pytest.mark.parametrize("context", ["fork", "spawn"])
+@pytest.mark.parametrize("context", ["fork", "forkserver", "spawn"])
 def test_dataloader_workers(corpus, streaming, context):
     torch = pytest.importorskip("torch")
     rows = load_dataset(split="train", streaming=streaming, frames=1, size=SIZE, columns=["video_id", "second"])

@@ -24,7 +24,7 @@ from kairos_datasets import import_corpus, load_dataset, open_corpus, read_frame
 import decord  # isort: skip
 
 SIZE = (448, 252)
-CORES = len(os.sched_getaffinity(0))
+CORES = os.process_cpu_count()
 # Height, frames between keyframes, seconds. YouTube's H.264 has a keyframe about every 5 s.
 CASES = [(720, 150, 1800), (720, 250, 600), (720, 60, 600), (360, 150, 600), (1080, 150, 300), (720, 150, 15)]
 WINDOW_S, WINDOW_FRAMES = 30, 8

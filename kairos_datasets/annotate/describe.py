@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future, wait
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from kairos_datasets.errors import ModelError
 from kairos_datasets.models import Prompt
 from kairos_datasets.models.structured import without_thinking
 
-T = TypeVar("T")
 Row = dict[str, Any]
 
 
@@ -130,7 +129,7 @@ class Describer:
     def _short(self, parts: Sequence[Any]) -> Prompt:
         return Prompt(parts, max(1, self._settings.max_tokens // 4), self._settings.temperature)
 
-    def _structured(self, prompt: Prompt, read: Callable[[str], T | None]) -> T | None:
+    def _structured[T](self, prompt: Prompt, read: Callable[[str], T | None]) -> T | None:
         if found := read(self._ask(prompt)):
             return found
         self._events.append("malformed replies that were asked for again")

@@ -22,18 +22,18 @@ class _Tables(ArrowExamplesIterable):  # type: ignore[misc]
     def features(self) -> datasets.Features:
         return self._features
 
-    def shuffle_data_sources(self, *arguments: Any, **options: Any) -> "_Tables":
+    def shuffle_data_sources(self, *arguments: Any, **options: Any) -> _Tables:
         # A shuffle reads ten shards side by side, and reading ahead in each would multiply its memory.
         return self._with(super().shuffle_data_sources(*arguments, **options).kwargs | {"ahead": False})
 
-    def shard_data_sources(self, *arguments: Any, **options: Any) -> "_Tables":
+    def shard_data_sources(self, *arguments: Any, **options: Any) -> _Tables:
         return self._with(super().shard_data_sources(*arguments, **options).kwargs)
 
-    def reshard_data_sources(self) -> "_Tables":
+    def reshard_data_sources(self) -> _Tables:
         single = [(video_id,) for shard in self.kwargs["shards"] for video_id in shard]
         return self._with(self.kwargs | {"shards": single or [()]})
 
-    def _with(self, kwargs: dict[str, Any]) -> "_Tables":
+    def _with(self, kwargs: dict[str, Any]) -> _Tables:
         return _Tables(self.generate_tables_fn, kwargs, self._features)
 
 
@@ -51,7 +51,7 @@ class KairosBuilder(datasets.ArrowBasedBuilder):  # type: ignore[misc]
         # `datasets` shards lists and leaves tuples whole.
         return [datasets.SplitGenerator(name, {"shards": list(shards)}) for name, shards in self._shards.items()]
 
-    def _get_examples_iterable_for_split(self, split_generator: datasets.SplitGenerator) -> "_Tables":
+    def _get_examples_iterable_for_split(self, split_generator: datasets.SplitGenerator) -> _Tables:
         return _Tables(self._generate_tables, split_generator.gen_kwargs, self.info.features)
 
     def _generate_tables(self, shards: list[tuple[str, ...]], ahead: bool = True) -> Iterator[tuple[str, pa.Table]]:

@@ -62,7 +62,7 @@ class Corpus(WithMedia, WithQuestions):
             for row in part.to_pylist()
         )
 
-    def scan(self, name: str, **options: Unpack[ViewOptions]) -> "pl.LazyFrame":
+    def scan(self, name: str, **options: Unpack[ViewOptions]) -> pl.LazyFrame:
         """A table or view as a Polars query. Collect it before the corpus changes."""
         from kairos_datasets.corpus.scan import scan
 
@@ -89,7 +89,7 @@ class Corpus(WithMedia, WithQuestions):
         write_report(self.name, stats, leakage, Path(page) if page else None, Path(charts) if charts else None)
         return stats
 
-    def validate(self) -> "Validation":
+    def validate(self) -> Validation:
         """Check checksums and rules. The result lists all ``faults``, and is ``ok`` if there are none."""
         from kairos_datasets.corpus.validate import validate
 
@@ -101,11 +101,11 @@ class Corpus(WithMedia, WithQuestions):
 
         return assign_splits(self._selection, self._name_to_write, shares, seed=seed, stratify=stratify)
 
-    def subset(self, destination: CorpusName) -> "WriteSummary":
+    def subset(self, destination: CorpusName) -> WriteSummary:
         """Write the selected videos as a corpus of their own."""
         return _copy([self], destination, into_existing=False)
 
-    def publish(self, destination: CorpusName, **options: Any) -> "Publication":
+    def publish(self, destination: CorpusName, **options: Any) -> Publication:
         """Make ``ORG/NAME`` on the Hub, an fsspec URL or a folder hold this corpus.
 
         The options are ``license``, ``public``, ``squash_history``, ``replace``, ``token`` and ``storage_options``.
@@ -123,7 +123,7 @@ class Corpus(WithMedia, WithQuestions):
 
         link(self._selection.folder, Path(path).absolute())
 
-    def export(self, format: str, destination: CorpusName, name: str | None = None, **options: Any) -> "Export":
+    def export(self, format: str, destination: CorpusName, name: str | None = None, **options: Any) -> Export:
         """Write the selection in one of the formats of ``kairos export``, with that command's options."""
         from kairos_datasets.api.exporting import export
 
@@ -201,7 +201,7 @@ def open_corpus(
 
 def merge_corpora(
     *sources: Corpus | CorpusName, into: CorpusName = DEFAULT_NAME, replace: bool = False
-) -> "WriteSummary":
+) -> WriteSummary:
     """Add corpora, or selections of them, to the corpus ``into``, which is created if need be."""
     return _copy(list(map(_opened, sources)), into, into_existing=True, replace=replace)
 
@@ -212,7 +212,7 @@ def _opened(corpus: Corpus | CorpusName) -> Corpus:
 
 def _copy(
     corpora: list[Corpus], destination: CorpusName, *, into_existing: bool, replace: bool = False
-) -> "WriteSummary":
+) -> WriteSummary:
     from kairos_datasets.corpus.copying import copy_videos
 
     summary = copy_videos(

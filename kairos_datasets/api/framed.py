@@ -74,10 +74,10 @@ class FrameStream(datasets.IterableDataset):  # type: ignore[misc]
         )
         super().__init__(stream._ex_iterable, stream.info, stream.split)
 
-    def shuffle(self, *arguments: Any, **options: Any) -> "FrameStream":
+    def shuffle(self, *arguments: Any, **options: Any) -> FrameStream:
         return FrameStream(self._parts[0].shuffle(*arguments, **options), *self._parts[1:])
 
-    def reshard(self) -> "FrameStream":
+    def reshard(self) -> FrameStream:
         return FrameStream(self._parts[0].reshard(), *self._parts[1:])
 
     def skip(self, n: int) -> Any:
@@ -90,7 +90,7 @@ class _Plan:
 
     def __init__(self, source: RowFrames, spans: Sequence[Span]) -> None:
         self.source, self.spans = source, spans
-        self._ahead: Generator[Frames | Exception, None, None] | None = None
+        self._ahead: Generator[Frames | Exception] | None = None
         self._next, self._video = -1, Video(source.library, spans[0].video_id)
 
     def take(self, place: int) -> Frames | Exception:

@@ -81,7 +81,7 @@ def load_dataset(
     return load_rows(corpus._selection, view, split, streaming)
 
 
-def _load_with_frames(corpus: Corpus, wanted: View, source: "RowFrames", split: object, streaming: bool) -> Any:
+def _load_with_frames(corpus: Corpus, wanted: View, source: RowFrames, split: object, streaming: bool) -> Any:
     from kairos_datasets.api import framed
 
     view = source.with_span_columns(wanted)

@@ -77,7 +77,7 @@ class RowFrames:
     def with_span_columns(self, view: View) -> View:
         return view.with_columns([*view.schema.names, *SPAN_COLUMNS[self.name]])
 
-    def read(self, spans: Sequence[Span]) -> Generator[Frames | Exception, None, None]:
+    def read(self, spans: Sequence[Span]) -> Generator[Frames | Exception]:
         """For each span its frames, or why its video has none. Neighbours in one video are decoded together."""
         for run in _runs(spans):
             done = 0

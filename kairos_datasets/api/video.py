@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -35,8 +35,6 @@ if TYPE_CHECKING:
     from kairos_datasets.search.found import Found
     from kairos_datasets.search.searcher import SearchOptions
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
 class Track:
@@ -57,7 +55,7 @@ class Video:
         self.video_id = video_id
         self._cache: dict[object, tuple[Manifest, Any]] = {}
 
-    def __reduce__(self) -> tuple[type["Video"], tuple[Library, str]]:
+    def __reduce__(self) -> tuple[type[Video], tuple[Library, str]]:
         return Video, (self._library, self.video_id)
 
     @property
@@ -142,7 +140,7 @@ class Video:
         """The file of this video's whole source, downloaded if need be. Raises ``VideoUnavailable`` with the reason."""
         return self._library.serve(self.info, audio=audio, retry=True).path
 
-    def frames(self, *, cache: bool = False, fetch: bool = True, **options: Unpack[FrameOptions]) -> "Frames":
+    def frames(self, *, cache: bool = False, fetch: bool = True, **options: Unpack[FrameOptions]) -> Frames:
         """The frames on screen at some times, with the options of ``read_frames``.
 
         ``cache=True`` gives for each time the cached JPEG of its whole second. ``fetch=False`` stays offline.
@@ -152,7 +150,7 @@ class Video:
 
     def iter_frames(
         self, *, cache: bool = False, fetch: bool = True, **options: Unpack[FrameOptions]
-    ) -> Iterator["Frame"]:
+    ) -> Iterator[Frame]:
         """Like ``frames``, but one frame at a time and in bounded memory."""
         with self._open(request := Request.parse(**options), cache, fetch) as reader:
             yield from reader.iterate(request.times_within(reader.duration, reader.name))
@@ -165,7 +163,7 @@ class Video:
         sample_rate: int = 16_000,
         channels: int = 1,
         fetch: bool = True,
-    ) -> "Sound":
+    ) -> Sound:
         """The samples from ``start`` to ``end``, as ``read_sound`` gives them."""
         from kairos_datasets.media.sound import sound_of
 
@@ -179,8 +177,8 @@ class Video:
         *,
         method: str = "annotations",
         options: Sequence[str] = (),
-        **settings: "Unpack[SearchOptions]",
-    ) -> "Found":
+        **settings: Unpack[SearchOptions],
+    ) -> Found:
         """The ``seconds`` of the frames most likely to answer a question. See ``kairos search`` for the settings."""
         from kairos_datasets.search.searcher import Query, Searcher
 
@@ -189,7 +187,7 @@ class Video:
             raise found
         return found
 
-    def _open(self, request: Request, cache: bool, fetch: bool) -> "Reader":
+    def _open(self, request: Request, cache: bool, fetch: bool) -> Reader:
         from kairos_datasets.media.frames.of_videos import open_video
 
         return open_video(self._library, self.info, request, cache=cache, fetch=fetch)
@@ -205,7 +203,7 @@ class Video:
         ]
         return f"Video({self.video_id!r}, {', '.join(facts)})"
 
-    def _read(self, key: object, read: Callable[[Chunk], T]) -> T:
+    def _read[T](self, key: object, read: Callable[[Chunk], T]) -> T:
         def current(manifest: Manifest) -> T:
             if key not in self._cache or self._cache[key][0] is not manifest:
                 if not (chunks := locate(self._folder, manifest, [self.video_id])):

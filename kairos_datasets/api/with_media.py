@@ -99,7 +99,7 @@ class WithMedia(Base):
             found for results in on_ray(address, operator.methodcaller(method, **options), shares) for found in results
         ]
 
-    def _work(self, mode: "Mode", *, audio: bool, shard: str | None, wait: bool, now: bool) -> Coverage:
+    def _work(self, mode: Mode, *, audio: bool, shard: str | None, wait: bool, now: bool) -> Coverage:
         from kairos_datasets.media import batch
 
         library, videos = self._library, batch.in_shard(self._selection.records(), shard)

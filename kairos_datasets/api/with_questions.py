@@ -22,13 +22,13 @@ class WithQuestions(Base):
 
         return probe(self._selection, solver, **options)
 
-    def generate_questions(self, model: "str | Model", **options: Any) -> dict[str, Any]:
+    def generate_questions(self, model: str | Model, **options: Any) -> dict[str, Any]:
         """Add questions that ``model`` writes from the annotations. The options are those of the command."""
         from kairos_datasets.bench.generate import generate
 
         return generate(self._selection, self._name_to_write, model, **options)
 
-    def audit_questions(self, models: "str | Model | Sequence[str | Model]", **options: Any) -> dict[str, Any]:
+    def audit_questions(self, models: str | Model | Sequence[str | Model], **options: Any) -> dict[str, Any]:
         """Flag the questions that a ``threshold`` of ``models`` answer without the video."""
         from kairos_datasets.bench.audit import audit
 
@@ -36,7 +36,7 @@ class WithQuestions(Base):
 
     def evaluate(
         self,
-        model: "str | Model | None" = None,
+        model: str | Model | None = None,
         *,
         select: str | None = None,
         search: Mapping[str, Any] | None = None,

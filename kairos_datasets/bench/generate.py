@@ -108,8 +108,7 @@ class _Run:
         while order:
             tried, spent = len(self._tried), set[str]()
             left = Counter(self._domains[name] for name in order)
-            for first in range(0, len(order), _VIDEOS_A_READ):
-                group = order[first : first + _VIDEOS_A_READ]
+            for group in itertools.batched(order, _VIDEOS_A_READ, strict=False):
                 full = [name for name in group if quotas.room(name, self._domains[name]) <= 0]
                 left.subtract(self._domains[name] for name in full)
                 for notes in read_notes(locate(folder, folder.manifest(), set(group) - set(full))):

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
 
@@ -16,12 +16,11 @@ from kairos_datasets.formats.rows import Fields, Row
 from kairos_datasets.formats.tables import Strict, read_table
 from kairos_datasets.formats.values import is_blank, to_id, to_text
 
-T = TypeVar("T")
 _ID_FIELDS = {"question_id": "qid id q_uid", "benchmark": ""}
 _ANSWERS = {"prediction": "pred response reply output model_answer", "status": "", "reason": ""}
 
 
-def rows_by_question(
+def rows_by_question[T](
     path: Path, fields: dict[str, str], items: Sequence[Item], read: Callable[[Row], T]
 ) -> tuple[dict[Key, T], int]:
     """What ``read`` makes of each question's row, and how many rows name none of these questions."""

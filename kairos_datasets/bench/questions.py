@@ -3,7 +3,7 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypeVar, cast, get_args
+from typing import Any, Literal, NamedTuple, cast, get_args
 
 from kairos_datasets.bench.answers import LETTERS
 from kairos_datasets.checks import one_of
@@ -14,7 +14,6 @@ from kairos_datasets.errors import InvalidInput, unknown_choice
 from kairos_datasets.schema.arrow import to_arrow
 from kairos_datasets.schema.records import CRITERIA, Provenance, Question
 
-T = TypeVar("T")
 Stage = Literal["all", "kept", "audited", "verified"]
 Benchmarks = str | Sequence[str] | None
 Key = tuple[str, str]
@@ -135,7 +134,7 @@ def by_video(items: Iterable[Item]) -> dict[str, list[Item]]:
     return dict(groups)
 
 
-def by_axis(items: Sequence[Item], values: Sequence[T], summary: Callable[[list[T]], Any]) -> dict[str, Any]:
+def by_axis[T](items: Sequence[Item], values: Sequence[T], summary: Callable[[list[T]], Any]) -> dict[str, Any]:
     """For each axis, a summary of the values of each group of questions."""
     figures = {}
     for axis, field in AXES.items():

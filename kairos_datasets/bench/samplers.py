@@ -4,7 +4,7 @@ import itertools
 import random
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from kairos_datasets.bench.terms import words
 from kairos_datasets.corpus.notes import Line, Notes
 from kairos_datasets.schema.records import TIER_LIMITS_S
 
-T = TypeVar("T")
 Span = tuple[float, float]
 _MOST_CHARACTERS = 12_000
 _MATERIAL_LINES = 4
@@ -71,7 +70,7 @@ def _whole(lines: Sequence[Line]) -> list[Span]:
     return [(lines[0].start, max(line.end for line in lines))]
 
 
-def _thinned(items: Sequence[T], count: int) -> list[T]:
+def _thinned[T](items: Sequence[T], count: int) -> list[T]:
     """Evenly, keeping both ends."""
     return list(items) if len(items) <= count else [items[n * (len(items) - 1) // (count - 1)] for n in range(count)]
 

@@ -70,7 +70,7 @@ class Reviewing:
             if int(request.headers["content-length"]) > _LARGEST_VERDICT_BYTES:
                 raise ValueError
             given = dict(orjson.loads(await request.body()))
-        except (KeyError, ValueError, TypeError):
+        except KeyError, ValueError, TypeError:
             raise InvalidInput("The verdict is not a small JSON object.") from None
         await run_in_threadpool(self._save, given)
         return as_json({})

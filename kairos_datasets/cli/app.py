@@ -75,7 +75,7 @@ class Selected(NamedTuple):
     videos: list[Path] | None = None
     network: Mapping[str, Any] = {}
 
-    def open(self, corpus: str | None = None, **fetching: Any) -> "Corpus":
+    def open(self, corpus: str | None = None, **fetching: Any) -> Corpus:
         return kairos_datasets.open_corpus(corpus or self.corpus, **self.media(**fetching)).select(**self.filters)
 
     def media(self, **fetching: Any) -> dict[str, Any]:

@@ -145,7 +145,7 @@ def doctor() -> Result:
     return Result(data, lambda: table(["Check", "Found", "To do"], rows))
 
 
-def _covered(found: "Coverage") -> Result:
+def _covered(found: Coverage) -> Result:
     def show() -> None:
         say(f"{len(found.usable):,} of {counted(len(found.videos), 'video')} can be read", "bold")
         states = ["usable", *(state for state, count in found.counts.items() if count and state != "available")]

@@ -87,7 +87,7 @@ def validate(selected: Selected) -> Result:
     return Result(data, show, exit_code=0 if found.ok else 1)
 
 
-def _show_video(video: "Video", seconds: Sequence[dict[str, Any]], limit: int | None) -> None:
+def _show_video(video: Video, seconds: Sequence[dict[str, Any]], limit: int | None) -> None:
     info = video.info
     say(video, "bold")
     say(f"Source: {video.url or info.source_id}" + ("" if info.is_whole else f", from {info.source_start:g} s"))

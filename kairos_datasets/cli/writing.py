@@ -101,7 +101,7 @@ def merge(
     return written(merge_corpora(*map(selected.open, sources), into=selected.corpus, replace=replace))
 
 
-def written(summary: "WriteSummary") -> Result:
+def written(summary: WriteSummary) -> Result:
     def show() -> None:
         say(f"{'Wrote' if summary.changed else 'Nothing changed in'} {summary.corpus}", "bold")
         say(

@@ -4,7 +4,7 @@ import contextlib
 import errno
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,6 @@ from kairos_datasets.corpus.arrays import Ints, expand
 from kairos_datasets.corpus.manifest import MANIFEST_NAME, DataFile, Manifest
 from kairos_datasets.errors import CorpusDamaged, CorpusNotFound, KairosError
 
-T = TypeVar("T")
 CARD_NAME = "README.md"
 WORK_DIR = ".kairos"
 PENDING_NAME = f"{WORK_DIR}/next-manifest.json"
@@ -75,12 +74,12 @@ class Folder:
         path = self.path / MANIFEST_NAME
         try:
             return Manifest.parse(path.read_bytes(), str(path))
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             if (self.path / "data" / "videos").is_dir() and (self.path / CARD_NAME).is_file():
                 raise CorpusDamaged(f"{self.path} is damaged: its {MANIFEST_NAME} is missing. Restore it.") from None
             raise CorpusNotFound(f"There is no corpus at {self.path}.\n{_HOW_TO_GET_ONE}") from None
 
-    def consistently(self, read: Callable[[Manifest], T]) -> T:
+    def consistently[T](self, read: Callable[[Manifest], T]) -> T:
         """Run ``read`` on one version of the corpus, starting again if a writer removes its files meanwhile."""
         while True:
             manifest = self.manifest()
@@ -153,7 +152,7 @@ class Folder:
     def _reading(self, file: DataFile) -> Iterator[None]:
         try:
             yield
-        except (PermissionError, MemoryError, KairosError):
+        except PermissionError, MemoryError, KairosError:
             raise
         except (OSError, ValueError, KeyError, pa.ArrowException) as error:
             if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EROFS):
@@ -169,6 +168,6 @@ class Folder:
 def _identity(path: Path) -> tuple[int, int, int] | None:
     try:
         status = path.stat()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     return status.st_ino, status.st_mtime_ns, status.st_size

@@ -127,7 +127,7 @@ class Manifest(_Model):
             place = ".".join(map(str, first["loc"]))
             raise CorpusDamaged(f"{where} is damaged: {place}: {first['msg']}. {remedy}") from None
 
-    def obeying(self, other: "Manifest") -> "Manifest":
+    def obeying(self, other: Manifest) -> Manifest:
         """This version under another's takedown list as well. Its files stay, so the videos are ``withheld``."""
         added = [entry for entry in other.takedowns if not self.takedown_of(entry.source)]
         if not added:

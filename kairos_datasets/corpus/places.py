@@ -6,14 +6,13 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from urllib.parse import unquote
 
 import tenacity
 
 from kairos_datasets.errors import CorpusNotFound, CorpusUnreachable, InvalidInput, KairosError, without_secrets
 
-T = TypeVar("T")
 Span = tuple[int, int] | None
 HUB_NAME = re.compile(r"(hf://datasets/)?(?P<repo>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>\S+?))?/?", re.ASCII)
 TRIES = 6
@@ -75,7 +74,7 @@ class HubPlace(Place):
 
         return self.call(request)
 
-    def call(self, action: Callable[[], T]) -> T:
+    def call[T](self, action: Callable[[], T]) -> T:
         """Run something that talks to the Hub, and explain its failures."""
         import httpx2
         from huggingface_hub import errors
@@ -135,7 +134,7 @@ class UrlPlace(Place):
         ranged = {"start": span[0], "end": span[1]} if span else {}
         return self.call(request, tries)
 
-    def call(self, action: Callable[[Any, str], T], tries: int = TRIES) -> T:
+    def call[T](self, action: Callable[[Any, str], T], tries: int = TRIES) -> T:
         """Run something on the file system. Each has errors of its own, so all but the definite ones are retried."""
 
         def once() -> T:
@@ -145,7 +144,7 @@ class UrlPlace(Place):
                 raise InvalidInput(
                     f"{self.location} refuses these credentials: {without_secrets(str(error))}"
                 ) from None
-            except (FileNotFoundError, KairosError):
+            except FileNotFoundError, KairosError:
                 raise
             except Exception as error:
                 cause = without_secrets(str(error)) or type(error).__name__
@@ -154,7 +153,7 @@ class UrlPlace(Place):
         return retrying(once, tries)
 
 
-def retrying(action: Callable[[], T], tries: int = TRIES) -> T:
+def retrying[T](action: Callable[[], T], tries: int = TRIES) -> T:
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(CorpusUnreachable),
         stop=tenacity.stop_after_attempt(tries),

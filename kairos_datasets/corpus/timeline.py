@@ -4,8 +4,8 @@ A *slot* numbers the seconds of all the chunk's videos one after another. Every 
 use, so a view touches only the columns that it needs. Polars stays out of here: it hangs in forked DataLoader workers.
 """
 
-from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, TypeVar
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,19 +13,6 @@ import pyarrow.compute as pc
 
 from kairos_datasets.corpus.arrays import Bools, Floats, Ints, as_array, as_numpy, expand
 from kairos_datasets.corpus.chunk import Chunk
-
-T = TypeVar("T")
-
-
-class cached_property(Generic[T]):
-    """Before Python 3.12 the standard one has a lock for all instances, which would make threads take turns."""
-
-    def __init__(self, compute: Callable[[Any], T]) -> None:
-        self._compute = compute
-
-    def __get__(self, line: object, _: object) -> T:
-        vars(line)[self._compute.__name__] = value = self._compute(line)
-        return value
 
 
 class Texts(NamedTuple):

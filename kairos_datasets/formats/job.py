@@ -79,7 +79,7 @@ class Job:
     def read_text(self, file: File) -> str:
         return read_text(file, self.options.encoding)
 
-    def checking(self, place: str, row: Any) -> "_Checking":
+    def checking(self, place: str, row: Any) -> _Checking:
         """Treat bad input inside the block as a fault of this one row."""
         return _Checking(self.reject, place, row)
 

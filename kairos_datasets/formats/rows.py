@@ -5,13 +5,11 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.formats.values import is_blank, means_unknown, to_text
 from kairos_datasets.schema.records import Label
-
-T = TypeVar("T")
 
 
 @functools.lru_cache(maxsize=4096)
@@ -83,7 +81,7 @@ class Row:
     def raw(self, name: str) -> Any:
         return self.values[self.keys[name]] if name in self.keys else None
 
-    def need(self, name: str, convert: Callable[[Any], T]) -> T:
+    def need[T](self, name: str, convert: Callable[[Any], T]) -> T:
         value = self.values[self.keys[name]] if name in self.keys else None
         if type(value) is not int and is_blank(value):
             raise InvalidInput(f"its {name} is missing")
@@ -92,7 +90,7 @@ class Row:
         except InvalidInput as error:
             raise self._named(name, error) from None
 
-    def get(self, name: str, convert: Callable[[Any], T]) -> T | None:
+    def get[T](self, name: str, convert: Callable[[Any], T]) -> T | None:
         # An import comes here for most of its values, so numbers and nulls are spared a call.
         if name not in self.keys or (value := self.values[self.keys[name]]) is None:
             return None

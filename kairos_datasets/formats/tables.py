@@ -33,7 +33,7 @@ class Strict:
         raise InvalidInput(f"{place}: {reason}")
 
 
-def read_table(job: "Job | Strict", file: File, fields: Fields, text: str | None = None) -> list[Row]:
+def read_table(job: Job | Strict, file: File, fields: Fields, text: str | None = None) -> list[Row]:
     """The file's rows. Those that are not rows at all are reported to the job."""
     if file.suffix.lower() == ".parquet":
         return rows_from_json(job, _read_parquet(file), file, fields)
@@ -46,13 +46,13 @@ def read_table(job: "Job | Strict", file: File, fields: Fields, text: str | None
     return checked_rows(job, _csv_rows(job, file, text, fields), file, fields)
 
 
-def read_tables(job: "Job | Strict", files: Iterable[File], fields: Fields) -> Iterator[Row]:
+def read_tables(job: Job | Strict, files: Iterable[File], fields: Fields) -> Iterator[Row]:
     for file in files:
         yield from read_table(job, file, fields)
 
 
 def rows_from_json(
-    job: "Job | Strict", data: Any, file: object, fields: Fields, key_field: str | None = None
+    job: Job | Strict, data: Any, file: object, fields: Fields, key_field: str | None = None
 ) -> list[Row]:
     """Rows from a list, an object of columns, an object of rows (whose keys fill ``key_field``), or one row."""
     if isinstance(data, dict) and fields.missing(data):
@@ -77,7 +77,7 @@ def rows_from_json(
     return checked_rows(job, ((f"{file}, row {number}", item) for number, item in enumerate(items, 1)), file, fields)
 
 
-def json_lines(job: "Job | Strict", file: File, text: str) -> Iterator[tuple[str, Any]]:
+def json_lines(job: Job | Strict, file: File, text: str) -> Iterator[tuple[str, Any]]:
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             try:
@@ -86,7 +86,7 @@ def json_lines(job: "Job | Strict", file: File, text: str) -> Iterator[tuple[str
                 job.reject(f"{file}, line {number}", str(error), line)
 
 
-def checked_rows(job: "Job | Strict", items: Iterable[tuple[str, Any]], file: object, fields: Fields) -> list[Row]:
+def checked_rows(job: Job | Strict, items: Iterable[tuple[str, Any]], file: object, fields: Fields) -> list[Row]:
     rows = []
     for place, item in items:
         if isinstance(item, dict):
@@ -138,7 +138,7 @@ def find_header(text: str, fields: Fields) -> tuple[str, int, list[str]]:
     )
 
 
-def _csv_rows(job: "Job | Strict", file: File, text: str, fields: Fields) -> Iterator[tuple[str, dict[str, str]]]:
+def _csv_rows(job: Job | Strict, file: File, text: str, fields: Fields) -> Iterator[tuple[str, dict[str, str]]]:
     separator, skipped, header = find_header(text, fields)
     fields.require(filter(None, header), file)
     if len(header) > _MOST_COLUMNS:

@@ -86,7 +86,7 @@ def coverage(library: Library, videos: Sequence[VideoRecord], pauses: Mapping[st
     )
 
 
-def estimate(library: Library, tasks: Sequence["Task"], *, audio: bool) -> dict[str, Any]:
+def estimate(library: Library, tasks: Sequence[Task], *, audio: bool) -> dict[str, Any]:
     """What the tasks would cost, without asking any platform."""
     lengths, total_bytes = [], 0.0
     for task in (task for task in tasks if task.videos):

@@ -59,7 +59,7 @@ class Library:
         self._folders = None if videos is None else named_folders(videos)
         self._applied: str | None = None
 
-    def __reduce__(self) -> tuple[type["Library"], tuple[object, ...]]:
+    def __reduce__(self) -> tuple[type[Library], tuple[object, ...]]:
         # A worker on another machine has neither this one's working folder nor its variables.
         return Library, (self.folder, named_folders(self._folders), self.options, self._drawn)
 

@@ -85,7 +85,7 @@ def sound_of(
                 if place >= count:
                     break
             is_whole = place >= count or from_s + place / rate >= min(first_s, 0) + stated_s - 1
-        except (av.FFmpegError, ValueError):
+        except av.FFmpegError, ValueError:
             is_whole = False
         if not is_whole:
             raise UnreadableVideo(f"The sound of {path} is truncated or corrupt at {start + max(0, place) / rate:g} s")

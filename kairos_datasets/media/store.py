@@ -59,7 +59,7 @@ class Slot:
             if data["format_version"] > 1:
                 raise FormatTooNew(f"{self.folder} was written by a later release. Upgrade kairos-datasets.")
             return Status.model_validate(data)
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+        except FileNotFoundError, ValueError, KeyError, TypeError:
             # Without its record no file counts as held, so the platform is asked again.
             return Status(source=self.source.key)
 

@@ -52,7 +52,7 @@ class Model:
         self._replies = self.cache_in(kairos_home() / "replies")
 
     @classmethod
-    def of(cls, model: "str | Model", concurrency: int = 8) -> "Model":
+    def of(cls, model: str | Model, concurrency: int = 8) -> Model:
         return cls(model, concurrency=concurrency) if isinstance(model, str) else model
 
     def __reduce__(self) -> tuple[Any, ...]:

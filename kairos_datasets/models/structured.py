@@ -25,6 +25,6 @@ def first_object(reply: str) -> dict[str, Any]:
     try:
         found: dict[str, Any] = json.JSONDecoder().raw_decode(text := without_thinking(reply), text.index("{"))[0]
         json.dumps(found, ensure_ascii=False).encode()  # Half a surrogate pair could not be stored.
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
     return found

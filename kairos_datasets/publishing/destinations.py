@@ -2,19 +2,19 @@
 
 import contextlib
 import functools
+import itertools
 import posixpath
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from kairos_datasets.corpus.places import TIMEOUT_S, HubPlace, UrlPlace, retrying
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.progress import track
 
-T = TypeVar("T")
 _FILES_A_STEP = 32
 _PARALLEL_UPLOADS = 4
 # The Hub checks each file of a commit, and gives up after a minute.
@@ -46,10 +46,6 @@ class Destination(ABC):
     def apply(self, change: Change, message: str) -> None: ...
 
 
-def _batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
-    return [items[first : first + size] for first in range(0, len(items), size)]
-
-
 class HubDestination(Destination):
     def __init__(self, place: HubPlace, *, public: bool) -> None:
         from huggingface_hub import HfApi
@@ -76,11 +72,10 @@ class HubDestination(Destination):
     def apply(self, change: Change, message: str) -> None:
         from huggingface_hub import CommitOperationAdd, CommitOperationDelete
 
-        uploads = _batches(list(change.uploads.items()), _FILES_A_COMMIT)
-        deletions = _batches(
-            [CommitOperationDelete(name, is_folder=False) for name in change.outdated], _FILES_A_COMMIT
-        )
-        for number, files in enumerate(track(uploads or [[]], "Uploading"), 1):
+        uploads = list(itertools.batched(change.uploads.items(), _FILES_A_COMMIT, strict=False))
+        outdated = (CommitOperationDelete(name, is_folder=False) for name in change.outdated)
+        deletions = list(itertools.batched(outdated, _FILES_A_COMMIT, strict=False))
+        for number, files in enumerate(track(uploads or [()], "Uploading"), 1):
             is_last = number >= len(uploads)
             texts = change.manifest_and_card if is_last else change.placeholder if number == 1 else {}
             contents: dict[str, Path | bytes] = {**dict(files), **texts}
@@ -89,7 +84,7 @@ class HubDestination(Destination):
             # Left to the repository's own .gitignore, it would drop files without a word.
             where = {**self._repo, "revision": self._place.revision, "gitignore_content": "# nothing"}
             self._place.call(functools.partial(self._api.preupload_lfs_files, **where, additions=additions))
-            removals = deletions.pop() if is_last and deletions else []
+            removals = deletions.pop() if is_last and deletions else ()
             self._commit([*additions, *removals], message if is_last else "Upload files for the next version")
         for removals in deletions:
             self._commit(removals, "Delete outdated files")
@@ -129,7 +124,7 @@ class UrlDestination(Destination):
         for name, content in change.placeholder.items():
             self._replace(name, content)
         with ThreadPoolExecutor(_PARALLEL_UPLOADS) as pool:
-            for names in track(_batches(list(change.uploads), _FILES_A_STEP), "Uploading"):
+            for names in track(list(itertools.batched(change.uploads, _FILES_A_STEP, strict=False)), "Uploading"):
                 list(pool.map(lambda name: self._write(name, change.uploads[name].read_bytes()), names))
         for name, content in change.manifest_and_card.items():
             self._replace(name, content)

@@ -27,7 +27,7 @@ def kept_header(published: str, place: Place, license: str | None) -> dict[str, 
     try:
         header = yaml.safe_load(split_card(published)[0]) or {}
         kept = {key: value for key, value in header.items() if key not in _GENERATED_KEYS}
-    except (yaml.YAMLError, AttributeError):
+    except yaml.YAMLError, AttributeError:
         raise InvalidInput(
             f"The header of {place.location}/{CARD_NAME} is not valid YAML. Correct or delete it."
         ) from None

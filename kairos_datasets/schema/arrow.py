@@ -18,7 +18,7 @@ class Column(NamedTuple):
     name: str
     nullable: bool
     constraints: dict[str, Any]
-    children: tuple["Column", ...]
+    children: tuple[Column, ...]
 
     @property
     def arrow_type(self) -> pa.DataType:

@@ -50,7 +50,7 @@ class Pack:
     def open(self) -> pa.ipc.RecordBatchFileReader | None:
         try:
             seconds = pa.ipc.open_file(pa.memory_map(str(self.path)))
-        except (OSError, pa.ArrowException):
+        except OSError, pa.ArrowException:
             return None
         with contextlib.suppress(OSError):
             os.utime(self.path)
@@ -114,7 +114,7 @@ class CacheReader(Reader):
     def __exit__(self, *_: object) -> None:
         self._seconds = None
 
-    def ascending(self, times: Floats, *, bounded: bool = True) -> Generator[Frame, None, None]:
+    def ascending(self, times: Floats, *, bounded: bool = True) -> Generator[Frame]:
         numbers = np.minimum(np.floor(times + EPSILON_S) + self._pack.first_second, self._count - 1)
         if not self._seconds:
             with self._pack.decoder() as reader:
@@ -136,7 +136,7 @@ class CacheReader(Reader):
             row.validate(full=True)
             return row[0][0].as_py(), row[1][0].as_py()
 
-    def _expand(self, jpegs: Iterator[tuple[float, bytes]]) -> Generator[Frame, None, None]:
+    def _expand(self, jpegs: Iterator[tuple[float, bytes]]) -> Generator[Frame]:
         for second, jpeg in jpegs:
             with self._damage():
                 pixels = simplejpeg.decode_jpeg(jpeg)
@@ -146,7 +146,7 @@ class CacheReader(Reader):
     def _damage(self) -> Iterator[None]:
         try:
             yield
-        except (ValueError, OSError, IndexError):
+        except ValueError, OSError, IndexError:
             raise StoreError(f"The cached frames of {self.name} are damaged. Run `kairos clean --caches`.") from None
 
 

@@ -33,7 +33,7 @@ class Frames:
         return len(self.data)
 
     def __iter__(self) -> Iterator[Frame]:
-        return map(Frame, self.data, self.seconds.tolist())
+        return map(Frame, self.data, self.seconds.tolist(), strict=False)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(self.data, dtype, copy=copy)
@@ -50,7 +50,7 @@ class Reader(contextlib.AbstractContextManager["Reader"]):
     shape: tuple[int, int]
 
     @abstractmethod
-    def ascending(self, times: Floats, *, bounded: bool = True) -> Generator[Frame, None, None]:
+    def ascending(self, times: Floats, *, bounded: bool = True) -> Generator[Frame]:
         """The frames at these times, which must ascend. Repeats may share memory."""
 
     def array(self, times: Floats) -> Frames:
@@ -71,7 +71,7 @@ class Reader(contextlib.AbstractContextManager["Reader"]):
             found.data[place], found.seconds[place] = frame
         return found
 
-    def iterate(self, times: Floats) -> Generator[Frame, None, None]:
+    def iterate(self, times: Floats) -> Generator[Frame]:
         if (np.diff(times) >= 0).all():
             with contextlib.closing(self.ascending(times)) as frames:
                 yield from (Frame(frame.data.copy(), frame.second) for frame in frames)
@@ -97,7 +97,7 @@ class FileReader(Reader):
     def __exit__(self, *_: object) -> None:
         self._track.__exit__()
 
-    def ascending(self, times: Floats, *, bounded: bool = True) -> Generator[Frame, None, None]:
+    def ascending(self, times: Floats, *, bounded: bool = True) -> Generator[Frame]:
         if not len(times):
             return
         track, threads = self._track, self._request.threads or default_threads()
@@ -128,7 +128,7 @@ def read_frames(path: str | os.PathLike[str], **options: Unpack[FrameOptions]) -
         return reader.array(request.times_within(reader.duration, reader.name))
 
 
-def iter_frames(path: str | os.PathLike[str], **options: Unpack[FrameOptions]) -> Generator[Frame, None, None]:
+def iter_frames(path: str | os.PathLike[str], **options: Unpack[FrameOptions]) -> Generator[Frame]:
     """Like ``read_frames``, but one frame at a time and in bounded memory."""
     request = Request.parse(**options)
     with FileReader(Path(path).expanduser(), request) as reader:

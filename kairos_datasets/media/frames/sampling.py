@@ -97,7 +97,7 @@ def clip_span(start: float, end: float | None, duration: float, name: object) ->
 def _seconds(times: object) -> Floats:
     try:
         return np.array(times if hasattr(times, "__len__") or isinstance(times, Real) else [*times], float).reshape(-1)  # type: ignore
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InvalidInput("times= must be a list of seconds.") from None
 
 

@@ -14,9 +14,7 @@ from kairos_datasets.media.frames.track import Track
 from kairos_datasets.media.frames.with_pyav import Frame, stands_alone
 
 
-def decode(
-    track: Track, ticks: Sequence[int], shape: tuple[int, int], *, threads: int, depth: int
-) -> Generator[Frame, None, None]:
+def decode(track: Track, ticks: Sequence[int], shape: tuple[int, int], *, threads: int, depth: int) -> Generator[Frame]:
     decord = import_extra("decord", "decord")
 
     def refusal(cause: object) -> UnreadableVideo:

@@ -39,9 +39,7 @@ def stands_alone(picture: av.VideoFrame) -> bool:
     return picture.pict_type not in (PictureType.P, PictureType.B)
 
 
-def decode(
-    track: Track, ticks: Sequence[int], shape: tuple[int, int], *, threads: int, depth: int
-) -> Generator[Frame, None, None]:
+def decode(track: Track, ticks: Sequence[int], shape: tuple[int, int], *, threads: int, depth: int) -> Generator[Frame]:
     """The frames on screen at these ascending ticks. A frame that repeats is the same array each time."""
     done = 0
     if track.has_true_timestamps:
@@ -57,9 +55,7 @@ def decode(
             yield from _Decoder(track, only_stream(container, "video", track.path).cctx, shape).straight(ticks[done:])
 
 
-def _planned(
-    track: Track, ticks: Sequence[int], shape: tuple[int, int], threads: int, depth: int
-) -> Generator[Frame, None, None]:
+def _planned(track: Track, ticks: Sequence[int], shape: tuple[int, int], threads: int, depth: int) -> Generator[Frame]:
     groups = plan(track, ticks)
     first = [*itertools.islice(groups, 2 * threads)]
     # A few groups leave cores idle, which only FFmpeg's own threads can fill.
@@ -72,7 +68,7 @@ def _planned(
     own = threading.local()
     with contextlib.ExitStack() as stack:
 
-        def job(group: Group) -> Generator[Frame, None, None]:
+        def job(group: Group) -> Generator[Frame]:
             if not hasattr(own, "decoder"):
                 # The track's own codec will not do, as every seek resets it.
                 container = stack.enter_context(open_media(track.path))
@@ -186,7 +182,7 @@ class Converter:
         return self._track.upright(rgb.to_ndarray(copy=True if rgb is picture else None))  # type: ignore[arg-type]
 
 
-def every_picture(track: Track, tick: int, threads: int) -> Generator[tuple[av.VideoFrame, int], None, None]:
+def every_picture(track: Track, tick: int, threads: int) -> Generator[tuple[av.VideoFrame, int]]:
     """All pictures with their ticks, from one that is on screen at ``tick`` or before."""
     with open_media(track.path) as container:
         decoder = _Decoder(track, codec := only_stream(container, "video", track.path).cctx, (1, 1), threads + 1)
