@@ -221,4 +221,4 @@ def test_nothing_is_verified_without_two_people(committee, reviewers):
     review = [passes | {"reviewer": name} for name in reviewers]
     question = Question(video_id="v0", question_id="x", benchmark="b", question="?", review=review, verified=True)
     with pytest.raises(InvalidInput, match="do not bear out"), writing("kairos") as writer:
-        writer.add(writer.stored("v0"), {"qa": Rows(to_arrow("qa", [question]), str)}, place="x")
+        writer.add(writer.stored.get("v0"), {"qa": Rows(to_arrow("qa", [question]), str)}, place="x")

@@ -26,7 +26,7 @@ def ask(video_id, *questions):
         for n, fields in enumerate(questions)
     ]
     with writing("kairos", replace=True) as writer:
-        video = writer.stored(video_id).model_copy(update={"layers": [Provenance(layer="qa", made_by="a test")]})
+        video = writer.stored.get(video_id).model_copy(update={"layers": [Provenance(layer="qa", made_by="a test")]})
         writer.add(video, {"qa": Rows(to_arrow("qa", made), str)}, place="test")
     return open_corpus()
 

@@ -194,7 +194,7 @@ def _write(outcomes: list[Outcome], corpus: Path, origin: Folder) -> list[str]:
     with writing(corpus, replace=True) as writer:
         for outcome in outcomes:
             video, tables = outcome.video, dict(outcome.tables)
-            had = {entry.layer for entry in stored.layers} if (stored := writer.stored_match(video)) else set()
+            had = {entry.layer for entry in stored.layers} if (stored := writer.stored.match(video)) else set()
             if "frames" in had and "frames" in tables:
                 raise InvalidInput("The corpus already has descriptions of it, which were kept.")
             new = [entry for entry in video.layers if entry.layer not in had]

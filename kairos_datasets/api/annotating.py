@@ -59,7 +59,7 @@ def annotate_videos(
             gone = {
                 v.video_id: entry.explanation
                 for v in listed._selection.records()
-                if (entry := barred.takedown_of(v.source.key))
+                if (entry := barred.takedown_of(v.source.key, v.fingerprint))
             }
             failed |= gone
             listed = listed.select(video_ids=set(listed.video_ids) - gone.keys())

@@ -137,7 +137,7 @@ class Corpus(WithMedia, WithQuestions):
         """Remove the sources that these ids or URLs name from the whole corpus, for good. Returns the new entries."""
         from kairos_datasets.corpus.takedown import take_down
 
-        entries = take_down(self._name_to_write, names, reason)
+        _, entries = take_down(self._name_to_write, names, reason)
         self._library.apply_takedowns()
         return entries
 

@@ -208,7 +208,7 @@ class Video:
             if key not in self._cache or self._cache[key][0] is not manifest:
                 if not (chunks := locate(self._folder, manifest, [self.video_id])):
                     self._library.apply_takedowns()
-                    if entry := manifest.takedown_of(self.video_id):
+                    if entry := manifest.takedown_of(f"local:{self.video_id}"):
                         raise entry.error(self.video_id)
                     raise VideoNotFound(f"The video {self.video_id!r} is no longer in the corpus.")
                 self._cache[key] = manifest, read(chunks[0])

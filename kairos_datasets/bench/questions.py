@@ -181,7 +181,7 @@ def store(
         for question in new:
             changed[question.video_id].append(question)
         for video_id, questions in changed.items():
-            if video := writer.stored(video_id):
+            if video := writer.stored.get(video_id):
                 video = video.model_copy(update={"layers": [made_by]}) if made_by else video
                 writer.add(video, {"qa": Rows(to_arrow("qa", questions), "question {}".format)}, place=video_id)
     return writer.summary.rows["qa"]

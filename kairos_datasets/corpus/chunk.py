@@ -12,7 +12,7 @@ from kairos_datasets.corpus.arrays import Bools, Floats, Ints
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import SUMMARY, Manifest, Shard
 from kairos_datasets.corpus.summary import SUMMARY_SCHEMA
-from kairos_datasets.schema.arrow import arrow_schema
+from kairos_datasets.schema.arrow import ADDED_COLUMNS, arrow_schema, with_columns
 from kairos_datasets.schema.records import VideoRecord
 
 
@@ -60,13 +60,19 @@ class Chunk:
 
     def read(self, table: str, columns: Sequence[str] | None = None) -> pa.Table:
         schema = stored_schema(table)
-        columns = schema.names if columns is None else columns
+        if columns is not None:
+            schema = pa.schema(map(schema.field, columns))
         counts = self.row_counts(table)
         if not counts.any():
-            return pa.schema(map(schema.field, columns)).empty_table()
+            return schema.empty_table()
         file = self.shard.files[table]
         stops = np.cumsum(file.rows)[self.positions]
-        return self.folder.read_rows(file, (stops - counts)[counts > 0], stops[counts > 0], columns)
+        stored = schema.names
+        if self.shard.is_of_format_1:
+            # With no column at all, the number of rows would be lost.
+            stored = [name for name in stored if name not in ADDED_COLUMNS] or ["video_id"]
+        rows = self.folder.read_rows(file, (stops - counts)[counts > 0], stops[counts > 0], stored)
+        return with_columns(rows, schema) if self.shard.is_of_format_1 else rows
 
     def prefetch(self, tables: Iterable[str]) -> None:
         """Have a remote corpus download these tables' files whole and at once, rather than piece by piece."""

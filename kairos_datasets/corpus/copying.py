@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from kairos_datasets.ahead import mapped
 from kairos_datasets.corpus.chunk import Chunk
 from kairos_datasets.corpus.folder import Folder
-from kairos_datasets.corpus.manifest import Shard
+from kairos_datasets.corpus.manifest import Manifest, Shard
 from kairos_datasets.corpus.naming import corpus_path
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.shard_writer import copy_shard
@@ -32,6 +32,9 @@ def copy_videos(
                 "`kairos merge`."
             )
         _carry_takedowns(selections, writer)
+        for selection, of_one in zip(selections, by_corpus, strict=True):
+            if sum(map(len, of_one)) == len((manifest := selection.folder.manifest()).places):
+                writer.build_on(manifest)
         whole = _whole_shards(by_corpus, writer)
         _take_in(whole, writer)
         for chunk in track([chunk for chunk in chunks if chunk not in whole], "Reading"):
@@ -48,7 +51,8 @@ def _whole_shards(by_corpus: Sequence[Sequence[Chunk]], writer: Writer) -> list[
     present = {name for shard in writer.base.shards for name in shard.names}
 
     def fits(shard: Shard) -> bool:
-        is_new = not is_small(shard) and shard.names.isdisjoint(present) and not writer.bars(*shard.sources)
+        is_barred = any(writer.bars(key, fingerprint) for _, key, fingerprint in shard.identities())
+        is_new = not is_small(shard) and shard.names.isdisjoint(present) and not is_barred
         return all(holders[name] == 1 for name in shard.names) and (is_new or shard in writer.base.shards)
 
     return [
@@ -76,12 +80,18 @@ def _take_in(chunks: Sequence[Chunk], writer: Writer) -> None:
 
 def _carry_takedowns(selections: Sequence[Selection], writer: Writer) -> None:
     """Takedowns travel with copies. They do not remove what the destination has: that is for its owner to decide."""
-    entries = {entry.source: entry for selection in selections for entry in selection.folder.manifest().takedowns}
-    if not entries:
-        return
-    present = {name for video_id in writer.base.places for name in (video_id, *writer.base.source_of(video_id).keys)}
-    for entry in entries.values():
-        if entry.names & present:
+    carried = Manifest()
+    for selection in selections:
+        carried = carried.obeying(selection.folder.manifest())
+    hitting = [
+        carried.takedown_of(key, fingerprint)
+        for shard in writer.base.shards
+        for video_id, key, fingerprint in shard.identities()
+        if video_id in writer.base.places
+    ]
+    hit_keys = {key for entry in hitting if entry for key in entry.keys}
+    for entry in carried.takedowns:
+        if entry.keys & hit_keys:
             writer.summary.notes[f"kept here but taken down in a source corpus ({entry.source})"] += 1
-        elif not writer.base.takedown_of(entry.source):
+        elif not writer.base.has_takedown(entry):
             writer.add_takedown(entry)

@@ -1,10 +1,9 @@
 """The manifest: the one file that says what a corpus consists of."""
 
 import datetime
-import re
 import uuid
 from collections import defaultdict
-from collections.abc import Sized
+from collections.abc import Iterator, Sized
 from functools import cached_property
 from typing import Annotated, Self
 
@@ -13,10 +12,10 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationErr
 
 from kairos_datasets.errors import CorpusDamaged, FormatTooNew, VideoTakenDown
 from kairos_datasets.hashing import text_hash
-from kairos_datasets.schema.records import TABLES, DomainSlug, Id, Length, SplitName
+from kairos_datasets.schema.records import TABLES, DomainSlug, Fingerprint, Id, Length, SplitName
 from kairos_datasets.schema.sources import ID_PATTERNS, Source
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST_NAME = "manifest.json"
 SUMMARY = "summary"
 # Narrow on purpose: a manifest from a stranger cannot point outside its own folder.
@@ -26,10 +25,6 @@ SourceKey = Annotated[
     str,
     Field(pattern=rf"^(youtube:{ID_PATTERNS['youtube']}|bilibili:{ID_PATTERNS['bilibili']}(:[0-9]{{1,6}})?|local:.+)$"),
 ]
-
-
-def _is_page_key(name: str) -> bool:
-    return re.fullmatch(r"bilibili:\w+:\d+", name) is not None
 
 
 class _Model(BaseModel):
@@ -55,6 +50,8 @@ class Shard(_Model):
     synthetic_videos: NonNegativeInt
     memory_bytes: NonNegativeInt
     files: dict[str, DataFile]
+    fingerprints: Annotated[dict[Id, Fingerprint] | None, Field(exclude_if=lambda value: value is None)] = None
+    """By video id, for the videos that have one. Absent in format 1."""
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
@@ -66,9 +63,29 @@ class Shard(_Model):
         return self
 
     @property
+    def is_of_format_1(self) -> bool:
+        return self.fingerprints is None
+
+    def fingerprint_of(self, video_id: str) -> str | None:
+        return self.fingerprints.get(video_id) if self.fingerprints else None
+
+    def identities(self) -> Iterator[tuple[str, str, str | None]]:
+        """Each video's id, source key and fingerprint."""
+        return zip(self.video_ids, self.sources, map(self.fingerprint_of, self.video_ids), strict=True)
+
+    @property
     def names(self) -> set[str]:
-        """The ids of its videos and their sources, by any of which another corpus may know the same video."""
-        return {*self.video_ids, *(Source.from_key(key).id for key in self.sources)}
+        """All by which another corpus may know one of its videos."""
+        return {
+            name
+            for video_id, key, fingerprint in self.identities()
+            for name in (video_id, *source_names(Source.from_key(key), fingerprint))
+        }
+
+
+def source_names(source: Source, fingerprint: str | None) -> set[str]:
+    """What two videos of one source may have in common: its id, that of the upload which it spells, or its file."""
+    return {source.id, (source.upload or source).id, fingerprint or source.id}
 
 
 class Takedown(_Model):
@@ -78,13 +95,25 @@ class Takedown(_Model):
     video_ids: list[Id]
     date: datetime.date
     reason: str | None = None
+    fingerprints: Annotated[list[Fingerprint], Field(exclude_if=lambda value: not value)] = []
+    """Of the files that its videos were imported from."""
 
     @property
-    def names(self) -> set[str]:
-        """The source's key and videos, and the keys that it gets from imports that know it by an id alone."""
+    def sources(self) -> list[Source]:
+        """Every source under which its videos may have been filed."""
+        found = Source.from_key(self.source).aliases
+        found += (Source("local", video_id) for video_id in self.video_ids)
+        found += map(Source.of_file, self.fingerprints)
+        return list(dict.fromkeys(found))
+
+    @property
+    def keys(self) -> set[str]:
+        keys = {self.source, *(source.key for source in self.sources)}
         source = Source.from_key(self.source)
-        ids = {*self.video_ids, source.video_id}
-        return {self.source, *ids, *(f"local:{name}" for name in (*ids, f"v_{source.video_id}"))}
+        # A bare Bilibili id, like a key without a page, stands for all pages.
+        if source.platform == "local" and source.upload and source.id.endswith(source.upload.id):
+            keys.add(source.upload.keys[-1])
+        return keys
 
     @property
     def explanation(self) -> str:
@@ -100,7 +129,8 @@ class Manifest(_Model):
     """Made with the corpus and kept through all its changes."""
     shards: list[Shard] = []
     takedowns: list[Takedown] = []
-    _withheld: frozenset[str] = frozenset()
+    ancestors: list[Annotated[str, Field(pattern="^[0-9a-f]{32}$")]] = []
+    """The digests of the versions that this one builds on: its earlier ones, and those merged into it whole."""
 
     @classmethod
     def parse(cls, content: bytes, where: str) -> Self:
@@ -118,7 +148,7 @@ class Manifest(_Model):
                 "Upgrade kairos-datasets."
             )
         # Defaults serve new manifests. A stored one that lacks a key is not empty, it is broken.
-        if missing := cls.model_fields.keys() - data.keys():
+        if missing := cls.model_fields.keys() - data.keys() - ({"ancestors"} if version == 1 else set()):
             raise CorpusDamaged(f"{where} is damaged: it lacks {', '.join(sorted(missing))}. {remedy}")
         try:
             return cls.model_validate(data)
@@ -129,21 +159,27 @@ class Manifest(_Model):
 
     def obeying(self, other: Manifest) -> Manifest:
         """This version under another's takedown list as well. Its files stay, so the videos are ``withheld``."""
-        added = [entry for entry in other.takedowns if not self.takedown_of(entry.source)]
+        added = [entry for entry in other.takedowns if not self.has_takedown(entry)]
         if not added:
             return self
-        merged = Manifest(corpus_id=self.corpus_id, shards=self.shards, takedowns=[*self.takedowns, *added])
-        merged._withheld = frozenset(
+        return Manifest(
+            corpus_id=self.corpus_id, shards=self.shards, takedowns=[*self.takedowns, *added], ancestors=self.ancestors
+        )
+
+    def builds_on(self, other: Manifest) -> bool:
+        return other.digest == self.digest or other.digest in self.ancestors
+
+    @cached_property
+    def withheld(self) -> frozenset[str]:
+        """The videos that are taken down but still in the files. No reader gets them, and a write removes them."""
+        if not self.takedowns:
+            return frozenset()
+        return frozenset(
             video_id
             for shard in self.shards
-            for video_id, source in zip(shard.video_ids, shard.sources, strict=True)
-            if merged.takedown_of(source, video_id)
+            for video_id, key, fingerprint in shard.identities()
+            if self.takedown_of(key, fingerprint)
         )
-        return merged
-
-    @property
-    def withheld(self) -> frozenset[str]:
-        return self._withheld
 
     @property
     def files(self) -> list[DataFile]:
@@ -167,22 +203,41 @@ class Manifest(_Model):
         }
 
     @cached_property
-    def videos_by_source_id(self) -> dict[str, list[str]]:
+    def videos_by_source_name(self) -> dict[str, list[str]]:
+        """Video ids by each of their ``source_names``."""
         found, withheld = defaultdict(list), self.withheld
         for shard in self.shards:
-            for video_id, key in zip(shard.video_ids, shard.sources, strict=True):
+            for video_id, key, fingerprint in shard.identities():
                 if video_id not in withheld:
-                    found[Source.from_key(key).id].append(video_id)
+                    for name in source_names(Source.from_key(key), fingerprint):
+                        found[name].append(video_id)
         return dict(found)
 
     @cached_property
-    def _takedowns_by_name(self) -> dict[str, Takedown]:
-        return {name: entry for entry in self.takedowns for name in entry.names}
+    def _takedowns_by_key(self) -> dict[str, list[Takedown]]:
+        found = defaultdict(list)
+        for entry in self.takedowns:
+            for key in entry.keys:
+                found[key].append(entry)
+        return dict(found)
 
-    def takedown_of(self, *names: str) -> Takedown | None:
-        """The entry for any of these source keys or video ids."""
-        keys = [key for name in names for key in (Source.from_key(name).keys if _is_page_key(name) else [name])]
-        return next(filter(None, map(self._takedowns_by_name.get, keys)), None)
+    def takedown_of(self, source_key: str, fingerprint: str | None = None) -> Takedown | None:
+        """The entry that bars a video of this source and, if it has one, this file."""
+        if not (entries := self._takedowns_by_key):
+            return None
+        source = Source.from_key(source_key)
+        keys = [*source.upload.keys] if source.upload else []
+        if fingerprint:
+            keys.append(Source.of_file(fingerprint).key)
+        for key in keys:
+            if key in entries:
+                return entries[key][0]
+        # A mere name counts only where one side does not know the content.
+        return next((entry for entry in entries.get(source.key, ()) if not (fingerprint and entry.fingerprints)), None)
+
+    def has_takedown(self, entry: Takedown) -> bool:
+        """Whether this list already bars all that the entry does."""
+        return entry.keys <= self._takedowns_by_key.keys()
 
     def source_of(self, video_id: str) -> Source:
         number, position = self.places[video_id]

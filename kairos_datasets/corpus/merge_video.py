@@ -44,6 +44,10 @@ def merge_videos(old: VideoRecord, new: VideoRecord, *, replace: bool) -> VideoR
             if name in new.model_fields_set:
                 take(name, unstated=not names_its_source(old))
 
+    # Any file of an upload shows the same video, whereas a local video is its file.
+    if old.fingerprint is None or (old.platform == "local" and differs("file", old.fingerprint, new.fingerprint)):
+        update["fingerprint"] = new.fingerprint
+
     def supersedes(name: str, before: float | None, after: float | None) -> bool:
         if before is None or after is None:
             return after is not None

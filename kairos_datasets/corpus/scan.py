@@ -14,7 +14,8 @@ from kairos_datasets.corpus.view import VIEWS, View
 
 def scan(selection: Selection, view: View) -> pl.LazyFrame:
     empty = pl.DataFrame(view.schema.empty_table())
-    if view.name in VIEWS or selection.folder.is_remote:
+    # The videos table is small, and its files may lack the newer columns.
+    if view.name in (*VIEWS, "videos") or selection.folder.is_remote:
         return register_io_source(functools.partial(_source, selection, view), schema=empty.schema)
     chunks = [chunk for chunk in selection.chunks() if chunk.row_counts(view.name).any()]
     if not chunks:

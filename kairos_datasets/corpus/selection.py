@@ -14,7 +14,7 @@ from kairos_datasets.corpus.manifest import Manifest
 from kairos_datasets.errors import InvalidInput, VideoNotFound, VideoTakenDown
 from kairos_datasets.schema import taxonomy
 from kairos_datasets.schema.records import VideoRecord
-from kairos_datasets.schema.sources import PLATFORMS, source_from_url
+from kairos_datasets.schema.sources import PLATFORMS, Source, source_from_url
 
 Names = str | Iterable[str] | None
 
@@ -107,16 +107,13 @@ def find_videos(manifest: Manifest, name: str) -> list[str]:
     """The video with this id, or else the videos of the source with this id or URL."""
     if name in manifest.places:
         return [name]
-    found = manifest.videos_by_source_id.get(name, [])
-    keys: tuple[str, ...] = ()
+    source = Source("local", name)
     with contextlib.suppress(InvalidInput):
-        keys = (source := source_from_url(name)).keys
-        found = found or [
-            video_id
-            for video_id in manifest.videos_by_source_id.get(source.id, [])
-            if manifest.source_of(video_id) == source
-        ]
-    if not found and (entry := manifest.takedown_of(name, *keys)):
+        source = source_from_url(name)
+    found = [v for v in manifest.videos_by_source_name.get(name, ()) if manifest.source_of(v).id == name]
+    if not found and (upload := source.upload):
+        found = [v for v in manifest.videos_by_source_name.get(upload.id, ()) if manifest.source_of(v).upload == upload]
+    if not found and (entry := manifest.takedown_of(source.key) or manifest.takedown_of(f"local:{name}")):
         raise entry.error(name)
     if not found:
         examples = ", ".join(video_id for shard in manifest.shards[:3] for video_id in shard.video_ids[:1])

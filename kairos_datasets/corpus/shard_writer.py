@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from kairos_datasets.atomic import write_durably
 from kairos_datasets.corpus.arrays import as_numpy, cut_by_weight
+from kairos_datasets.corpus.chunk import Chunk
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import SUMMARY, DataFile, Shard
 from kairos_datasets.corpus.summary import summarise
@@ -41,7 +42,15 @@ def write_shard(
         synthetic_videos=sum(video.synthetic for video in videos),
         memory_bytes=sum(table.nbytes for table in tables.values()),
         files=files,
+        fingerprints={video.video_id: video.fingerprint for video in videos if video.fingerprint},
     )
+
+
+def upgrade_shard(root: Path, chunk: Chunk) -> Shard:
+    """Give a shard of format 1 today's ``videos`` file. Stock `datasets` needs all files of a table to be alike."""
+    shard = chunk.shard
+    file = _write_file(root, "videos", shard.domain, shard.split, chunk.read("videos"), shard.video_ids)
+    return shard.model_copy(update={"files": shard.files | {"videos": file}, "fingerprints": {}})
 
 
 def copy_shard(root: Path, folder: Folder, shard: Shard) -> Shard:

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from kairos_datasets.checks import one_of
+from kairos_datasets.corpus.manifest import Manifest
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.writer import writing
 from kairos_datasets.errors import InvalidInput
@@ -40,13 +41,14 @@ def assign_splits(
     if not math.isclose(sum(fractions.values()), 1, abs_tol=1e-6) or min(fractions.values()) < 0:
         raise InvalidInput(f"The shares {dict(shares)} must be fractions that add up to 1, one for each split.")
     with writing(corpus) as writer:
-        if not (chosen := {source for chunk in selection.chunks() for source in chunk.sources}):
+        groups = _source_groups(writer.base)
+        if not (chosen := {groups[source] for chunk in selection.chunks() for source in chunk.sources}):
             raise InvalidInput("No video matches the selection, so nothing was written.")
         # All windows on a source move together, selected or not.
         videos: dict[str, list[VideoRecord]] = defaultdict(list)
         for shard in writer.base.shards:
-            for video_id, source in zip(shard.video_ids, shard.sources, strict=True):
-                if source in chosen and (video := writer.stored(video_id)):
+            for video_id, source in zip(shard.video_ids, map(groups.__getitem__, shard.sources), strict=True):
+                if source in chosen and (video := writer.stored.get(video_id)):
                     videos[source].append(video)
         strata = defaultdict(list)
         for source, members in videos.items():
@@ -59,6 +61,15 @@ def assign_splits(
                 if video.split != split:
                     writer.put(video.model_copy(update={"split": split}))
     return counts
+
+
+def _source_groups(manifest: Manifest) -> dict[str, str]:
+    """For each source key the one that stands for it: the least of those that were imported from the same file."""
+    identities = sorted(
+        (key, fingerprint or key) for shard in manifest.shards for _, key, fingerprint in shard.identities()
+    )
+    first_keys = {content: key for key, content in reversed(identities)}
+    return {key: first_keys[content] for key, content in identities}
 
 
 def _deal(strata: Mapping[tuple[str, ...], list[str]], fractions: Mapping[str, float], seed: int) -> dict[str, str]:

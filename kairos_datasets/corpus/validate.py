@@ -19,6 +19,7 @@ from kairos_datasets.corpus.manifest import MANIFEST_NAME, SUMMARY, DataFile, Ma
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.summary import summarise
 from kairos_datasets.progress import track
+from kairos_datasets.schema.arrow import with_columns
 from kairos_datasets.schema.records import TABLES
 from kairos_datasets.schema.sources import Source
 
@@ -126,7 +127,7 @@ def _load(folder: Folder, file: DataFile, schema: pa.Schema) -> tuple[pa.Table |
         problems.append("its checksum is not the one in the manifest")
     try:
         table = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True).read()
-        table = table.select(schema.names).cast(schema)
+        table = with_columns(table, schema).cast(schema)
         table.validate(full=True)
     except (OSError, KeyError, ValueError, pa.ArrowException) as error:
         return None, [*problems, f"it cannot be read as this table: {str(error).strip()}"]
@@ -139,8 +140,9 @@ def _check_index(shard: Shard, videos: pa.Table) -> Iterator[Fault]:
     rows = videos.drop_columns(["labels", "layers"]).to_pylist()
     for number, row in enumerate(rows):
         source = Source(row["platform"], row["source_id"], row["page"]).key
-        stated = {"domain": shard.domain, "split": shard.split}
-        stated |= dict(zip(("source", "duration"), listed.get(row["video_id"], ()), strict=False))  # type: ignore[arg-type]
+        stated: dict[str, object] = {"domain": shard.domain, "split": shard.split}
+        stated |= dict(zip(("source", "duration"), listed.get(row["video_id"], ()), strict=False))
+        stated["fingerprint"] = shard.fingerprint_of(row["video_id"])
         for name, value in stated.items():
             if (found := source if name == "source" else row[name]) != value:
                 message = f"its {name} is {found!r}, but the manifest says {value!r}"

@@ -17,10 +17,11 @@ from kairos_datasets.corpus.arrays import cut_by_weight
 from kairos_datasets.corpus.chunk import Chunk, locate
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import Manifest, Shard, Takedown
+from kairos_datasets.corpus.matching import StoredVideos
 from kairos_datasets.corpus.merge_video import REPLACE_HINT, merge_videos, names_its_source, stated_duration
 from kairos_datasets.corpus.naming import corpus_path
 from kairos_datasets.corpus.rebuild import Arrival, Rebuilder, Reject
-from kairos_datasets.corpus.shard_writer import write_shard
+from kairos_datasets.corpus.shard_writer import upgrade_shard, write_shard
 from kairos_datasets.corpus.spool import Spool
 from kairos_datasets.corpus.transaction import Transaction, check_writable, transaction
 from kairos_datasets.errors import ContentConflict, InvalidInput
@@ -73,36 +74,15 @@ class Writer:
         self._spools = {name: Spool(change.staging / f"spool-{name}") for name in ANNOTATION_TABLES}
         self._arrivals: dict[tuple[str, str], list[Arrival]] = {}
         self._rebuilder = Rebuilder(self._spools, self._arrivals, replace, reject)
-        self._stored: dict[str, VideoRecord] = {}
+        self.stored = StoredVideos(self.folder, self.base)
+        """The videos as they were before this write."""
         self._touched: dict[str, VideoRecord] = {}
         self._barred = Manifest(corpus_id=self.base.corpus_id, takedowns=self.base.takedowns)
         self._removed: set[str] = set()
+        self._ancestors = [*self.base.ancestors, *([] if change.is_new else [self.base.digest])]
         self._adopted: list[Shard] = []
         self._kept_split: set[str] = set()
         self._splits = {source: shard.split for shard in self.base.shards for source in shard.sources}
-
-    def stored(self, video_id: str) -> VideoRecord | None:
-        """The video as it was before this write."""
-        if video_id not in self._stored and (place := self.base.places.get(video_id)):
-            records = Chunk.whole(self.folder, self.base.shards[place[0]]).records()
-            self._stored |= {record.video_id: record for record in records}
-        return self._stored.get(video_id)
-
-    def stored_of_source(self, video: VideoRecord) -> list[VideoRecord]:
-        """The stored videos that are windows on the same source as ``video``."""
-        found = map(self.stored, self.base.videos_by_source_id.get(video.source_id, ()))
-        return [
-            other
-            for other in found
-            if other and (other.source == video.source or not (names_its_source(video) and names_its_source(other)))
-        ]
-
-    def stored_match(self, video: VideoRecord) -> VideoRecord | None:
-        """The stored video with the same id, or the same whole source under another name such as ``v_ID``."""
-        if same_id := self.stored(video.video_id):
-            return same_id
-        wholes = [other for other in self.stored_of_source(video) if other.is_whole and video.is_whole]
-        return wholes[0] if len(wholes) == 1 else None
 
     def merge(self, old: VideoRecord, new: VideoRecord, place: str) -> VideoRecord:
         try:
@@ -112,10 +92,11 @@ class Writer:
 
     def add(self, video: VideoRecord, tables: Mapping[str, Rows], *, place: str) -> None:
         """Add a video, or add to it. ``place`` names its origin in errors."""
-        if self.bars(video.source.key):
+        stored = self.stored.match(video)
+        # Subtitles for a file are not barred because another file of that name was.
+        if self.bars(video.source.key, video.fingerprint or (stored.fingerprint if stored else None)):
             self.summary.notes["videos left out because they were taken down"] += 1
             return
-        stored = self.stored_match(video)
         if (
             stored
             and stored.is_clip != video.is_clip
@@ -126,8 +107,10 @@ class Writer:
             # One dataset's clip may have the id that another gives to the whole upload.
             self.summary.notes["videos renamed, as a clip and its whole source had one id"] += 1
             video = video.model_copy(update={"video_id": f"{video.video_id}-{'clip' if video.is_clip else 'whole'}"})
-            stored = self.stored_match(video)
+            stored = self.stored.match(video)
         video_id = stored.video_id if stored else video.video_id
+        if stored and video.fingerprint and stored.fingerprint == video.fingerprint and video_id != video.video_id:
+            self.summary.notes["files that the corpus has under another name, which it keeps"] += 1
         if old := self._touched.get(video_id, stored):
             record = self.merge(old, video, place)
         else:
@@ -148,8 +131,12 @@ class Writer:
         self._splits |= dict.fromkeys(shard.sources, shard.split)
         self.summary.videos_added += len(shard.video_ids)
 
-    def bars(self, *source_keys: str) -> bool:
-        return self._barred.takedown_of(*source_keys) is not None
+    def bars(self, source_key: str, fingerprint: str | None) -> bool:
+        return self._barred.takedown_of(source_key, fingerprint) is not None
+
+    def build_on(self, other: Manifest) -> None:
+        """Record that this write takes in all of another version, so that it may be published over that one."""
+        self._ancestors += [*other.ancestors, other.digest]
 
     def put(self, video: VideoRecord) -> None:
         """Overwrite the ``videos`` row of a stored video."""
@@ -160,28 +147,50 @@ class Writer:
 
     def add_takedown(self, entry: Takedown) -> None:
         """Remove the entry's videos, and keep its source from being added from now on."""
-        self._removed.update(entry.video_ids)
         self._barred = Manifest(corpus_id=self.base.corpus_id, takedowns=[*self._barred.takedowns, entry])
 
     def commit(self) -> None:
         self.summary.notes["videos kept in the split that their source already had"] += len(self._kept_split)
+        self._removed |= Manifest(shards=self.base.shards, takedowns=self._barred.takedowns).withheld
         kept, plans = self._plan()
         built = self._build_all(plans)
         shards = sorted(
             [*kept, *built, *self._adopted], key=lambda s: (DOMAIN_SLUGS.index(s.domain), s.split, s.video_ids[0])
         )
-        manifest = Manifest(corpus_id=self.base.corpus_id, shards=shards, takedowns=self._barred.takedowns)
+        manifest = self._manifest_of(shards)
         self._check_across_shards(manifest)
+        if (
+            manifest.digest == self.base.digest
+            and manifest.ancestors == self.base.ancestors
+            and not self._change.is_new
+        ):
+            manifest = self.base
+        elif any(shard.is_of_format_1 for shard in shards):
+            self._ancestors.append(manifest.digest)
+            manifest = self._manifest_of([self._upgraded(shard) for shard in shards])
         self._change.commit(manifest)
         self.summary.changed = self._change.is_new or manifest.digest != self.base.digest
         self.summary.notes = +self.summary.notes
+
+    def _manifest_of(self, shards: list[Shard]) -> Manifest:
+        manifest = Manifest(corpus_id=self.base.corpus_id, shards=shards, takedowns=self._barred.takedowns)
+        ancestors = [digest for digest in dict.fromkeys(self._ancestors) if digest != manifest.digest]
+        return manifest.model_copy(update={"ancestors": ancestors})
+
+    def _upgraded(self, shard: Shard) -> Shard:
+        return upgrade_shard(self.staging, self._whole(shard, "videos")) if shard.is_of_format_1 else shard
+
+    def _whole(self, shard: Shard, table: str) -> Chunk:
+        """A shard of the next version, in the folder that has its file of this table."""
+        is_staged = (self.staging / shard.files[table].path).exists()
+        return Chunk.whole(Folder(self.staging) if is_staged else self.folder, shard)
 
     def _plan(self) -> tuple[list[Shard], list[list[str]]]:
         """The shards that stay as they are, and the video ids of each shard to build."""
         loose: dict[tuple[str, str], list[str]] = defaultdict(list)
         leaving = set(self._removed)
         for video_id, video in self._touched.items():
-            old = self.stored(video_id)
+            old = self.stored.get(video_id)
             if video_id not in self._removed and (not old or (old.domain, old.split) != (video.domain, video.split)):
                 loose[video.domain, video.split].append(video_id)
                 leaving.add(video_id)
@@ -194,7 +203,7 @@ class Writer:
             # A small shard takes in newcomers, so that adding videos one by one does not litter the corpus with files.
             if group in loose and shard is smallest[group] and is_small(shard):
                 loose[group] += staying
-            elif number in affected:
+            elif number in affected or len(staying) < len(shard.video_ids):
                 plans += self._pack(staying)
             else:
                 kept.append(shard)
@@ -228,8 +237,8 @@ class Writer:
         return [shard.result() for shard in written]
 
     def _build(self, video_ids: list[str]) -> Callable[[], Shard]:
-        old = [self.stored(video_id) for video_id in video_ids]
-        videos = [self._touched.get(key) or self._stored[key] for key in video_ids]
+        old = [self.stored.get(video_id) for video_id in video_ids]
+        videos = [video for key in video_ids if (video := self._touched.get(key) or self.stored.get(key))]
         chunks = locate(self.folder, self.base, video_ids)
         merged, before = self._rebuilder.build(videos, chunks)
         self.summary.notes += merged.notes
@@ -250,13 +259,10 @@ class Writer:
     def _check_across_shards(self, manifest: Manifest) -> None:
         problems = list(rules.check_sources(manifest.shards))
         if self.summary.rows["qa"]:
-            staged = Folder(self.staging)
             keys = [
-                Chunk.whole(staged if (staged.path / file.path).exists() else self.folder, shard).read(
-                    "qa", [*rules.QUESTION_KEY, "video_id"]
-                )
+                self._whole(shard, "qa").read("qa", [*rules.QUESTION_KEY, "video_id"])
                 for shard in manifest.shards
-                if (file := shard.files.get("qa"))
+                if "qa" in shard.files
             ]
             problems += (
                 f"{text}; give the sets different --benchmark names" for text in rules.check_question_ids(keys)

@@ -39,8 +39,8 @@ def spread_over_parts(
 
 
 def _parts(writer: Writer, video: VideoRecord, place: str, *, create: bool) -> list[VideoRecord]:
-    whole, duration = writer.stored_match(video), stated_duration(video)
-    stored = sorted((v for v in writer.stored_of_source(video) if v.part is not None), key=lambda v: v.source_start)
+    whole, duration = writer.stored.match(video), stated_duration(video)
+    stored = sorted((v for v in writer.stored.of_source(video) if v.part is not None), key=lambda v: v.source_start)
     if whole and (whole.layers or not create):
         return []
     # Videos that are only listed so far can be divided anew, as no annotation counts from their start.

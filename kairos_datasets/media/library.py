@@ -120,7 +120,7 @@ class Library:
         Without ``retry``, a source that failed within the hour is not tried again.
         """
         self.apply_takedowns()
-        if entry := self.folder.manifest().takedown_of(video.source.key, video.video_id):
+        if entry := self.folder.manifest().takedown_of(video.source.key, video.fingerprint):
             raise entry.error(video.video_id)
         self.listing.add([video.source])
         if self._drawn:

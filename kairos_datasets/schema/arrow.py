@@ -9,6 +9,8 @@ from pydantic import BaseModel
 
 from kairos_datasets.schema.records import TABLES
 
+# Files of format 1 lack these.
+ADDED_COLUMNS = {"fingerprint"}
 _SCALARS = {"string": pa.string(), "integer": pa.int32(), "number": pa.float64(), "boolean": pa.bool_()}
 
 
@@ -51,3 +53,10 @@ def arrow_schema(table: str) -> pa.Schema:
 
 def to_arrow(table: str, records: Iterable[BaseModel]) -> pa.Table:
     return pa.Table.from_pylist([record.model_dump() for record in records], schema=arrow_schema(table))
+
+
+def with_columns(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The schema's columns, in its order. One that is newer than the rows' format is null."""
+    for name in ADDED_COLUMNS.intersection(schema.names).difference(rows.column_names):
+        rows = rows.append_column(schema.field(name), pa.nulls(len(rows), schema.field(name).type))
+    return rows.select(schema.names)

@@ -16,6 +16,7 @@ CRITERIA = ("valid", "grounded", "unique", "needs_video")
 FEWEST_REVIEWERS = 2
 
 Id = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]{1,255}$")]
+Fingerprint = Annotated[str, Field(pattern=r"^[0-9]{1,16}-[0-9a-f]{32}$")]
 Text = Annotated[str, Field(min_length=1)]
 Time = Annotated[float, Field(ge=0, le=MAX_DURATION_S)]
 Length = Annotated[float, Field(gt=0, le=MAX_DURATION_S)]
@@ -126,10 +127,17 @@ class VideoRecord(Record):
     labels: list[Label] = []
     layers: list[Provenance] = []
     """The layers that were annotated, even if they came out empty."""
+    fingerprint: Fingerprint | None = None
+    """The size and a digest of the video file that was imported, by which it is known under any name."""
 
     @property
     def source(self) -> Source:
         return Source(self.platform, self.source_id, self.page)
+
+    @property
+    def identity(self) -> Source:
+        """What its pictures are filed under: the upload, else the file's content, else the name."""
+        return Source.of_file(self.fingerprint) if self.fingerprint and self.platform == "local" else self.source
 
     @property
     def is_whole(self) -> bool:

@@ -12,7 +12,8 @@ ID_PATTERNS = {"youtube": r"[A-Za-z0-9_-]{11}", "bilibili": r"BV[A-Za-z0-9]{10}"
 PART_LENGTH_S = 1800
 VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".flv"),
-    *(".ts", ".mpg", ".mpeg", ".wmv", ".ogv", ".3gp"),
+    *(".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".m2v", ".vob", ".mxf", ".dv"),
+    *(".wmv", ".asf", ".ogv", ".3gp", ".gif", ".h264", ".264", ".h265", ".hevc"),
 )
 
 _YOUTUBE_HOSTS = re.compile(r"((www|m|music)\.)?(youtube(-nocookie)?\.com|youtu\.be)")
@@ -42,6 +43,26 @@ class Source(NamedTuple):
             source_id, _, page = rest.partition(":")
             return cls("bilibili", source_id, int(page or 1))
         return cls(cast(Platform, platform), rest)
+
+    @classmethod
+    def of_file(cls, fingerprint: str) -> Self:
+        """A local source that is named by its content. No file has such a name."""
+        return cls("local", f"file/{fingerprint}")
+
+    @property
+    def upload(self) -> Source | None:
+        """Itself or, if it is local and named ``ID`` or ``v_ID``, the upload that it would be a copy of."""
+        if self.platform != "local":
+            return self
+        return source_from_id(self.id) or source_from_id(self.id.removeprefix("v_"))
+
+    @property
+    def aliases(self) -> list[Source]:
+        """Itself, and the sources that it becomes in imports that know it by its id alone, or by its address."""
+        if (upload := self.upload) is None:
+            return [self]
+        names = [upload.video_id, f"v_{upload.video_id}", *([f"{upload.id}_p1"] if upload.page == 1 else [])]
+        return list(dict.fromkeys([self, upload, *(Source("local", name) for name in names)]))
 
     @property
     def video_id(self) -> str:

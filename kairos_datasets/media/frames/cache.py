@@ -4,7 +4,6 @@ What cannot be cached is compressed on the way instead, so the pixels never depe
 """
 
 import contextlib
-import hashlib
 import math
 import os
 import warnings
@@ -21,12 +20,15 @@ from kairos_datasets.atomic import replacing
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.errors import StoreError, UnreadableVideo
 from kairos_datasets.hashing import text_hash
+from kairos_datasets.media.fingerprint import fingerprint as fingerprint
 from kairos_datasets.media.frames import cache_limit
 from kairos_datasets.media.frames.reading import FileReader, Reader
 from kairos_datasets.media.frames.sampling import EPSILON_S, Pixels, Request
 from kairos_datasets.media.frames.with_pyav import Frame
 from kairos_datasets.media.store import Slot
 
+# Raise this whenever a file's pictures change, so that cached ones are made again.
+_VERSION = 2
 _QUALITY = 90
 _SCHEMA = pa.schema([("second", pa.float64()), ("jpeg", pa.binary())])
 _JOB_FRAMES = 8
@@ -44,7 +46,7 @@ class Pack:
         # A clip that starts between two seconds of its source has seconds of its own.
         self.first_second = math.floor(offset_s + EPSILON_S)
         self.phase_s = max(0.0, round(offset_s - self.first_second, 6))
-        setting = (fingerprint(file), request.size, request.decoder, self.phase_s, _QUALITY)
+        setting = (_VERSION, fingerprint(file), request.size, request.decoder, self.phase_s, _QUALITY)
         self.path = slot.derived / f"frames-{text_hash(repr(setting), 16)}.arrow"
 
     def open(self) -> pa.ipc.RecordBatchFileReader | None:
@@ -148,13 +150,3 @@ class CacheReader(Reader):
             yield
         except ValueError, OSError, IndexError:
             raise StoreError(f"The cached frames of {self.name} are damaged. Run `kairos clean --caches`.") from None
-
-
-def fingerprint(path: Path) -> str:
-    """Tells files apart, yet survives copying."""
-    with path.open("rb") as file:
-        size, digest = os.fstat(file.fileno()).st_size, hashlib.sha256()
-        for eighth in range(9):
-            file.seek(max(0, size - 4096) * eighth // 8)
-            digest.update(file.read(4096))
-    return f"{size}-{digest.hexdigest()}"

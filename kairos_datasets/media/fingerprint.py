@@ -1,0 +1,67 @@
+"""Knowing a video file by its content, at the cost of a few small reads."""
+
+import functools
+import hashlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+_WHOLE_BYTES = 1 << 20
+_END_BYTES = 64 << 10
+_SAMPLES = 32
+_SAMPLE_BYTES = 4 << 10
+_MOST_BOXES = 16
+_LARGEST_INDEX_BYTES = 16 << 20
+
+
+def fingerprint(path: Path) -> str:
+    """The file's size and a digest of it, which survive renaming and copying. Corpora store this, so it cannot change.
+
+    Of a large file it reads both ends, evenly spread samples, and an MP4's index, which says how to show the pictures.
+    """
+    status = path.stat()
+    return _fingerprint(path, status.st_size, (status.st_ino, status.st_mtime_ns, status.st_ctime_ns))
+
+
+def size_in(fingerprint: str) -> int:
+    return int(fingerprint.partition("-")[0])
+
+
+@functools.lru_cache(maxsize=100_000)
+def _fingerprint(path: Path, size_bytes: int, version: object) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb", buffering=0) as file:
+        for start, length in _pieces(file, size_bytes):
+            file.seek(start)
+            digest.update(file.read(length))
+    return f"{size_bytes}-{digest.hexdigest()[:32]}"
+
+
+def _pieces(file: BinaryIO, size_bytes: int) -> Iterator[tuple[int, int]]:
+    """The start and length of each piece to read."""
+    if size_bytes <= _WHOLE_BYTES:
+        yield 0, size_bytes
+        return
+    yield 0, _END_BYTES
+    yield size_bytes - _END_BYTES, _END_BYTES
+    for number in range(1, _SAMPLES + 1):
+        yield size_bytes * number // (_SAMPLES + 1), _SAMPLE_BYTES
+    yield from _mp4_index(file, size_bytes)
+
+
+def _mp4_index(file: BinaryIO, size_bytes: int) -> Iterator[tuple[int, int]]:
+    """The ``moov`` box. An MP4 is a row of boxes, each of which opens with its length and its kind."""
+    start = 0
+    for _ in range(_MOST_BOXES):
+        file.seek(start, os.SEEK_SET)
+        header = file.read(16)
+        length = int.from_bytes(header[:4])
+        if length == 1:
+            length = int.from_bytes(header[8:])
+        if header[4:8] == b"moov":
+            yield start, min(length, _LARGEST_INDEX_BYTES)
+            return
+        start += length
+        if length < 8 or start >= size_bytes:
+            return
