@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from kairos_datasets.errors import (
     ContentConflict,
+    CorpusChanged,
     CorpusDamaged,
     CorpusLocked,
     CorpusNotFound,
@@ -49,6 +50,7 @@ _MODULES = {
 __all__ = [
     "ContentConflict",
     "Corpus",
+    "CorpusChanged",
     "CorpusDamaged",
     "CorpusLocked",
     "CorpusNotFound",

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import filelock
@@ -60,3 +60,48 @@ def write_durably(path: Path, content: bytes | memoryview) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content)
     flush(path)
+
+
+class LineSet:
+    """A set of lines in a file that many processes add to. Adding costs the same however many there are."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lines: set[str] = set()
+        self._version: tuple[int, int] | None = None
+
+    def read(self) -> set[str]:
+        """The lines. The same set comes back until the file changes."""
+        try:
+            if (version := self._stat()) != self._version:
+                self._lines = set(filter(None, self.path.read_text("utf-8", "surrogateescape").split("\n")))
+                self._version = version
+        except FileNotFoundError:
+            self._lines, self._version = set(), None
+        return self._lines
+
+    def add(self, lines: Iterable[str]) -> None:
+        """What others have added since the last ``read`` may be written again, which does no harm."""
+        known = self._lines if self._version else self.read()
+        if new := sorted(set(lines) - known):
+            with self._lock(), self.path.open("a", encoding="utf-8", errors="surrogateescape") as file:
+                file.write("".join(f"\n{line}" for line in new))
+            known.update(new)
+            # Whatever the file holds by now, the next ``read`` finds out.
+            self._version = -1, -1
+
+    def remove(self, lines: Iterable[str]) -> None:
+        with self._lock(), replacing(self.path) as temporary:
+            temporary.write_text("\n".join(sorted(self.read().difference(lines))), "utf-8", "surrogateescape")
+        self._version = None
+
+    def delete(self) -> None:
+        for path in (self.path, self.path.with_suffix(".lock")):
+            path.unlink(missing_ok=True)
+
+    def _stat(self) -> tuple[int, int]:
+        status = self.path.stat()
+        return status.st_size, status.st_mtime_ns
+
+    def _lock(self) -> filelock.BaseFileLock:
+        return filelock.FileLock(self.path.with_suffix(".lock"))

@@ -55,6 +55,10 @@ class CorpusDamaged(KairosError):
     """The corpus's files do not match its manifest, or cannot be read."""
 
 
+class CorpusChanged(KairosError):
+    """The version of the corpus that a reader began with, or that a position was saved in, is no longer there."""
+
+
 class FormatTooNew(KairosError):
     """The corpus was written by a later release."""
 

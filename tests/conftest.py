@@ -1,3 +1,4 @@
+import contextlib
 import functools
 import gc
 import json
@@ -168,3 +169,28 @@ def ray_address(monkeypatch):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen([sys.executable, "-c", program, home], env=os.environ | {"HOME": home}, **pipes) as head:
             yield head.stdout.readline().strip()
+
+
+@pytest.fixture
+def elsewhere(monkeypatch):
+    """Gives a block in which one acts as somebody with another store."""
+
+    @contextlib.contextmanager
+    def acting():
+        with monkeypatch.context() as patch:
+            patch.setenv("KAIROS_HOME", str(Path("their-home").absolute()))
+            yield
+
+    return acting
+
+
+@pytest.fixture
+def on_disk(monkeypatch):
+    """Even small datasets are cached and memory-mapped."""
+    monkeypatch.setattr("kairos_datasets.api.row_datasets._IN_MEMORY_ROWS", 0)
+
+
+@pytest.fixture
+def wait_2_s(monkeypatch):
+    """Let the time pass within which a takedown must reach a local reader."""
+    return lambda: monkeypatch.setattr(time, "monotonic", lambda before=time.monotonic: before() + 2)

@@ -6,6 +6,8 @@ import os
 import random
 from pathlib import Path
 
+import pyarrow.parquet as pq
+
 from kairos_datasets import import_corpus, open_corpus
 from kairos_datasets.corpus.writer import Rows, writing
 from kairos_datasets.schema import TABLES, Provenance, VideoRecord
@@ -124,3 +126,24 @@ def stored_media():
     return sorted(
         path for kind in ("video", "audio") for path in Path(os.environ["KAIROS_HOME"]).glob(f"store/*/*/*/{kind}.*")
     )
+
+
+def subtitles(name, text):
+    return write(name, f"1\n00:00:00,500 --> 00:00:01,500\n{text}\n")
+
+
+def traces(marker, *folders):
+    """The files that hold a text, compressed or not. Without folders, those of $KAIROS_HOME."""
+
+    def holds(path):
+        content = path.read_bytes()
+        if content.startswith(b"PAR1"):
+            content = repr(pq.read_table(path).to_pydict()).encode()
+        return marker.encode() in content
+
+    roots = folders or [os.environ["KAIROS_HOME"]]
+    return [path for root in roots for path in Path(root).rglob("*") if path.is_file() and holds(path)]
+
+
+def in_home(pattern):
+    return sorted(Path(os.environ["KAIROS_HOME"]).rglob(pattern))

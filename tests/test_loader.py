@@ -45,7 +45,7 @@ def test_every_table_and_view_loads(sample, name, streaming):
     assert list(loaded) == ["train", "test"]
     for split, dataset in loaded.items():
         wanted = list(open_corpus(sample).select(domain=["A", "E"], split=split).rows(name))
-        assert type(dataset) is (datasets.IterableDataset if streaming else datasets.Dataset)
+        assert isinstance(dataset, datasets.IterableDataset if streaming else datasets.Dataset)
         assert list(dataset) == wanted
         assert list(dataset.features) == list(wanted[0])
 

@@ -2,7 +2,8 @@
 
 import contextlib
 import json
-import tempfile
+import shutil
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -10,22 +11,29 @@ from typing import Any
 
 from kairos_datasets.annotate import run as running
 from kairos_datasets.annotate.settings import Settings
-from kairos_datasets.api.corpus import Corpus, open_corpus
+from kairos_datasets.api.corpus import Corpus
 from kairos_datasets.checks import check_names
+from kairos_datasets.corpus.chunk import filed_under
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import MANIFEST_NAME
+from kairos_datasets.corpus.matching import StoredVideos
 from kairos_datasets.corpus.merge_video import merge_videos
 from kairos_datasets.corpus.naming import DEFAULT_NAME, CorpusName, corpus_path
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.transaction import check_writable
+from kairos_datasets.corpus.waiting import manifest_or_empty, waiting_room
+from kairos_datasets.corpus.writer import writing
 from kairos_datasets.errors import ContentConflict, InvalidInput, UnreadableVideo
 from kairos_datasets.formats.importing import import_corpus
-from kairos_datasets.home import kairos_home
 from kairos_datasets.media.batch import in_shard
+from kairos_datasets.media.imported import RememberedFiles, forget_places, remember_places, remembered_places
+from kairos_datasets.media.library import Library
 from kairos_datasets.media.listings import Listing
 from kairos_datasets.media.options import FetchOptions
 from kairos_datasets.media.own_videos import Folders
 from kairos_datasets.media.probe import probe
+from kairos_datasets.media.stored_files import StoredFiles
+from kairos_datasets.sample.builtin import drawn_video
 from kairos_datasets.schema.records import VideoRecord
 
 
@@ -48,37 +56,34 @@ def annotate_videos(
     """
     chosen, path = _settings(settings), corpus_path(corpus)
     check_writable(corpus)
-    kairos_home().mkdir(parents=True, exist_ok=True)
+    destination = Folder(path)
     # The inputs wait in a corpus of their own, so that none enters the real one before it is annotated.
-    with tempfile.TemporaryDirectory(prefix="inputs-", dir=kairos_home().absolute()) as work:
-        waiting = Path(work) / "corpus"
-        failed = _list_inputs(inputs, waiting, domain=domain, split=split)
-        listed = open_corpus(waiting, videos=videos, fetch_options=fetch_options)
-        if (path / MANIFEST_NAME).exists():
-            barred = Folder(path).manifest()
-            gone = {
-                v.video_id: entry.explanation
-                for v in listed._selection.records()
-                if (entry := barred.takedown_of(v.source.key, v.fingerprint))
-            }
-            failed |= gone
-            listed = listed.select(video_ids=set(listed.video_ids) - gone.keys())
-        sources = {video.source for video in in_shard(listed._selection.records(), shard)}
-        if not dry_run:
-            _measure(listed, [video for video in listed._selection.records() if video.source in sources], path)
-        if subtitles:
-            import_corpus("subtitles", subtitles, corpus=waiting)
-        records = _as_stored([v for v in Selection(Folder(waiting)).records() if v.source in sources], path, failed)
+    with waiting_room(destination) as waiting:
+        failed, notes = _list_inputs(inputs, waiting, domain=domain, split=split)
+        library = Library(Folder(waiting), videos, fetch_options, drawn_video, destination)
+        listed = Corpus(Selection(library.folder), library)
+        failed |= _turn_away(library.folder, destination)
         try:
+            mine = in_shard(listed._selection.records(), shard)
+            if not dry_run:
+                _measure(listed, mine, path)
+            if subtitles:
+                import_corpus("subtitles", subtitles, corpus=waiting)
+            sources = {video.source for video in mine}
+            records = _as_stored([v for v in listed._selection.records() if v.source in sources], destination, failed)
             if dry_run:
                 return running.estimate(records, chosen)
-            summary = running.run(records, listed._library, path, chosen, ray)
+            summary = running.run(records, library, path, chosen, ray)
         finally:
-            if (path / MANIFEST_NAME).exists() and not dry_run:
-                (listing := Listing(Folder(path))).add(sources)
-                listing.remember_files(listed._library.listing.remembered_files)
-            listed._library.listing.forget()
+            if manifest_or_empty(destination).shards and not dry_run:
+                Listing.of(destination).add(filed_under(listed._selection.chunks()))
+                remember_places(destination, remembered_places(library.folder))
+            forget_places(library.folder)
+            library.listing.forget()
+            if dry_run:
+                shutil.rmtree(waiting)
     summary.failed |= failed
+    summary.notes += notes
     return summary
 
 
@@ -109,8 +114,8 @@ def _settings(given: dict[str, Any]) -> Settings:
     return Settings(**given)
 
 
-def _list_inputs(inputs: Iterable[CorpusName], waiting: Path, **labels: Any) -> dict[str, str]:
-    """Returns why each file or row that is not a video was passed over."""
+def _list_inputs(inputs: Iterable[CorpusName], waiting: Path, **labels: Any) -> tuple[dict[str, str], Counter[str]]:
+    """Returns why each file or row that is not a video was passed over, and the import's notes."""
     names = list(map(str, inputs))
     paths: list[CorpusName] = [name for name in names if "://" not in name]
     if urls := [name for name in names if "://" in name]:
@@ -122,7 +127,25 @@ def _list_inputs(inputs: Iterable[CorpusName], waiting: Path, **labels: Any) -> 
         # With nothing usable at all, the plain error names the cause.
         summary = import_corpus("videos", paths, corpus=waiting, **labels)
     rejected = Path(summary.invalid_file).read_text("utf-8").splitlines() if summary.invalid_file else []
-    return {row["place"]: row["reason"] for row in map(json.loads, rejected)}
+    return {row["place"]: row["reason"] for row in map(json.loads, rejected)}, summary.notes
+
+
+def _turn_away(waiting: Folder, destination: Folder) -> dict[str, str]:
+    """Remove the inputs that the destination has taken down, or has another file for. Returns the reasons."""
+    manifest, reasons = manifest_or_empty(destination), {}
+    files, seen = StoredFiles(destination, StoredVideos(destination, manifest)), RememberedFiles()
+    with writing(waiting.path) as writer:
+        for video in Selection(waiting).records():
+            if entry := manifest.takedown_of(video.source.key, video.fingerprint):
+                reasons[video.video_id] = entry.explanation
+            elif clash := files.clash(video):
+                reasons[video.video_id] = f"{seen.paths_of(video.fingerprint or '')[0]}: {clash}"
+            else:
+                continue
+            writer.remove(video.video_id)
+        for entry in manifest.takedowns:
+            writer.add_takedown(entry)
+    return reasons
 
 
 def _measure(listed: Corpus, videos: list[VideoRecord], path: Path) -> None:
@@ -150,15 +173,19 @@ def _stored(path: Path) -> list[VideoRecord]:
     return Selection(Folder(path)).records() if (path / MANIFEST_NAME).exists() else []
 
 
-def _as_stored(videos: list[VideoRecord], path: Path, failed: dict[str, str]) -> list[VideoRecord]:
-    """The videos, with whatever the corpus already knows of them."""
-    stored = {v.video_id: v for v in _stored(path)}
-    merged = []
+def _as_stored(videos: list[VideoRecord], destination: Folder, failed: dict[str, str]) -> list[VideoRecord]:
+    """The videos, with the id that the corpus has for them and whatever else it knows."""
+    stored, merged = StoredVideos(destination, manifest_or_empty(destination)), {}
     for video in videos:
+        parts = [old for old in stored.of_source(video) if old.part is not None and old.part == video.part]
+        old = stored.match(video) or next(iter(parts), None)
+        if old and video.platform == "local":
+            # A renamed file must not pass for another source.
+            video = video.model_copy(update={"video_id": old.video_id, "source_id": old.source_id})
         try:
-            merged.append(
-                merge_videos(stored[video.video_id], video, replace=False) if video.video_id in stored else video
-            )
+            record = merge_videos(old, video, replace=False) if old else video
         except ContentConflict as error:
             failed[video.video_id] = f"The corpus has another video of this name: {error} Rename the file."
-    return merged
+        else:
+            merged[record.video_id] = record
+    return list(merged.values())

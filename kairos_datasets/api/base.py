@@ -7,7 +7,6 @@ from kairos_datasets.corpus.naming import SAMPLE_NAME, CorpusName
 from kairos_datasets.corpus.selection import Filters, Selection
 from kairos_datasets.media.library import Library
 from kairos_datasets.sample.builtin import sample_corpus
-from kairos_datasets.schema.sources import Source
 
 
 class Base:
@@ -33,9 +32,6 @@ class Base:
         """Narrow by ``domain``, ``category``, ``scenario``, ``platform``, ``split`` or ``video_ids``, each one name or
         several, and by ``min_duration`` or ``max_duration`` in seconds."""
         return type(self)(self._selection.narrow(**filters), self._library)
-
-    def _sources(self) -> list[Source]:
-        return [Source.from_key(key) for chunk in self._selection.chunks() for key in chunk.sources]
 
     @property
     def _name_to_write(self) -> CorpusName:

@@ -13,14 +13,15 @@ import pyarrow as pa
 from kairos_datasets.api.video import Video
 from kairos_datasets.api.with_media import WithMedia
 from kairos_datasets.api.with_questions import WithQuestions
+from kairos_datasets.corpus.chunk import filed_under
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import Takedown
 from kairos_datasets.corpus.naming import DEFAULT_NAME, SAMPLE_NAME, CorpusName, link_at, open_folder
 from kairos_datasets.corpus.selection import Selection, find_videos
 from kairos_datasets.corpus.view import View, ViewOptions
 from kairos_datasets.errors import InvalidInput, VideoNotFound
+from kairos_datasets.media.imported import remember_places, remembered_places
 from kairos_datasets.media.library import Library
-from kairos_datasets.media.listings import Listing
 from kairos_datasets.media.options import FetchOptions
 from kairos_datasets.media.own_videos import Folders
 from kairos_datasets.sample.builtin import drawn_video, sample_corpus
@@ -50,17 +51,14 @@ class Corpus(WithMedia, WithQuestions):
         return Video(self._library, selected[0])
 
     def batches(self, name: str = "seconds", **options: Unpack[ViewOptions]) -> Iterator[pa.Table]:
-        """A table or view as Arrow tables of a few whole videos each."""
-        return View.parse(name, **options).batches(self._selection.folder, self.video_ids)
+        """A table or view as Arrow tables of a few videos each."""
+        selection = self._selection.held()
+        return View.parse(name, **options).batches(selection.folder, selection.video_ids())
 
     def rows(self, name: str = "seconds", **options: Unpack[ViewOptions]) -> Iterator[dict[str, Any]]:
         """A table or view as dicts; the fastest way to loop over rows."""
-        return (
-            row
-            for table in self.batches(name, **options)
-            for part in table.to_batches(1024)
-            for row in part.to_pylist()
-        )
+        selection = self._selection.held()
+        return View.parse(name, **options).rows(selection.folder, selection.video_ids())
 
     def scan(self, name: str, **options: Unpack[ViewOptions]) -> pl.LazyFrame:
         """A table or view as a Polars query. Collect it before the corpus changes."""
@@ -131,15 +129,13 @@ class Corpus(WithMedia, WithQuestions):
             others = [options["against"]] if isinstance(options["against"], str | Path | Corpus) else options["against"]
             options["against"] = [_opened(other)._selection for other in others]
 
-        return export(self._selection, self._library, format, Path(destination).expanduser(), name, **options)
+        return export(self._selection.held(), self._library, format, Path(destination).expanduser(), name, **options)
 
     def takedown(self, *names: str, reason: str | None = None) -> list[Takedown]:
         """Remove the sources that these ids or URLs name from the whole corpus, for good. Returns the new entries."""
-        from kairos_datasets.corpus.takedown import take_down
+        from kairos_datasets.api.takedown import take_down_and_purge
 
-        _, entries = take_down(self._name_to_write, names, reason)
-        self._library.apply_takedowns()
-        return entries
+        return take_down_and_purge(self._name_to_write, names, reason)
 
     def annotate(self, **options: Any) -> Any:
         """Add the layers that the selected videos lack. The options are those of ``kairos annotate``."""
@@ -216,11 +212,10 @@ def _copy(
     from kairos_datasets.corpus.copying import copy_videos
 
     summary = copy_videos(
-        [corpus._selection for corpus in corpora], destination, into_existing=into_existing, replace=replace
+        [corpus._selection.held() for corpus in corpora], destination, into_existing=into_existing, replace=replace
     )
     for corpus in corpora:
         # What is fetched through the copy stays subject to the original's takedowns.
-        corpus._library.listing.add(corpus._sources())
-        if places := corpus._library.listing.remembered_files:
-            Listing(Folder(Path(summary.corpus))).remember_files(places)
+        corpus._library.listing.add(filed_under(corpus._selection.chunks()))
+        remember_places(Folder(Path(summary.corpus)), remembered_places(corpus._library.folder))
     return summary

@@ -5,16 +5,23 @@ import inspect
 import warnings
 from collections import Counter
 from collections.abc import Generator, Sequence
+from pathlib import Path
 from typing import Any
 
 import datasets
 
 from kairos_datasets.ahead import in_order
 from kairos_datasets.api.row_frames import SPAN_COLUMNS, RowFrames, Span, spans_of
+from kairos_datasets.api.streams import Stream
 from kairos_datasets.api.video import Video
-from kairos_datasets.errors import NO_PICTURES, InvalidInput
+from kairos_datasets.corpus.selection import Selection
+from kairos_datasets.corpus.view_cache import note_pictures
+from kairos_datasets.errors import NO_PICTURES, InvalidInput, VideoTakenDown
+from kairos_datasets.hashing import text_hash
 from kairos_datasets.media.frames.reading import Frames
 
+# Raise this whenever a file's pictures change, so that what `map` has cached is made again.
+_PICTURES_VERSION = 2
 _PLANNED_ROWS = 1000
 _ROWS_AHEAD = {"seconds": 16, "windows": 4, "qa": 1, "videos": 1}
 Batch = dict[str, Any]
@@ -30,7 +37,14 @@ def by_index(rows: datasets.Dataset, source: RowFrames, unwanted: Sequence[str])
 
 def _fingerprint(rows: datasets.Dataset, source: RowFrames, unwanted: Sequence[str]) -> str:
     # `map` caches its results by this, and they depend on the pictures.
-    return str(datasets.fingerprint.Hasher.hash((rows._fingerprint, repr(source.request), source.cache, unwanted)))
+    settings = _PICTURES_VERSION, rows._fingerprint, source.request, source.cache, unwanted
+    if not rows.cache_files:
+        return text_hash(repr(settings), 32)
+    library = source.library
+    videos = Selection(library.folder).narrow(video_ids=rows.unique("video_id")).records()
+    library.listing.add(video.identity for video in videos)
+    note_pictures(Path(rows.cache_files[0]["filename"]), (video.identity for video in videos))
+    return text_hash(repr((settings, list(map(library.signature, videos)))), 32)
 
 
 def _decode_batch(source: RowFrames, batch: Batch) -> Batch:
@@ -50,12 +64,10 @@ def _columns(found: Sequence[Frames]) -> Batch:
     return {"frames": [frames.data for frames in found], "frame_seconds": [frames.seconds for frames in found]}
 
 
-class FrameStream(datasets.IterableDataset):  # type: ignore[misc]
+class FrameStream(Stream):
     """A stream whose ``shuffle`` and ``skip`` act before decoding, so that no buffer holds pictures."""
 
-    def __init__(
-        self, rows: datasets.IterableDataset, source: RowFrames, unwanted: Sequence[str], skipped: Counter[str] | None
-    ) -> None:
+    def __init__(self, rows: Stream, source: RowFrames, unwanted: Sequence[str], skipped: Counter[str] | None) -> None:
         """``skipped`` counts the rows left out, by video. Without it, a missing video raises."""
         self._parts = rows, source, unwanted, skipped
         self.skipped = Counter() if skipped is None else skipped
@@ -73,6 +85,7 @@ class FrameStream(datasets.IterableDataset):  # type: ignore[misc]
             remove_columns=list(unwanted),
         )
         super().__init__(stream._ex_iterable, stream.info, stream.split)
+        self._snapshot = rows._snapshot
 
     def shuffle(self, *arguments: Any, **options: Any) -> FrameStream:
         return FrameStream(self._parts[0].shuffle(*arguments, **options), *self._parts[1:])
@@ -128,12 +141,15 @@ def _deliver(skipped: Counter[str] | None, batch: Batch) -> Batch:
     video_id, frames = batch["frames"][0]()
     if not isinstance(frames, Exception):
         return _columns([frames])
+    no_row: Batch = {name: [] for name in (*batch, *_columns([]))}
+    if isinstance(frames, VideoTakenDown):
+        return no_row
     if skipped is None:
         raise frames
     skipped[video_id] += 1
     if skipped[video_id] == 1:
         warnings.warn(f"Videos left out so far: {len(skipped):,}. The latest: {frames}", stacklevel=1)
-    return {name: [] for name in (*batch, *_columns([]))}
+    return no_row
 
 
 def _refuse_to_upload() -> None:

@@ -1,9 +1,11 @@
 """Tables and views as true `datasets` objects: in memory, memory-mapped or streamed."""
 
 import re
+import shutil
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -12,11 +14,14 @@ import numpy as np
 import pyarrow as pa
 
 from kairos_datasets.api.builder import KairosBuilder
+from kairos_datasets.api.streams import Stream
 from kairos_datasets.corpus.chunk import Chunk
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.selection import Selection
+from kairos_datasets.corpus.snapshot import Snapshot
 from kairos_datasets.corpus.view import VIEWS, View
-from kairos_datasets.corpus.view_cache import view_cache_folder
+from kairos_datasets.corpus.view_cache import note_text, view_cache_folder
+from kairos_datasets.errors import CorpusChanged
 from kairos_datasets.hashing import text_hash
 
 # Raise this whenever a view's rows change for the same corpus, so that cached views are built again.
@@ -35,8 +40,9 @@ def split_names(split: object) -> list[str] | None:
 def load_rows(selection: Selection, view: View, split: Any, streaming: bool) -> Any:
     split = None if split is None else str(split).lower()
     wanted = split_names(split)
-    manifest = selection.folder.manifest()
-    chunks = selection.narrow(split=wanted).chunks(manifest)
+    snapshot = Snapshot.of(selection.folder)
+    manifest = snapshot.manifest()
+    chunks = replace(selection, folder=snapshot).narrow(split=wanted).chunks(manifest)
 
     by_split: dict[str, list[Chunk]] = defaultdict(list)
     for chunk in chunks:
@@ -55,7 +61,7 @@ def load_rows(selection: Selection, view: View, split: Any, streaming: bool) -> 
         sum(view.weights(chunk).sum() for chunk in chunks) <= _IN_MEMORY_ROWS and "history" not in view.schema.names
     )
     if not streaming and ((is_small and "[" not in (split or "")) or not by_split or not any(shards.values())):
-        loaded = {name: _in_memory(selection.folder, view, shards[name], name, key) for name in names}
+        loaded = {name: _in_memory(snapshot, view, shards[name], name, key) for name in names}
         if split is None:
             return datasets.DatasetDict(loaded)
         return (
@@ -63,14 +69,22 @@ def load_rows(selection: Selection, view: View, split: Any, streaming: bool) -> 
             if len(names) == 1
             else datasets.concatenate_datasets([loaded[name] for name in wanted or ()])
         )
-    cache_dir = view_cache_folder(selection.folder, manifest)
-    builder = KairosBuilder(
-        selection.folder, view, shards, cache_dir=str(cache_dir), dataset_name=view.name, config_id=key
-    )
+    cache_dir = view_cache_folder(snapshot.location, manifest)
+    builder = KairosBuilder(snapshot, view, shards, cache_dir=str(cache_dir), dataset_name=view.name, config_id=key)
     if streaming:
-        return builder.as_streaming_dataset(split)
-    builder.download_and_prepare()
-    return builder.as_dataset(split)
+        streams = builder.as_streaming_dataset(split)
+        if split is None:
+            return datasets.IterableDatasetDict({name: Stream.guarding(streams[name], snapshot) for name in streams})
+        return Stream.guarding(streams, snapshot)
+    try:
+        note_text(cache_dir, manifest)
+        builder.download_and_prepare()
+        return builder.as_dataset(split)
+    finally:
+        # A takedown that came meanwhile found only a part of the view to delete.
+        if snapshot.manifest().withheld != manifest.withheld:
+            shutil.rmtree(cache_dir, ignore_errors=True)
+            raise CorpusChanged(f"A video of {snapshot.name} was taken down while it was being loaded. Load it again.")
 
 
 def _stream_shards(view: View, chunks: Sequence[Chunk]) -> list[tuple[str, ...]]:

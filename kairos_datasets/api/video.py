@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from kairos_datasets.corpus.chunk import Chunk, locate
 from kairos_datasets.corpus.manifest import Manifest
+from kairos_datasets.corpus.seconds import Seconds
 from kairos_datasets.corpus.view import View
 from kairos_datasets.errors import InvalidInput, VideoNotFound, unknown_choice
 from kairos_datasets.media.frames.sampling import FrameOptions, Request
@@ -101,7 +101,7 @@ class Video:
         if not 0 <= time < len(seconds) or (time % 1 and time >= (self.duration or math.inf)):
             extent = f"lasts {self.duration:g} s" if self.duration else f"is annotated up to {len(seconds)} s"
             raise InvalidInput(f"The time {time} s is outside the video {self.video_id}, which {extent}.")
-        return dict(seconds.slice(int(time), 1).to_pylist()[0])
+        return dict(seconds[int(time) : int(time) + 1].to_pylist()[0])
 
     def between(self, start: float = 0, end: float = math.inf, *, history: bool = False) -> list[dict[str, Any]]:
         """The rows of the ``seconds`` view with ``start <= second < end``."""
@@ -153,7 +153,10 @@ class Video:
     ) -> Iterator[Frame]:
         """Like ``frames``, but one frame at a time and in bounded memory."""
         with self._open(request := Request.parse(**options), cache, fetch) as reader:
-            yield from reader.iterate(request.times_within(reader.duration, reader.name))
+            video = self.info
+            for frame in reader.iterate(request.times_within(reader.duration, reader.name)):
+                self._library.check(video)
+                yield frame
 
     def sound(
         self,
@@ -222,9 +225,9 @@ class Video:
             self._read(table, lambda chunk: list(map(TABLES[table].model_validate, chunk.read(table).to_pylist())))
         )
 
-    def _seconds(self, history: bool) -> pa.Table:
+    def _seconds(self, history: bool) -> Seconds:
         view = View.parse("seconds", history=history)
-        return self._read(("seconds", history), lambda chunk: view.read(chunk, _duration_or_extent(chunk)))
+        return self._read(("seconds", history), lambda chunk: view.seconds_of(chunk, _duration_or_extent(chunk)))
 
 
 def _duration_or_extent(chunk: Chunk) -> Any:

@@ -7,6 +7,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from kairos_datasets.api.base import Base
+from kairos_datasets.corpus.chunk import Chunk, filed_under
+from kairos_datasets.corpus.waiting import drop_waiting, manifest_or_empty, waiting_corpora
 from kairos_datasets.media.coverage import Coverage, coverage, estimate
 from kairos_datasets.media.frames.sampling import Decoder, Request, Size
 from kairos_datasets.progress import track
@@ -73,11 +75,36 @@ class WithMedia(Base):
         """Which videos can be read, and why the others cannot, without using the network."""
         return coverage(self._library, self._selection.records())
 
-    def clean(self, *, gone: bool = False, caches: bool = False, all: bool = False, dry_run: bool = False) -> int:
-        """Delete unfinished downloads, and gone sources, caches or ``all`` if asked. Returns the bytes freed."""
+    def clean(
+        self,
+        *,
+        gone: bool = False,
+        caches: bool = False,
+        replies: bool = False,
+        all: bool = False,
+        dry_run: bool = False,
+    ) -> int:
+        """Delete unfinished downloads, and gone sources, caches or ``all`` if asked. Returns the bytes freed.
+
+        What models said of a source that is not gone was paid for, and goes only with ``replies``.
+        """
+        from kairos_datasets.corpus.transaction import remove_unheld
         from kairos_datasets.media.cleaning import clean
 
-        return clean(self._library, self._sources(), gone=gone, caches=caches, everything=all, dry_run=dry_run)
+        folder = self._selection.folder
+        # Unfinished annotations belong to no selection, so they go with the whole corpus.
+        waiting = waiting_corpora(folder) if self._selection.is_everything else []
+        chunks = self._selection.chunks()
+        chunks += (Chunk.whole(each, shard) for each in waiting for shard in manifest_or_empty(each).shards)
+        sources = [alias for source in filed_under(chunks) for alias in source.aliases]
+        freed = clean(
+            self._library, sources, gone=gone, caches=caches, replies=replies, everything=all, dry_run=dry_run
+        )
+        if not dry_run and not folder.is_remote:
+            remove_unheld(folder.path)
+            if all and replies:
+                drop_waiting(waiting)
+        return freed
 
     def _shard(self, shard: str | None) -> Self:
         from kairos_datasets.media.batch import in_shard
@@ -105,7 +132,7 @@ class WithMedia(Base):
         library, videos = self._library, batch.in_shard(self._selection.records(), shard)
         library.apply_takedowns()
         if mode == "fetch":
-            library.listing.add(video.source for video in videos)
+            library.listing.add(video.identity for video in videos)
             for video in track([video for video in videos if video.synthetic], "Drawing"):
                 drawn_video(video, True)
         tasks = batch.plan(library, videos, mode, audio=audio)

@@ -107,7 +107,9 @@ def takedown(
     reason: Annotated[str | None, typer.Option(help="Stored in the corpus, for everyone to read.")] = None,
 ) -> Result:
     """For maintainers: remove sources from a corpus for good, with all their parts."""
-    entries = Selected(corpus, {}).open().takedown(*read_ids(names), reason=reason)
+    from kairos_datasets.api.takedown import take_down_and_purge
+
+    entries = take_down_and_purge(corpus, read_ids(names), reason)
     lines = [
         f"Took down {entry.source}: {', '.join(entry.video_ids) or 'barred from later imports'}" for entry in entries
     ]
@@ -119,16 +121,17 @@ def takedown(
 def clean(
     selected: Selected,
     gone: Annotated[
-        bool, typer.Option("--gone", help="Also delete gone sources, without a second confirmation.")
+        bool, typer.Option("--gone", help="Also delete all of gone sources, models' replies too, at once.")
     ] = False,
     caches: Annotated[bool, typer.Option("--caches", help="Also delete cached frames and views.")] = False,
-    everything: Annotated[
-        bool, typer.Option("--all", help="Delete all that the store holds of the selection.")
+    everything: Annotated[bool, typer.Option("--all", help="Also delete the selection's videos and caches.")] = False,
+    replies: Annotated[
+        bool, typer.Option("--replies", help="Also delete models' replies, which a rerun must pay for again.")
     ] = False,
     dry_run: DryRun = False,
 ) -> Result:
     """Free disk space. Without options, deletes only unfinished downloads."""
-    freed = selected.open().clean(gone=gone, caches=caches, all=everything, dry_run=dry_run)
+    freed = selected.open().clean(gone=gone, caches=caches, replies=replies, all=everything, dry_run=dry_run)
     return Result(
         {"bytes": freed, "dry_run": dry_run}, lambda: say(f"{'Would free' if dry_run else 'Freed'} {size(freed)}.")
     )

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 Ints = npt.NDArray[np.int64]
 Floats = npt.NDArray[np.float64]
 Bools = npt.NDArray[np.bool_]
+_INDEX_BYTES = 16
 
 
 def expand(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
@@ -71,3 +72,9 @@ def cut_by_weight(weights: Ints, limit: float) -> list[slice]:
     bins = (np.cumsum(weights) - weights) // limit
     edges = [0, *(np.flatnonzero(np.diff(bins)) + 1).tolist(), len(weights)]
     return [slice(start, stop) for start, stop in itertools.pairwise(edges) if start < stop]
+
+
+def bytes_between(texts: pa.Array, firsts: Ints, stops: Ints) -> Ints:
+    """For each half-open range of the texts, the memory that a copy of it takes while it is made."""
+    earlier: Ints = np.concatenate([[0], np.cumsum(as_numpy(pc.binary_length(texts)), dtype=np.int64)])
+    return earlier[stops] - earlier[firsts] + _INDEX_BYTES * (stops - firsts)

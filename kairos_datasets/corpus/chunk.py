@@ -14,6 +14,7 @@ from kairos_datasets.corpus.manifest import SUMMARY, Manifest, Shard
 from kairos_datasets.corpus.summary import SUMMARY_SCHEMA
 from kairos_datasets.schema.arrow import ADDED_COLUMNS, arrow_schema, with_columns
 from kairos_datasets.schema.records import VideoRecord
+from kairos_datasets.schema.sources import Source
 
 
 def stored_schema(table: str) -> pa.Schema:
@@ -98,3 +99,12 @@ def locate(folder: Folder, manifest: Manifest, video_ids: Iterable[str]) -> list
         if place := manifest.places.get(video_id):
             positions[place[0]].append(place[1])
     return [Chunk(folder, manifest.shards[number], np.unique(positions[number])) for number in sorted(positions)]
+
+
+def filed_under(chunks: Iterable[Chunk]) -> set[Source]:
+    """The sources of these videos, by name and by content."""
+    found: set[Source] = set()
+    for chunk in chunks:
+        found.update(map(Source.from_key, chunk.sources))
+        found.update(map(Source.of_file, filter(None, map(chunk.shard.fingerprint_of, chunk.video_ids))))
+    return found

@@ -2,7 +2,7 @@
 
 import contextlib
 import errno
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,9 @@ from kairos_datasets.errors import CorpusDamaged, CorpusNotFound, KairosError
 CARD_NAME = "README.md"
 WORK_DIR = ".kairos"
 PENDING_NAME = f"{WORK_DIR}/next-manifest.json"
+RETIRED_DIR = f"{WORK_DIR}/retired"
 _MOST_FOOTERS = 2048
-_FOOTERS: dict[tuple[Path, str], tuple[pq.FileMetaData, Ints]] = {}
+_FOOTERS: dict[Hashable, tuple[pq.FileMetaData, Ints]] = {}
 
 _HOW_TO_GET_ONE = """\
 This package ships no Kairos annotations, and the paper's authors name no download. To get a corpus:
@@ -75,7 +76,9 @@ class Folder:
         try:
             return Manifest.parse(path.read_bytes(), str(path))
         except FileNotFoundError, NotADirectoryError:
-            if (self.path / "data" / "videos").is_dir() and (self.path / CARD_NAME).is_file():
+            # A first publication that is under way, or was interrupted, has a card that lists nothing.
+            has_card = (self.path / CARD_NAME).is_file() and not self.card_names(Manifest())
+            if has_card and (self.path / "data" / "videos").is_dir():
                 raise CorpusDamaged(f"{self.path} is damaged: its {MANIFEST_NAME} is missing. Restore it.") from None
             raise CorpusNotFound(f"There is no corpus at {self.path}.\n{_HOW_TO_GET_ONE}") from None
 
@@ -115,27 +118,34 @@ class Folder:
 
     def read_bytes(self, file: DataFile) -> bytes:
         """A file as it is, unchecked."""
-        return (self.path / file.path).read_bytes()
+        return self._path_of(file).read_bytes()
 
     def checked_path(self, file: DataFile) -> Path:
         with self._reading(file):
             return self._local_path(file)
 
-    def _local_path(self, file: DataFile) -> Path:
+    def _path_of(self, file: DataFile) -> Path:
         path = self.path / file.path
+        return path if path.exists() else self.path / RETIRED_DIR / file.path
+
+    def _local_path(self, file: DataFile) -> Path:
+        path = self._path_of(file)
         if (size := path.stat().st_size) != file.size_bytes:
             raise ValueError(f"it has {size} bytes instead of {file.size_bytes}")
         return path
 
     def _footer(self, file: DataFile) -> tuple[pq.FileMetaData, Ints]:
         """A file's metadata, and the row at which each row group starts."""
-        if (found := _FOOTERS.get(key := (self.path, file.sha256))) is None:
+        if (found := _FOOTERS.get(key := self._footer_key(file))) is None:
             metadata = self._metadata(file)
             if len(_FOOTERS) >= _MOST_FOOTERS:
                 _FOOTERS.clear()
             sizes = (metadata.row_group(n).num_rows for n in range(metadata.num_row_groups))
             _FOOTERS[key] = found = metadata, np.cumsum([0, *sizes])
         return found
+
+    def _footer_key(self, file: DataFile) -> Hashable:
+        return self.path, file.sha256
 
     def _metadata(self, file: DataFile) -> pq.FileMetaData:
         return pq.read_metadata(self._local_path(file))
@@ -146,7 +156,7 @@ class Folder:
 
     def _discard(self, file: DataFile) -> None:
         """Forget what was kept of a file that proved damaged."""
-        _FOOTERS.pop((self.path, file.sha256), None)
+        _FOOTERS.pop(self._footer_key(file), None)
 
     @contextlib.contextmanager
     def _reading(self, file: DataFile) -> Iterator[None]:

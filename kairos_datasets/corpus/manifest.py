@@ -239,6 +239,27 @@ class Manifest(_Model):
         """Whether this list already bars all that the entry does."""
         return entry.keys <= self._takedowns_by_key.keys()
 
+    def change_of(self, video_id: str, later: Manifest) -> str | None:
+        """How a later version differs in one of this one's videos, if it does."""
+        if video_id not in later.places:
+            return "was removed"
+        before, after = (version._outline(video_id) for version in (self, later))
+        for name, value in before.items():
+            if after[name] != value:
+                return f"had the {name} {value}, and now has {after[name]}"
+        return None
+
+    def _outline(self, video_id: str) -> dict[str, object]:
+        number, position = self.places[video_id]
+        shard = self.shards[number]
+        rows = {name: file.rows[position] for name, file in shard.files.items()}
+        return {
+            "split": shard.split,
+            "domain": shard.domain,
+            "duration": shard.durations[position],
+            **{f"number of {name} rows": rows.get(name, 0) for name in TABLES},
+        }
+
     def source_of(self, video_id: str) -> Source:
         number, position = self.places[video_id]
         return Source.from_key(self.shards[number].sources[position])

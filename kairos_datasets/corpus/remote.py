@@ -8,7 +8,7 @@ import hashlib
 import shutil
 import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -19,12 +19,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kairos_datasets.atomic import replacing
+from kairos_datasets.corpus.downloads import WHOLE_NAME, Downloads, downloads_of, erase_from_downloads
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import MANIFEST_NAME, DataFile, Manifest
 from kairos_datasets.corpus.places import TRIES, Place
 from kairos_datasets.errors import CorpusNotFound, CorpusUnreachable
 from kairos_datasets.hashing import text_hash
-from kairos_datasets.home import kairos_home
 
 # How long a running program takes to notice a takedown.
 _FRESH_S = 300
@@ -34,10 +34,6 @@ _JOINED_GAP_BYTES = 1 << 10
 _PARALLEL_REQUESTS = 8
 
 
-def downloads_of(location: str) -> Path:
-    return kairos_home().absolute() / "downloads" / text_hash(location, 16)
-
-
 class RemoteFolder(Folder):
     is_remote = True
 
@@ -45,6 +41,7 @@ class RemoteFolder(Folder):
         super().__init__(downloads_of(place.location) / text_hash(place.revision or "", 16))
         self.place, self._offline, self._checked_at = place, offline, checked_at
         self._current: Manifest | None = None
+        self._downloads = Downloads(self.path, Manifest())
         self._newest = RemoteFolder(place.newest(), offline=offline, checked_at=checked_at) if place.revision else None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -65,6 +62,8 @@ class RemoteFolder(Folder):
             with contextlib.suppress(CorpusUnreachable, CorpusNotFound):
                 manifest = manifest.obeying(self._newest.manifest(fresh=is_due)) if self._newest else manifest
             if not self._current or self._current.digest != manifest.digest:
+                self._downloads = Downloads(self.path, manifest)
+                self._downloads.erase_withheld()
                 self._current = manifest
         return self._current
 
@@ -88,17 +87,13 @@ class RemoteFolder(Folder):
             raise CorpusNotFound(f"There is no corpus at {self.name}: it has no {MANIFEST_NAME}.") from None
         manifest = Manifest.parse(content, where)
         if content != kept:
-            self._forget_unlisted(manifest)
+            # Outdated files go, and with them the rows that were taken down. Pinned revisions lose those rows too.
+            Downloads(self.path, manifest).forget_unlisted()
+            if manifest.takedowns:
+                erase_from_downloads(self.path.parent, manifest)
             with replacing(path) as temporary:
                 temporary.write_bytes(content)
         return manifest
-
-    def _forget_unlisted(self, manifest: Manifest) -> None:
-        """Outdated files go, and with them the rows that were taken down."""
-        listed = {file.sha256 for file in manifest.files}
-        for folder in self.path.glob("files/*"):
-            if folder.name not in listed:
-                shutil.rmtree(folder, ignore_errors=True)
 
     def card_names(self, manifest: Manifest) -> bool:
         """A pinned or cached corpus has no card to compare; publishing writes the two together."""
@@ -108,14 +103,14 @@ class RemoteFolder(Folder):
         _each(self.checked_path, [file for file in files if not self._whole(file).exists()])
 
     def read_bytes(self, file: DataFile) -> bytes:
-        whole = self._whole(file)
+        whole = self._downloads.folder(file) / WHOLE_NAME
         return whole.read_bytes() if whole.exists() else self._get(file.path)
 
     def _local_path(self, file: DataFile) -> Path:
         return self._download(file, None)
 
     def _metadata(self, file: DataFile) -> pq.FileMetaData:
-        if file.size_bytes <= _SMALL_BYTES or self._whole(file).exists():
+        if self._is_read_whole(file):
             return super()._metadata(file)
         tail = self._download(file, (file.size_bytes - _SMALL_BYTES // 4, file.size_bytes)).read_bytes()
         if len(tail) < (length := int.from_bytes(tail[-8:-4], "little") + 8) < file.size_bytes:
@@ -123,7 +118,7 @@ class RemoteFolder(Folder):
         return pq.read_metadata(pa.BufferReader(tail))
 
     def _source(self, file: DataFile, metadata: pq.FileMetaData, groups: Sequence[int], columns: Sequence[str]) -> Any:
-        if file.size_bytes <= _SMALL_BYTES or self._whole(file).exists():
+        if self._is_read_whole(file):
             return super()._source(file, metadata, groups, columns)
         spans: list[tuple[int, int]] = []
         for group in map(metadata.row_group, groups):
@@ -141,7 +136,13 @@ class RemoteFolder(Folder):
         return pa.BufferReader(pa.py_buffer(content))
 
     def _whole(self, file: DataFile) -> Path:
-        return self.path / "files" / file.sha256 / "whole.parquet"
+        return self._downloads.whole(file)
+
+    def _is_read_whole(self, file: DataFile) -> bool:
+        return file.size_bytes <= _SMALL_BYTES or self._downloads.is_blanked(file) or self._whole(file).exists()
+
+    def _footer_key(self, file: DataFile) -> Hashable:
+        return self._whole(file)
 
     def _download(self, file: DataFile, span: tuple[int, int] | None) -> Path:
         path = self._whole(file).with_name(f"{span[0]}-{span[1]}") if span else self._whole(file)
@@ -157,8 +158,11 @@ class RemoteFolder(Folder):
                     )
                     if not is_right:
                         raise ValueError("what was downloaded does not match the manifest")
-                    with replacing(path) as temporary:
-                        temporary.write_bytes(content)
+                    if span:
+                        with replacing(path) as temporary:
+                            temporary.write_bytes(content)
+                    else:
+                        self._downloads.keep_whole(file, content)
         return path
 
     def _get(self, name: str, span: tuple[int, int] | None = None, tries: int = TRIES) -> bytes:

@@ -37,6 +37,7 @@ def _source(
     batch_size: int | None,
 ) -> Iterator[pl.DataFrame]:
     """Polars leaves all three steps to its source: the columns, the first rows, and then the filter."""
+    selection = selection.held()
     view = view.with_columns(columns or view.schema.names)
     video_ids, left = selection.video_ids(), sys.maxsize if first_rows is None else first_rows
     if predicate is not None and first_rows is None and view.tables_read_whole:

@@ -1,15 +1,18 @@
 """The ``seconds`` view: everything known about each second of each video."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from kairos_datasets.corpus.arrays import (
+    Bools,
     Ints,
     as_array,
     as_numpy,
+    bytes_between,
     cut_into_lists,
     expand,
     group_into_lists,
@@ -37,11 +40,36 @@ def _spread(line: Timeline, layer: str, texts: Texts) -> pa.Array:
     return _lists(line, layer, pick_runs(texts.values, rows[order]), slots[order])
 
 
-def _in_scope(line: Timeline, slots: Ints) -> tuple[Ints, Ints]:
-    """The events, at these ascending slots, between each slot's reference and itself; and how many each slot has."""
-    earlier = np.concatenate([[0], np.cumsum(np.bincount(slots, minlength=len(line)))])
-    lengths = earlier[1:] - (firsts := earlier[line.scope_start])
-    return members(firsts, lengths), lengths
+class _Gathered(NamedTuple):
+    """A column whose lists hold the events since each slot's reference. It may grow with the square of their number."""
+
+    values: pa.Array
+    firsts: Ints
+    lengths: Ints
+    """For each slot, its first event and how many it has."""
+    null: Bools
+    previous: Ints | None = None
+    """For each event, the last slot before it with the same value, where a list could otherwise name that twice."""
+
+    @classmethod
+    def of(cls, line: Timeline, values: pa.Array, slots: Ints, null: Bools, previous: Ints | None = None) -> Self:
+        """From events at ascending ``slots``."""
+        earlier = np.concatenate([[0], np.cumsum(np.bincount(slots, minlength=len(line)))])
+        firsts = earlier[line.scope_start]
+        return cls(values, firsts, earlier[1:] - firsts, null, previous)
+
+    @property
+    def sizes_bytes(self) -> Ints:
+        return bytes_between(self.values, self.firsts, self.firsts + self.lengths)
+
+    def lists(self, line: Timeline, rows: slice) -> pa.Array:
+        lengths = self.lengths[rows]
+        events = members(self.firsts[rows], lengths)
+        if self.previous is not None:
+            owners = np.repeat(np.arange(len(lengths)), lengths)
+            is_new = self.previous[events] < line.scope_start[rows][owners]
+            events, lengths = events[is_new], np.bincount(owners[is_new], minlength=len(lengths))
+        return cut_into_lists(self.values.take(events), lengths, null=self.null[rows])
 
 
 def _reference(line: Timeline) -> pa.Array:
@@ -54,7 +82,7 @@ def _transition(line: Timeline) -> pa.Array:
     return pick(line.transitions.values, rows)
 
 
-def _entities(line: Timeline) -> pa.Array:
+def _entities(line: Timeline) -> _Gathered:
     bank = line.chunk.read("entities", ["label", "appearances"])
     appearances = as_array(bank["appearances"])
     entity = as_numpy(pc.list_parent_indices(appearances))
@@ -66,20 +94,16 @@ def _entities(line: Timeline) -> pa.Array:
     previous = np.full(len(slot), -1)
     previous[by_entity[1:]] = np.where(np.diff(entity[by_entity]) == 0, slot[by_entity[:-1]], -1)
     is_first = previous < line.scope_start[slot]
-    events, lengths = _in_scope(line, slot[is_first])
-    if (line.reference_slot < 0).any():
-        # A second without a reference has a scope of its own, which may lie inside that of later seconds.
-        slots = np.repeat(line.slots, lengths)
-        is_new = previous[is_first][events] < line.scope_start[slots]
-        events, lengths = events[is_new], np.bincount(slots[is_new], minlength=len(line))
-    labels = as_array(bank["label"]).take(entity[is_first]).take(events)
-    return cut_into_lists(labels, lengths, null=line.lacks("entities")[line.video])
+    labels = as_array(bank["label"]).take(entity[is_first])
+    # A second without a reference has a scope of its own, which may lie inside that of later seconds.
+    may_repeat = (line.reference_slot < 0).any()
+    null = line.lacks("entities")[line.video]
+    return _Gathered.of(line, labels, slot[is_first], null, previous[is_first] if may_repeat else None)
 
 
-def _history(line: Timeline) -> pa.Array:
+def _history(line: Timeline) -> _Gathered:
     deltas = line.described(references=False)
-    events, lengths = _in_scope(line, deltas.starts)
-    return cut_into_lists(deltas.values.take(events), lengths, null=line.reference_slot < 0)
+    return _Gathered.of(line, deltas.values, deltas.starts, line.reference_slot < 0)
 
 
 def video_column(line: Timeline, name: str, videos: Ints) -> pa.Array:
@@ -91,7 +115,7 @@ def video_column(line: Timeline, name: str, videos: Ints) -> pa.Array:
     return pick_runs(as_array(line.videos[name]), videos)
 
 
-_COLUMNS: dict[str, tuple[pa.DataType, Callable[[Timeline], pa.Array]]] = {
+_COLUMNS: dict[str, tuple[pa.DataType, Callable[[Timeline], pa.Array | _Gathered]]] = {
     "video_id": (pa.string(), lambda line: video_column(line, "video_id", line.video)),
     "domain": (pa.string(), lambda line: video_column(line, "domain", line.video)),
     "category": (pa.string(), lambda line: video_column(line, "category", line.video)),
@@ -112,5 +136,26 @@ _COLUMNS: dict[str, tuple[pa.DataType, Callable[[Timeline], pa.Array]]] = {
 SECONDS_SCHEMA = pa.schema([(name, arrow_type) for name, (arrow_type, _) in _COLUMNS.items()])
 
 
-def build_seconds(line: Timeline, columns: Sequence[str]) -> pa.Table:
-    return pa.table({name: _COLUMNS[name][1](line) for name in columns})
+class Seconds:
+    """The view's rows of one timeline, any stretch of which can be had at the cost of that stretch."""
+
+    def __init__(self, line: Timeline, columns: Sequence[str]) -> None:
+        self._line = line
+        self._columns = {name: _COLUMNS[name][1](line) for name in columns}
+
+    def __len__(self) -> int:
+        return len(self._line)
+
+    def __getitem__(self, rows: slice) -> pa.Table:
+        return pa.table(
+            {
+                name: column.lists(self._line, rows) if isinstance(column, _Gathered) else column[rows]
+                for name, column in self._columns.items()
+            }
+        )
+
+    @property
+    def sizes_bytes(self) -> Ints:
+        """What each row takes beyond that which is already in memory."""
+        sizes = (column.sizes_bytes for column in self._columns.values() if isinstance(column, _Gathered))
+        return sum(sizes, np.zeros(len(self), np.int64))

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, TypedDict, Unpack
 
 import numpy as np
@@ -11,6 +11,7 @@ from kairos_datasets.checks import check_names, one_of
 from kairos_datasets.corpus.chunk import Chunk, locate
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import Manifest
+from kairos_datasets.corpus.snapshot import Snapshot
 from kairos_datasets.errors import InvalidInput, VideoNotFound, VideoTakenDown
 from kairos_datasets.schema import taxonomy
 from kairos_datasets.schema.records import VideoRecord
@@ -72,6 +73,14 @@ class Selection:
             max((value for value in (self.min_duration, shortest) if value is not None), default=None),
             min((value for value in (self.max_duration, longest) if value is not None), default=None),
         )
+
+    @property
+    def is_everything(self) -> bool:
+        return not self.allowed and self.min_duration is None and self.max_duration is None
+
+    def held(self) -> Self:
+        """The same selection, of the corpus as it stands now, whatever is written later."""
+        return replace(self, folder=Snapshot.of(self.folder))
 
     def chunks(self, manifest: Manifest | None = None) -> list[Chunk]:
         """The selected videos, shard by shard."""

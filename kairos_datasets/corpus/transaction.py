@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,9 +10,10 @@ import filelock
 
 from kairos_datasets.atomic import flush_folder, write_durably
 from kairos_datasets.corpus.card import render_card
-from kairos_datasets.corpus.folder import CARD_NAME, PENDING_NAME, WORK_DIR, Folder
-from kairos_datasets.corpus.manifest import DATA_PATH_PATTERN, MANIFEST_NAME, Manifest
+from kairos_datasets.corpus.folder import CARD_NAME, PENDING_NAME, RETIRED_DIR, WORK_DIR, Folder
+from kairos_datasets.corpus.manifest import MANIFEST_NAME, Manifest
 from kairos_datasets.corpus.naming import SAMPLE_NAME, CorpusName, corpus_path
+from kairos_datasets.corpus.retention import remove_outdated, retire_manifest
 from kairos_datasets.errors import CorpusLocked, CorpusNotFound, InvalidInput
 
 _LOCK_WAIT_S = 10
@@ -45,9 +45,9 @@ class Transaction:
             if self.is_new:
                 # Before there is a card, stock `datasets` would read any Parquet file it found, so these come last.
                 (self.staging / "data").replace(root / "data")
-            (root / PENDING_NAME).replace(root / MANIFEST_NAME)
+            self._put_pending_in_place()
             flush_folder(root)
-        self._remove_unlisted(manifest)
+        remove_outdated(root, manifest)
 
     def _move_in(self, manifest: Manifest) -> None:
         moved = [file.path for file in manifest.files if (self.staging / file.path).exists()]
@@ -62,22 +62,16 @@ class Transaction:
         (self.staging / "next").replace(self.folder.path / name)
         flush_folder((self.folder.path / name).parent)
 
-    def _remove_unlisted(self, manifest: Manifest) -> None:
-        listed = {file.path for file in manifest.files}
-        for path in self.folder.path.glob("data/*/*/*.parquet"):
-            name = path.relative_to(self.folder.path).as_posix()
-            if name not in listed and re.match(DATA_PATH_PATTERN, name):
-                # Windows keeps a file that a reader has open; the next write tries again. Folders go once empty.
-                with contextlib.suppress(OSError):
-                    path.unlink()
-                    path.parent.rmdir()
-                    path.parent.parent.rmdir()
+    def _put_pending_in_place(self) -> None:
+        root = self.folder.path
+        retire_manifest(root)
+        (root / PENDING_NAME).replace(root / MANIFEST_NAME)
 
     def _recover(self) -> None:
         """Finish or undo the commit of a writer that was killed."""
         root, pending = self.folder.path, self.folder.path / PENDING_NAME
         if self.folder.committed_pending_manifest():
-            pending.replace(root / MANIFEST_NAME)
+            self._put_pending_in_place()
         elif pending.exists():
             if not (root / MANIFEST_NAME).exists():
                 (root / CARD_NAME).unlink(missing_ok=True)
@@ -99,8 +93,12 @@ def check_writable(corpus: CorpusName) -> None:
         _refuse_foreign(Folder(path))
 
 
+def _lock_of(path: Path) -> filelock.BaseFileLock:
+    return filelock.FileLock(path / WORK_DIR / "lock")
+
+
 def _acquire(path: Path) -> filelock.BaseFileLock:
-    lock = filelock.FileLock(path / WORK_DIR / "lock")
+    lock = _lock_of(path)
     try:
         lock.acquire(timeout=_LOCK_WAIT_S)
     except filelock.Timeout:
@@ -115,6 +113,13 @@ def writer_lock(path: Path) -> Iterator[None]:
         if os.access(path, os.W_OK):
             stack.callback(_acquire(path).release)
         yield
+
+
+def remove_unheld(path: Path) -> None:
+    """Delete the files that were kept for readers who have since finished. A writer at work will do that itself."""
+    if (path / RETIRED_DIR).exists():
+        with contextlib.suppress(filelock.Timeout, PermissionError), _lock_of(path).acquire(blocking=False):
+            remove_outdated(path, Folder(path).manifest())
 
 
 @contextlib.contextmanager

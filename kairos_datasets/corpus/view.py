@@ -1,26 +1,29 @@
 """What to read: a table or a view, its columns and its settings."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Self, TypedDict, Unpack
+from typing import Any, Self, TypedDict, Unpack
 
 import pyarrow as pa
 
-from kairos_datasets.ahead import default_threads, mapped
+from kairos_datasets.ahead import default_threads, in_order
 from kairos_datasets.checks import check_names
 from kairos_datasets.corpus.arrays import Floats, Ints, cut_by_weight
 from kairos_datasets.corpus.chunk import Chunk, locate
 from kairos_datasets.corpus.folder import Folder
-from kairos_datasets.corpus.seconds import SECONDS_SCHEMA, build_seconds
+from kairos_datasets.corpus.seconds import SECONDS_SCHEMA, Seconds
+from kairos_datasets.corpus.snapshot import Snapshot
 from kairos_datasets.corpus.timeline import Timeline, count_seconds
-from kairos_datasets.corpus.windows import WINDOWS_SCHEMA, WindowLength, build_windows
+from kairos_datasets.corpus.windows import WINDOWS_SCHEMA, WindowLength, Windows
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import MAX_DURATION_S, TABLES
 
 VIEWS = {"seconds": SECONDS_SCHEMA, "windows": WINDOWS_SCHEMA}
 _BATCH_ROWS = 49_152
+_PIECE_BYTES = 32 << 20
 _MOST_AHEAD = 4
 # The column that is most of each table's bytes, and the tables whose bulk each column of a view needs.
 _BULK = {"videos": "layers", "shots": "transition", "frames": "description", "entities": "appearances", "qa": "options"}
@@ -94,43 +97,60 @@ class View:
             return {self.name} if _BULK[self.name] in self.schema.names else set()
         return {table for column in self.schema.names for table in _BULK_OF_VIEWS.get(column, ())}
 
-    def read(self, chunk: Chunk, durations: Floats | None = None) -> pa.Table:
+    def seconds_of(self, chunk: Chunk, durations: Floats) -> Seconds:
         chunk.prefetch(self.tables_read_whole)
-        if self.name in TABLES:
-            return chunk.read(self.name, self.schema.names)
-        if durations is None:
-            chunk = chunk[self.weights(chunk) > 0]
-            durations = chunk.durations
-        if not len(chunk):
-            return self.schema.empty_table()
-        line = Timeline(chunk, durations)
-        if self.name == "seconds":
-            return build_seconds(line, self.schema.names)
-        return build_windows(
-            line, self.schema.names, length=self.window, stride=self.stride, relative_times=self.relative_times
-        )
+        return Seconds(Timeline(chunk, durations), self.schema.names)
 
     def batches(self, folder: Folder, video_ids: Sequence[str], *, ahead: bool = True) -> Iterator[pa.Table]:
-        """These videos' rows, a few videos at a time, each batch from the corpus as it then stands.
+        """These videos' rows as the corpus stands now, less what is taken down meanwhile, a few videos at a time.
 
         With ``ahead``, the next batches are made on other cores meanwhile, which takes a few batches' memory.
         """
-        # Carried-over deltas grow with the square of a shot's length.
-        repeats_deltas = "history" in self.schema.names or (self.stride or self.window) in range(10)
-        limit = _BATCH_ROWS // 24 if repeats_deltas else _BATCH_ROWS
+        snapshot = Snapshot.of(folder)
+        tables = self.unfiltered(snapshot, video_ids, ahead=ahead)
+        return filter(len, (snapshot.kept(table, self.schema.names) for table in tables))
+
+    def rows(self, folder: Folder, video_ids: Sequence[str]) -> Iterator[dict[str, Any]]:
+        """Like ``batches``, but a row at a time."""
+        snapshot = Snapshot.of(folder)
+        tables = self.unfiltered(snapshot, video_ids, ahead=True)
+        return (row for table in tables for row in snapshot.kept_rows(table, self.schema.names))
+
+    def parts(self, folder: Folder, video_ids: Sequence[str]) -> list[Chunk]:
+        """The videos that are read together."""
         chunks = locate(folder, folder.manifest(), video_ids)
-        parts = [chunk[part].video_ids for chunk in chunks for part in cut_by_weight(self.weights(chunk), limit)]
+        return [chunk[part] for chunk in chunks for part in cut_by_weight(self.weights(chunk), _BATCH_ROWS)]
 
-        def read(part: list[str]) -> tuple[str, list[pa.Table]]:
-            return folder.manifest().digest, self._read_videos(folder, part)
+    def unfiltered(self, snapshot: Snapshot, video_ids: Sequence[str], *, ahead: bool) -> Generator[pa.Table]:
+        """Batches that have ``video_id`` too, and must still pass the snapshot's takedowns."""
+        view = self.with_columns([*self.schema.names, "video_id"])
 
+        def read(part: Chunk) -> Generator[pa.Table]:
+            for pieces in snapshot.read_videos(part.video_ids, view._pieces):
+                yield from pieces
+
+        parts = self.parts(snapshot, video_ids)
+        threads = min(default_threads(), _MOST_AHEAD, len(parts))
         # Nothing is downloaded on a guess.
-        threads = min(default_threads(), _MOST_AHEAD) if ahead and not folder.is_remote else 1
-        for part, (digest, tables) in zip(parts, mapped(read, parts, threads=threads), strict=True):
-            yield from filter(len, tables if digest == folder.manifest().digest else read(part)[1])
+        if ahead and threads > 1 and not snapshot.is_remote:
+            yield from in_order(map(read, parts), threads=threads, depth=2, jobs_ahead=1)
+        else:
+            yield from itertools.chain.from_iterable(map(read, parts))
 
-    def _read_videos(self, folder: Folder, video_ids: Sequence[str]) -> list[pa.Table]:
-        return folder.consistently(lambda manifest: [self.read(chunk) for chunk in locate(folder, manifest, video_ids)])
+    def _pieces(self, chunk: Chunk) -> Iterable[pa.Table]:
+        """A chunk's rows. Its files are read at once, and each piece is made when it is reached."""
+        if not len(chunk := chunk[self.weights(chunk) > 0]):
+            return []
+        chunk.prefetch(self.tables_read_whole)
+        if self.name in TABLES:
+            return [chunk.read(self.name, self.schema.names)]
+        line, columns = Timeline(chunk, chunk.durations), self.schema.names
+        rows = (
+            Seconds(line, columns)
+            if self.name == "seconds"
+            else Windows(line, columns, length=self.window, stride=self.stride, relative_times=self.relative_times)
+        )
+        return map(rows.__getitem__, cut_by_weight(rows.sizes_bytes, _PIECE_BYTES))
 
 
 def _choose_columns(name: str, columns: str | Sequence[str] | None, history: bool) -> pa.Schema:

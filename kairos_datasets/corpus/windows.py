@@ -7,7 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kairos_datasets.corpus.arrays import Floats, Ints, as_numpy, expand, group_into_lists, pick, repeat_text
+from kairos_datasets.corpus.arrays import (
+    Floats,
+    Ints,
+    as_numpy,
+    bytes_between,
+    expand,
+    group_into_lists,
+    pick,
+    repeat_text,
+)
 from kairos_datasets.corpus.seconds import video_column
 from kairos_datasets.corpus.timeline import Texts, Timeline
 
@@ -34,23 +43,39 @@ class _Windows(NamedTuple):
     end_s: Floats
 
 
-def build_windows(
-    line: Timeline, columns: Sequence[str], *, length: WindowLength, stride: int | None, relative_times: bool
-) -> pa.Table:
-    windows = _by_shot(line) if length == "shot" else _fixed(line, length, stride or length)
+class Windows:
+    """The view's rows of one timeline, any stretch of which can be had at the cost of that stretch."""
+
+    def __init__(
+        self, line: Timeline, columns: Sequence[str], *, length: WindowLength, stride: int | None, relative_times: bool
+    ) -> None:
+        windows = _by_shot(line) if length == "shot" else _fixed(line, length, stride or length)
+        self._count, self._names = len(windows.first), columns
+        self._columns = {name: _column(line, windows, name) for name in columns if name != "text"}
+        self._text = _Text(line, windows, relative_times) if "text" in columns else None
+
+    def __getitem__(self, rows: slice) -> pa.Table:
+        columns = {name: column[rows] for name, column in self._columns.items()}
+        if self._text:
+            columns["text"] = self._text.of(rows)
+        return pa.table(columns).select(self._names)
+
+    @property
+    def sizes_bytes(self) -> Ints:
+        """What each row takes beyond that which is already in memory."""
+        return self._text.sizes_bytes if self._text else np.zeros(self._count, np.int64)
+
+
+def _column(line: Timeline, windows: _Windows, name: str) -> pa.Array:
     videos = line.video[windows.first]
-
-    def column(name: str) -> pa.Array:
-        match name:
-            case "window_id":
-                return pa.array(np.arange(len(videos)) - np.searchsorted(videos, videos), pa.int32())
-            case "start" | "end":
-                return pa.array(windows.start_s if name == "start" else windows.end_s)
-            case "text":
-                return _text(line, windows, relative_times)
-        return video_column(line, name, videos)
-
-    return pa.table({name: column(name) for name in columns})
+    match name:
+        case "window_id":
+            return pa.array(np.arange(len(videos)) - np.searchsorted(videos, videos), pa.int32())
+        case "start":
+            return pa.array(windows.start_s)
+        case "end":
+            return pa.array(windows.end_s)
+    return video_column(line, name, videos)
 
 
 def _fixed(line: Timeline, length: int, stride: int) -> _Windows:
@@ -69,47 +94,62 @@ def _by_shot(line: Timeline) -> _Windows:
     return _Windows(first, stop, as_numpy(line.shots["start"])[rows], as_numpy(line.shots["end"])[rows])
 
 
-def _text(line: Timeline, windows: _Windows, relative_times: bool) -> pa.Array:
-    # A delta means nothing alone, so reach back to the reference of the window's first described second.
-    governed = np.where(line.reference_slot < 0, len(line), line.slots)
-    next_governed = np.minimum.accumulate(governed[::-1])[::-1][windows.first]
-    context = np.where(
-        next_governed < windows.stop,
-        np.minimum(windows.first, line.reference_slot[np.minimum(next_governed, len(line) - 1)]),
-        windows.first,
-    )
+class _Text:
+    """The ``text`` column. A window repeats the deltas since its reference, so the whole may be very large."""
 
-    def between(texts: Texts, first: Ints, stop: Ints) -> tuple[Texts, Ints, Ints]:
-        return texts, *expand(np.searchsorted(texts.starts, first), np.searchsorted(texts.starts, stop))
+    def __init__(self, line: Timeline, windows: _Windows, relative_times: bool) -> None:
+        self._line, self._windows, self._relative_times = line, windows, relative_times
+        self._references, self._deltas = line.described(references=True), line.described(references=False)
+        self._transitions, self._heard = line.transitions, (line.captions, line.ambient, line.speech)
+        self._is_unannotated = line.lacks("shots", "frames", "captions", "ambient", "speech")[line.video[windows.first]]
+        # A delta means nothing alone, so reach back to the reference of the window's first described second.
+        governed = np.where(line.reference_slot < 0, len(line), line.slots)
+        next_governed = np.minimum.accumulate(governed[::-1])[::-1][windows.first]
+        self._context = np.where(
+            next_governed < windows.stop,
+            np.minimum(windows.first, line.reference_slot[np.minimum(next_governed, len(line) - 1)]),
+            windows.first,
+        )
 
-    def overlapping(texts: Texts) -> tuple[Texts, Ints, Ints]:
-        after = np.searchsorted(windows.stop, texts.starts, side="right")
-        rows, owners = expand(after, np.searchsorted(windows.first, texts.stops))
-        return texts, owners, rows
+    @property
+    def sizes_bytes(self) -> Ints:
+        sizes = np.zeros(len(self._context), np.int64)
+        for texts in (self._references, self._deltas, *self._heard):
+            firsts, stops = np.searchsorted(texts.starts, [self._context, self._windows.stop])
+            sizes += bytes_between(texts.values, firsts, stops)
+        return sizes
 
-    deltas = line.described(references=False)
-    kinds = [
-        overlapping(line.transitions),
-        between(line.described(references=True), context, windows.stop),
-        between(deltas, context, windows.first),
-        between(deltas, windows.first, windows.stop),
-        overlapping(line.captions),
-        overlapping(line.ambient),
-        overlapping(line.speech),
-    ]
-    owner = np.concatenate([owners for _, owners, _ in kinds])
-    kind = np.repeat(np.arange(len(kinds)), [len(rows) for _, _, rows in kinds])
-    slot = np.maximum(np.concatenate([texts.starts[rows] for texts, _, rows in kinds]), windows.first[owner])
-    order = np.lexsort((slot, owner))
-    owner, slot = owner[order], slot[order]
-    stamps = slot - windows.first[owner] if relative_times else line.second[slot]
-    lines = pc.binary_join_element_wise(
-        "[",
-        pa.array(stamps).cast(pa.string()),
-        repeat_text([f"s] {label}: " for label in _LABELS], kind[order]),
-        pa.concat_arrays([texts.values.take(rows) for texts, _, rows in kinds]).take(order),
-        "",
-    )
-    text = pc.binary_join(group_into_lists(lines, owner, len(windows.first)), "\n")
-    unannotated = line.lacks("shots", "frames", "captions", "ambient", "speech")[line.video[windows.first]]
-    return pick(text, np.where(unannotated, -1, np.arange(len(text)))) if unannotated.any() else text
+    def of(self, which: slice) -> pa.Array:
+        first, stop, context = self._windows.first[which], self._windows.stop[which], self._context[which]
+
+        def between(texts: Texts, first: Ints, stop: Ints) -> tuple[Texts, Ints, Ints]:
+            return texts, *expand(np.searchsorted(texts.starts, first), np.searchsorted(texts.starts, stop))
+
+        def overlapping(texts: Texts) -> tuple[Texts, Ints, Ints]:
+            after = np.searchsorted(stop, texts.starts, side="right")
+            rows, owners = expand(after, np.searchsorted(first, texts.stops))
+            return texts, owners, rows
+
+        kinds = [
+            overlapping(self._transitions),
+            between(self._references, context, stop),
+            between(self._deltas, context, first),
+            between(self._deltas, first, stop),
+            *map(overlapping, self._heard),
+        ]
+        owner = np.concatenate([owners for _, owners, _ in kinds])
+        kind = np.repeat(np.arange(len(kinds)), [len(rows) for _, _, rows in kinds])
+        slot = np.maximum(np.concatenate([texts.starts[rows] for texts, _, rows in kinds]), first[owner])
+        order = np.lexsort((slot, owner))
+        owner, slot = owner[order], slot[order]
+        stamps = slot - first[owner] if self._relative_times else self._line.second[slot]
+        lines = pc.binary_join_element_wise(
+            "[",
+            pa.array(stamps).cast(pa.string()),
+            repeat_text([f"s] {label}: " for label in _LABELS], kind[order]),
+            pa.concat_arrays([texts.values.take(rows) for texts, _, rows in kinds]).take(order),
+            "",
+        )
+        text = pc.binary_join(group_into_lists(lines, owner, len(first)), "\n")
+        is_unannotated = self._is_unannotated[which]
+        return pick(text, np.where(is_unannotated, -1, np.arange(len(text)))) if is_unannotated.any() else text

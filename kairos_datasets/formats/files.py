@@ -41,14 +41,18 @@ def find_files(paths: Iterable[Path], suffixes: Collection[str], *, in_archives:
     return list(found.values())
 
 
-def _walk(path: Path) -> Iterator[File]:
-    def is_clutter(parts: Iterable[str]) -> bool:
-        return any(part.startswith(".") or part == "__MACOSX" for part in parts)
+def files_in(folder: Path) -> Iterator[Path]:
+    """Those at any depth that are not hidden."""
+    return (file for file in folder.rglob("*") if not _is_clutter(file.relative_to(folder).parts) and file.is_file())
 
+
+def _is_clutter(parts: Iterable[str]) -> bool:
+    return any(part.startswith(".") or part == "__MACOSX" for part in parts)
+
+
+def _walk(path: Path) -> Iterator[File]:
     if path.is_dir():
-        yield from (
-            file for file in path.rglob("*.*") if not is_clutter(file.relative_to(path).parts) and file.is_file()
-        )
+        yield from files_in(path)
         return
     try:
         root = zipfile.Path(path)
@@ -59,7 +63,7 @@ def _walk(path: Path) -> Iterator[File]:
         raise InvalidInput(
             f"{path} unpacks to over {MAX_ARCHIVE_BYTES >> 30} GiB or {MAX_ARCHIVE_FILES:,} files. Divide it."
         )
-    yield from (root / m.filename for m in members if not m.is_dir() and not is_clutter(m.filename.split("/")))
+    yield from (root / m.filename for m in members if not m.is_dir() and not _is_clutter(m.filename.split("/")))
 
 
 def read_bytes(file: File) -> bytes:

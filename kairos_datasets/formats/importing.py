@@ -15,7 +15,7 @@ from kairos_datasets.formats.choices import ANSWER_FORMATS
 from kairos_datasets.formats.job import ImportOptions, Job
 from kairos_datasets.formats.rejects import Rejects
 from kairos_datasets.formats.video_fields import platform_name
-from kairos_datasets.media.listings import Listing
+from kairos_datasets.media.imported import remember_places
 from kairos_datasets.schema.taxonomy import find_domain
 
 PathLike = str | os.PathLike[str]
@@ -99,7 +99,7 @@ def import_corpus(
             cause = f"all {rejects.count} rows are invalid; run without --skip-invalid to see why"
             raise InvalidInput(f"Nothing to import from {inputs[0]}: {cause if rejects.count else 'it has no rows'}.")
     if job.video_places:
-        Listing(writer.folder).remember_files(job.video_places)
+        remember_places(writer.folder, job.video_places)
     if rejects.path:
         writer.summary.skipped, writer.summary.invalid_file = rejects.count, str(rejects.path)
     return writer.summary

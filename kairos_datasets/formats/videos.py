@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.formats.files import File, find_files
+from kairos_datasets.formats.files import File, files_in, find_files
 from kairos_datasets.formats.job import Job
 from kairos_datasets.formats.rows import Fields, Row
 from kairos_datasets.formats.tables import find_header, read_table
 from kairos_datasets.formats.video_fields import VIDEO_ALIASES, video_named, video_of_row
+from kairos_datasets.media.fingerprint import fingerprint
+from kairos_datasets.media.imported import remember_files
 from kairos_datasets.media.probe import probe
+from kairos_datasets.media.stored_files import StoredFiles
 from kairos_datasets.progress import track
 from kairos_datasets.schema.sources import VIDEO_SUFFIXES, source_from_id
 
@@ -19,18 +22,41 @@ FIELDS = Fields(VIDEO_ALIASES, required=("url|video_id",))
 
 def read(job: Job, paths: Sequence[Path]) -> None:
     job.video_places += [path for path in paths if path.is_dir() or path.suffix.lower() in VIDEO_SUFFIXES]
-    seen: dict[str, Path] = {}
+    files = _VideoFiles(job)
     for file in track(find_files(paths, VIDEO_SUFFIXES, in_archives=False), "Reading"):
         if isinstance(file, Path) and file.suffix.lower() in VIDEO_SUFFIXES:
             with job.checking(str(file), None):
-                video = video_named(job, file.stem, duration=probe(file).duration)
-                if (other := seen.setdefault(video.video_id, file)) != file:
-                    raise InvalidInput(f"it would get the same id as {other}; rename one of them")
-                job.put(video, str(file))
+                files.add(file)
             continue
         for row in _rows(job, file):
             with job.checking(row.place, row.values):
                 job.put(video_of_row(job, row, strict_labels=True, labels=row.labels(row.unread_keys)), row.place)
+    remember_files(files.fingerprints)
+    for folder in filter(Path.is_dir, paths):
+        for suffix in (file.suffix.lower() or "no extension" for file in files_in(folder)):
+            if suffix not in VIDEO_SUFFIXES:
+                job.notes[f"files left out, as they are not videos by their names ({suffix})"] += 1
+
+
+class _VideoFiles:
+    """The video files of one import. No two may have one id, as one would get the other's annotations."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._files_by_id: dict[str, Path] = {}
+        self.fingerprints: dict[Path, str] = {}
+        self._stored_files = StoredFiles(job.writer.folder, job.writer.stored)
+
+    def add(self, file: Path) -> None:
+        duration, content = probe(file).duration, fingerprint(file)
+        video = video_named(self._job, file.stem, duration=duration, fingerprint=content)
+        other = self._files_by_id.setdefault(video.video_id, file)
+        if self.fingerprints.get(other, content) != content:
+            raise InvalidInput(f"it would get the same id as {other}; rename one of them")
+        if not self._job.writer.replace and (clash := self._stored_files.clash(video)):
+            raise InvalidInput(clash)
+        self._job.put(video, str(file))
+        self.fingerprints[file] = content
 
 
 def _rows(job: Job, file: File) -> Iterator[Row]:

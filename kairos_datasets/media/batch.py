@@ -150,6 +150,7 @@ def work(library: Library, tasks: Sequence[Task], *, audio: bool, wait_out: bool
 
 def _do(library: Library, fetcher: Fetcher, queue: _Queue, task: Task, audio: bool) -> None:
     slot = library.slot(task.source)
+    library.apply_takedowns()
     try:
         with slot.work_lock().acquire(blocking=False):
             status = slot.read()

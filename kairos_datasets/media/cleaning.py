@@ -7,7 +7,7 @@ from pathlib import Path
 
 import filelock
 
-from kairos_datasets.corpus.remote import downloads_of
+from kairos_datasets.corpus.downloads import downloads_of
 from kairos_datasets.corpus.view_cache import views_of
 from kairos_datasets.media.frames import cache_limit
 from kairos_datasets.media.library import Library
@@ -17,7 +17,14 @@ from kairos_datasets.schema.sources import Source
 
 
 def clean(
-    library: Library, sources: Iterable[Source], *, gone: bool, caches: bool, everything: bool, dry_run: bool
+    library: Library,
+    sources: Iterable[Source],
+    *,
+    gone: bool,
+    caches: bool,
+    replies: bool,
+    everything: bool,
+    dry_run: bool,
 ) -> int:
     """Delete unfinished downloads and whatever else is asked for. Returns the bytes that it frees."""
 
@@ -27,27 +34,31 @@ def clean(
             shutil.rmtree(folder, ignore_errors=True)
         return size
 
-    def empty(slot: Slot) -> int:
+    def empty(slot: Slot, *, with_replies: bool) -> int:
         with slot.status_lock():
             status = slot.read()
-            size = sum(map(size_bytes, slot.contents(status)))
+            size = sum(map(size_bytes, slot.contents(status, replies=with_replies)))
             if not dry_run:
-                slot.delete(status)
+                slot.delete(status, replies=with_replies)
                 if not status.is_gone:
                     slot.write(Status(source=status.source))
         return size
 
-    folders = (views_of(library.folder), downloads_of(library.folder.location))
-    freed = sum(map(remove, folders)) if caches or everything else 0
+    def clean_slot(slot: Slot) -> int:
+        slot.rescue_replies()
+        is_given_up = gone and slot.read().is_gone
+        if everything or is_given_up:
+            return empty(slot, with_replies=replies or is_given_up)
+        folders = [slot.staging, *([slot.derived] if caches else []), *([slot.replies] if replies else [])]
+        return sum(map(remove, folders))
+
+    location = library.folder.location
+    freed = remove(views_of(location)) + remove(downloads_of(location)) if caches or everything else 0
     for slot in map(library.slot, set(sources)):
-        if not slot.folder.exists():
-            continue
-        # A source that is being downloaded right now is left alone.
-        with contextlib.suppress(filelock.Timeout), slot.work_lock().acquire(blocking=False):
-            if everything or (gone and slot.read().is_gone):
-                freed += empty(slot)
-            else:
-                freed += remove(slot.staging) + (remove(slot.derived) if caches else 0)
+        if slot.folder.exists():
+            # A source that is being downloaded right now is left alone.
+            with contextlib.suppress(filelock.Timeout), slot.work_lock().acquire(blocking=False):
+                freed += clean_slot(slot)
     if not dry_run:
         cache_limit.forget_total()
     return freed

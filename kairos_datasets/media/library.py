@@ -10,13 +10,16 @@ from typing import NamedTuple
 import filelock
 
 from kairos_datasets.corpus.folder import Folder
+from kairos_datasets.corpus.waiting import manifest_or_empty
 from kairos_datasets.errors import StoreError, VideoUnavailable
 from kairos_datasets.hashing import text_hash
+from kairos_datasets.media.imported import remembered_places
 from kairos_datasets.media.lengths import mismatch
 from kairos_datasets.media.listings import Listing
 from kairos_datasets.media.options import FetchOptions
 from kairos_datasets.media.own_videos import Folders, OwnVideos, Served, named_folders
 from kairos_datasets.media.pace import Pacer, Paused
+from kairos_datasets.media.purging import purge_listed, purge_slot
 from kairos_datasets.media.status import State, Status, now
 from kairos_datasets.media.store import Slot, is_writable, store_root
 from kairos_datasets.schema.records import VideoRecord
@@ -53,23 +56,29 @@ class Library:
         videos: Folders = None,
         options: FetchOptions | None = None,
         drawn: Callable[[VideoRecord, bool], Path | None] | None = None,
+        destination: Folder | None = None,
     ) -> None:
-        """``drawn`` gives the path of a video that a script makes, and makes it if asked to."""
+        """``drawn`` gives the path of a video that a script makes, and makes it if asked to.
+
+        ``destination`` is the corpus that the videos are waiting to enter, whose takedowns count as well.
+        """
+        self._destination = destination
         self.folder, self.options, self._drawn = folder, options or FetchOptions(), drawn
         self._folders = None if videos is None else named_folders(videos)
         self._applied: str | None = None
+        self._listed: set[Source] = set()
 
     def __reduce__(self) -> tuple[type[Library], tuple[object, ...]]:
         # A worker on another machine has neither this one's working folder nor its variables.
-        return Library, (self.folder, named_folders(self._folders), self.options, self._drawn)
+        return Library, (self.folder, named_folders(self._folders), self.options, self._drawn, self._destination)
 
     @functools.cached_property
     def listing(self) -> Listing:
-        return Listing(self.folder)
+        return Listing.of(self.folder)
 
     @functools.cached_property
     def _own(self) -> OwnVideos:
-        return OwnVideos(named_folders(self._folders) or self.listing.remembered_files)
+        return OwnVideos([*named_folders(self._folders), *remembered_places(self.folder)])
 
     def slot(self, source: Source) -> Slot:
         return Slot(store_root(), source)
@@ -79,8 +88,33 @@ class Library:
 
     def apply_takedowns(self) -> None:
         if (digest := self.folder.manifest().digest) != self._applied:
-            self.listing.apply_takedowns()
+            purge_listed(self.folder)
             self._applied = digest
+
+    def check(self, video: VideoRecord) -> None:
+        """Raise if the video has been taken down. Call this before work on it, and again after keeping anything."""
+        self.apply_takedowns()
+        for folder in filter(None, (self.folder, self._destination)):
+            if entry := manifest_or_empty(folder).takedown_of(video.source.key, video.fingerprint):
+                # What was being made meanwhile may have arrived after the purge.
+                if video.identity in self._listed:
+                    with contextlib.suppress(OSError):
+                        purge_slot(video.identity, entry)
+                raise entry.error(video.video_id)
+
+    def derived(self, video: VideoRecord) -> Slot:
+        """Where to keep what is made from the video, so that a takedown finds it."""
+        self.check(video)
+        if video.identity not in self._listed:
+            self.listing.add([video.identity])
+            self._listed.add(video.identity)
+        return self.slot(video.identity)
+
+    def signature(self, video: VideoRecord) -> object:
+        """What changes whenever the video's pictures would. No video file is opened."""
+        status = self.slot(video.source).read()
+        files = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in self._own.candidates(video)]
+        return status.is_gone, status.files.get("video"), files
 
     def standing(self, video: VideoRecord, status: Status | None = None) -> Standing:
         slot = self.slot(video.source)
@@ -119,10 +153,7 @@ class Library:
 
         Without ``retry``, a source that failed within the hour is not tried again.
         """
-        self.apply_takedowns()
-        if entry := self.folder.manifest().takedown_of(video.source.key, video.fingerprint):
-            raise entry.error(video.video_id)
-        self.listing.add([video.source])
+        self.derived(video)
         if self._drawn:
             self._drawn(video, True)
         slot = self.slot(video.source)
@@ -138,6 +169,7 @@ class Library:
                 and (rested or status.latest == status.verdict)
             ):
                 self._download(slot, video, audio)
+            self.check(video)
             standing = self.standing(video, status := slot.read())
         if standing.served and audio and not standing.is_own and self.lacks_files(slot, status, audio=True):
             cause = status.latest.reason if status.latest else ""

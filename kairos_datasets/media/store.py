@@ -15,11 +15,12 @@ from typing import Literal
 import filelock
 
 from kairos_datasets.atomic import replacing
+from kairos_datasets.corpus.view_cache import drop_pictures
 from kairos_datasets.errors import FormatTooNew
 from kairos_datasets.hashing import text_hash
 from kairos_datasets.home import kairos_home
 from kairos_datasets.media.status import Status
-from kairos_datasets.schema.sources import Source
+from kairos_datasets.schema.sources import MOST_PAGES, Source
 
 
 def store_root() -> Path:
@@ -52,6 +53,8 @@ class Slot:
         name = f"{source.platform}_{re.sub(r'[^A-Za-z0-9_-]', '_', source.id)[:40]}-{digest}"
         self.folder = root / source.platform / digest[:2] / name
         self.staging, self.derived = self.folder / "staging", self.folder / "derived"
+        self.replies = self.folder / "replies"
+        """What models said of the source. Unlike ``derived`` it was paid for, so cleaning leaves it."""
 
     def read(self) -> Status:
         try:
@@ -85,19 +88,50 @@ class Slot:
     def editing(self) -> Iterator[Status]:
         """Change the status. A source that is then due for deletion is deleted."""
         with self.status_lock():
-            yield (status := self.read())
+            status = self.read()
+            was_gone = status.is_gone
+            yield status
             self.write(status)
+            if status.is_gone and not was_gone:
+                drop_pictures(self.source)
             if status.must_be_deleted:
                 self.delete(status)
 
-    def contents(self, status: Status) -> list[Path]:
+    def contents(self, status: Status, *, replies: bool = True) -> list[Path]:
         """All that this package put here, and nothing else."""
         paths = [self.derived, self.staging, *(self.folder / file.name for file in status.files.values())]
+        if replies:
+            paths.append(self.replies)
         return [path for path in paths if path.exists()]
 
-    def delete(self, status: Status) -> None:
+    def delete(self, status: Status, *, replies: bool = True) -> None:
         """Call this with the status lock held."""
-        for path in self.contents(status):
-            shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink()
+        for path in self.contents(status, replies=replies):
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.unlink()
+        drop_pictures(self.source)
         status.files, status.sound_is_settled = {}, False
         self.write(status)
+
+    def rescue_replies(self) -> None:
+        """Move to ``replies`` those that the first release kept among the caches of an unfinished annotation."""
+        for path in self.derived.glob("annotating-*/replies-*.jsonl"):
+            self.replies.mkdir(exist_ok=True)
+            with contextlib.suppress(FileNotFoundError), (self.replies / path.name).open("ab") as file:
+                file.write(path.read_bytes())
+                path.unlink()
+
+
+def pages_in_store(upload_id: str) -> list[Source]:
+    """The pages of a Bilibili upload that have a folder. Its name tells the page only by a hash."""
+    root = store_root()
+    folders = set(root.glob(f"bilibili/*/bilibili_{upload_id}-*", case_sensitive=True))
+    found: list[Source] = []
+    for page in range(1, MOST_PAGES + 1):
+        if len(found) == len(folders):
+            break
+        if Slot(root, source := Source("bilibili", upload_id, page)).folder in folders:
+            found.append(source)
+    return found

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from kairos_datasets.schema.sources import Platform, Source
+from kairos_datasets.schema.sources import MOST_PAGES, Platform, Source
 from kairos_datasets.schema.taxonomy import DOMAIN_SLUGS, UNLABELED
 
 MAX_DURATION_S = 100 * 3600
@@ -109,7 +109,7 @@ class VideoRecord(Record):
     platform: Platform = "local"
     source_id: Id
     """The platform's id, or a local file's name without its extension."""
-    page: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    page: Annotated[int, Field(ge=1, le=MOST_PAGES)] | None = None
     """Which page of a Bilibili upload; null elsewhere."""
     part: Annotated[int, Field(ge=0, le=100_000)] | None = None
     """The NN of `-partNN`; null unless the source was divided."""

@@ -10,6 +10,7 @@ Platform = Literal["youtube", "bilibili", "local"]
 PLATFORMS = get_args(Platform)
 ID_PATTERNS = {"youtube": r"[A-Za-z0-9_-]{11}", "bilibili": r"BV[A-Za-z0-9]{10}"}
 PART_LENGTH_S = 1800
+MOST_PAGES = 100_000
 VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".flv"),
     *(".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".m2v", ".vob", ".mxf", ".dv"),

@@ -15,7 +15,9 @@ from kairos_datasets.schema.records import VideoRecord
 def open_video(library: Library, video: VideoRecord, request: Request, *, cache: bool, fetch: bool) -> Reader:
     if cache:
         pack = _pack(library, video, request, fetch)
-        return CacheReader(pack, video.video_id, video.duration, request.threads)
+        cached = CacheReader(pack, video.video_id, video.duration, request.threads)
+        library.check(video)
+        return cached
     served = library.serve(video, fetch=fetch)
     reader = FileReader(served.path, request, served.offset_s, video.duration)
     reader.name = video.video_id
@@ -27,7 +29,10 @@ def fill_cache(library: Library, videos: Sequence[VideoRecord], request: Request
     for video in track(videos, "Caching frames"):
         try:
             if not (pack := _pack(library, video, request, fetch)).open():
-                pack.build()
+                try:
+                    pack.build()
+                finally:
+                    library.check(video)
         except (VideoUnavailable, UnreadableVideo) as error:
             failed[video.video_id] = str(error)
         else:
@@ -38,4 +43,4 @@ def fill_cache(library: Library, videos: Sequence[VideoRecord], request: Request
 
 def _pack(library: Library, video: VideoRecord, request: Request, fetch: bool) -> Pack:
     served = library.serve(video, fetch=fetch)
-    return Pack(library.slot(video.source), served.path, request, served.offset_s)
+    return Pack(library.derived(video), served.path, request, served.offset_s)
