@@ -1,6 +1,5 @@
 """A local video is its content, whatever its file or its corpus is called."""
 
-import os
 import shutil
 import struct
 from pathlib import Path
@@ -57,7 +56,7 @@ def test_files_that_swap_names_keep_their_annotations():
     video = open_corpus().video("one")
     assert shade_of(video.frames(count=1)) == 50
     for old, new in ((one, "x"), (two, one), ("x", two)):
-        os.replace(old, new)
+        Path(old).replace(new)
     assert (shade("one"), shade("two")) == (50, 200)
     two.unlink()
     with pytest.raises(VideoUnavailable):

@@ -1,6 +1,5 @@
 import os
 import shutil
-import time
 from pathlib import Path
 
 import datasets
@@ -163,16 +162,10 @@ def test_a_bilibili_upload_goes_whole_unless_a_page_is_named(kairos):
     assert open_corpus().validate().ok
 
 
-def elsewhere(monkeypatch, action):
-    """Act as somebody with another store."""
-    with monkeypatch.context() as patch:
-        patch.setenv("KAIROS_HOME", "their-home")
-        action()
-
-
-def test_opening_the_corpus_purges_the_users_store(world, monkeypatch, held):
+def test_opening_the_corpus_purges_the_users_store(world, elsewhere, held):
     other = list_videos(A, corpus="other")
-    elsewhere(monkeypatch, lambda: open_corpus().takedown(A))
+    with elsewhere():
+        open_corpus().takedown(A)
     assert held.exists()
     open_corpus()
     assert not held.exists()
@@ -180,18 +173,20 @@ def test_opening_the_corpus_purges_the_users_store(world, monkeypatch, held):
     assert other.check(all=True).videos == other.fetch().videos == {A: "gone"}
 
 
-def test_a_takedown_reaches_what_was_fetched_through_a_subset(world, monkeypatch):
+def test_a_takedown_reaches_what_was_fetched_through_a_subset(world, elsewhere):
     list_videos(A).subset("part")
     path = open_corpus("part").video(A).fetch()
-    elsewhere(monkeypatch, lambda: open_corpus().takedown(A))
+    with elsewhere():
+        open_corpus().takedown(A)
     open_corpus()
     assert not path.exists()
 
 
 @pytest.mark.parametrize("trick", ["own list", "copied manifest", "same place", "merged"])
-def test_a_strangers_corpus_cannot_purge(world, monkeypatch, held, trick):
+def test_a_strangers_corpus_cannot_purge(world, elsewhere, held, trick):
     shutil.copytree("kairos", "theirs") if trick == "copied manifest" else list_videos(A, OTHER, corpus="theirs")
-    elsewhere(monkeypatch, lambda: open_corpus("theirs").takedown(A))
+    with elsewhere():
+        open_corpus("theirs").takedown(A)
     if trick == "same place":
         shutil.rmtree("kairos")
         shutil.copytree("theirs", "kairos")
@@ -202,12 +197,13 @@ def test_a_strangers_corpus_cannot_purge(world, monkeypatch, held, trick):
     assert held.exists()
 
 
-def test_a_takedown_reaches_batches_that_were_made_ahead():
+def test_a_takedown_reaches_batches_that_were_made_ahead(monkeypatch, wait_2_s):
+    monkeypatch.setattr("kairos_datasets.corpus.view._BATCH_ROWS", 3600)
     corpus = list_videos(*(f"video{n:06}" for n in range(6)), duration=1800)
     batches = corpus.batches(history=True)
     next(batches)
-    time.sleep(0.5)
     corpus.takedown("video000002")
+    wait_2_s()
     assert {name for table in batches for name in table["video_id"].to_pylist()} == {
         "video000003",
         "video000004",

@@ -6,7 +6,7 @@ from typing import Any
 import datasets
 import pyarrow as pa
 
-from kairos_datasets.api.streams import Rows
+from kairos_datasets.api.stream_rows import Rows
 from kairos_datasets.corpus.snapshot import Snapshot
 from kairos_datasets.corpus.view import View
 

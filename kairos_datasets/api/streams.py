@@ -1,149 +1,74 @@
-"""Streams of rows that hold one version of a corpus, obey takedowns as they run, and resume exactly or not at all."""
+"""Streams that drop the taken-down rows which `datasets` had already taken, for a shuffle or a batch."""
 
-import copy
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 import datasets
-import numpy as np
 import pyarrow as pa
 from datasets.iterable_dataset import _BaseExamplesIterable
 
 from kairos_datasets.corpus.snapshot import Snapshot
-from kairos_datasets.corpus.view import View
-from kairos_datasets.errors import CorpusChanged
-from kairos_datasets.hashing import text_hash
 
-# `datasets` keeps a table until it has used it up, out of a takedown's reach.
-_HANDED_OVER_ROWS = 4000
+# After these a row may no longer say which video it is of, so it is judged before them too.
+_MAY_DROP_COLUMNS = ("map", "select_columns")
+_OTHER_STEPS = (
+    *("filter", "shuffle", "batch", "take", "skip", "repeat", "shard", "reshard", "with_format"),
+    *("remove_columns", "rename_column", "rename_columns", "add_column", "cast", "cast_column"),
+)
 
 
-class Rows(_BaseExamplesIterable):  # type: ignore[misc]
-    """The source of a stream. Each shard is some whole videos."""
+class _Guard(_BaseExamplesIterable):  # type: ignore[misc]
+    """Passes on what another iterable gives, less the taken-down rows. It has no position of its own."""
 
-    def __init__(
-        self, snapshot: Snapshot, view: View, features: datasets.Features, shards: Sequence[tuple[str, ...]]
-    ) -> None:
+    def __init__(self, ex_iterable: _BaseExamplesIterable, snapshot: Snapshot) -> None:
         super().__init__()
-        self._snapshot, self._view, self._features = snapshot, view, features
-        self._shards = self._all_shards = tuple(shards)
-        self._reads_ahead = True
-        self._state_dict: dict[str, Any] | None = None
-        self._contents_at_start = ""
-        self._described: tuple[str, str] | None = None
+        self.ex_iterable, self._snapshot = ex_iterable, snapshot
 
-    @property
-    def features(self) -> datasets.Features:
-        """Without them, `datasets` slices, checks and converts each row alone."""
-        return self._features
+    is_typed = property(lambda self: self.ex_iterable.is_typed)
+    features = property(lambda self: self.ex_iterable.features)
+    num_shards = property(lambda self: self.ex_iterable.num_shards)
+    iter_arrow = property(lambda self: self.ex_iterable.iter_arrow and self._iter_arrow)
+    _state_dict = property(lambda self: self.ex_iterable._state_dict, lambda self, unset: None)
 
-    @property
-    def num_shards(self) -> int:
-        return len(self._shards)
+    def _init_state_dict(self) -> Any:
+        return self.ex_iterable._init_state_dict()
 
-    @property
-    def sleep_on_threads_shutdown(self) -> bool:
-        return False
+    def __iter__(self) -> Iterator[tuple[Any, Any]]:
+        return self._guarded(iter(self.ex_iterable))
 
-    @property
-    def iter_arrow(self) -> Callable[[], Iterator[tuple[str, pa.Table]]]:
-        return self._iter_arrow
+    def _iter_arrow(self) -> Iterator[tuple[Any, pa.Table]]:
+        return self._guarded(self.ex_iterable.iter_arrow())
 
-    def __iter__(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        state = self._checked_state()
-        for key, table in self._remaining(state):
-            for row in self._snapshot.kept_rows(table, self._view.schema.names):
-                state["shard_example_idx"] += 1
-                yield key, row
+    def _guarded(self, items: Iterator[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
+        for key, item in items:
+            if (kept := _without(self._snapshot.withheld(), item)) is not None:
+                yield key, kept
 
-    def _iter_arrow(self) -> Iterator[tuple[str, pa.Table]]:
-        state = self._checked_state()
-        for key, table in self._remaining(state):
-            # The sizes of chunks depend on the files, and `datasets` resumes by counting them.
-            table = table.combine_chunks()
-            for first in range(0, len(table), _HANDED_OVER_ROWS):
-                kept = self._snapshot.kept(table.slice(first, _HANDED_OVER_ROWS), self._view.schema.names)
-                if len(kept):
-                    state["shard_example_idx"] += len(kept)
-                    yield key, kept
+    def shuffle_data_sources(self, *arguments: Any, **options: Any) -> Self:
+        return type(self)(self.ex_iterable.shuffle_data_sources(*arguments, **options), self._snapshot)
 
-    def _remaining(self, state: dict[str, Any]) -> Iterator[tuple[str, pa.Table]]:
-        for video_ids in self._shards[state["shard_idx"] :]:
-            to_skip = state["shard_example_idx"]
-            for number, table in enumerate(self._view.unfiltered(self._snapshot, video_ids, ahead=self._reads_ahead)):
-                if to_skip < len(table):
-                    yield f"{video_ids[0]}_{number}", table.slice(to_skip)
-                to_skip = max(0, to_skip - len(table))
-            state["shard_idx"] += 1
-            state["shard_example_idx"] = 0
-
-    def _init_state_dict(self) -> dict[str, Any]:
-        self._contents_at_start = self._contents()
-        self._state_dict = {"shard_idx": 0, "shard_example_idx": 0, "type": "Rows", "contents": self._contents_at_start}
-        return self._state_dict
-
-    def _checked_state(self) -> dict[str, Any]:
-        state = self._state_dict or self._init_state_dict()
-        if state["contents"] != self._contents_at_start:
-            raise CorpusChanged(
-                f"The stream cannot resume, as rows would be lost or repeated: its position was saved when it had "
-                f"{state['contents']}, and now it has {self._contents_at_start}. Start the epoch again or, after an "
-                "import, load the videos that it had with video_ids=."
-            )
-        return state
-
-    def _contents(self) -> str:
-        """Tells apart any two streams in which a position would mean different rows."""
-        manifest = self._snapshot.manifest()
-        if self._described is None or self._described[0] != manifest.digest:
-            view = self._view
-            parts = [part for video_ids in self._all_shards for part in view.parts(self._snapshot, video_ids)]
-            tables = ["shots"] if view.window == "shot" else []
-            layout = [
-                (part.video_ids, view.weights(part).tolist(), *(part.row_counts(name).tolist() for name in tables))
-                for part in parts
-            ]
-            digest = text_hash(
-                repr((view.name, view.window, view.stride, list(map(len, self._all_shards)), layout)), 12
-            )
-            amount = sum(int(view.weights(part).sum()) for part in parts)
-            unit = "seconds" if view.name == "windows" else "rows"
-            self._described = manifest.digest, f"{sum(map(len, parts)):,} videos with {amount:,} {unit} ({digest})"
-        return self._described[1]
-
-    def shuffle_data_sources(self, generator: np.random.Generator) -> Self:
-        order = list(range(len(self._shards)))
-        copy.deepcopy(generator).shuffle(order)
-        shuffled = self._with([self._shards[number] for number in order])
-        # A shuffle reads ten shards side by side, and reading ahead in each would multiply its memory.
-        shuffled._reads_ahead = False
-        return shuffled
-
-    def shard_data_sources(self, num_shards: int, index: int, contiguous: bool = True) -> Self:
-        numbers = self.split_shard_indices_by_worker(num_shards, index, contiguous=contiguous)
-        return self._with([self._shards[number] for number in numbers])
+    def shard_data_sources(self, *arguments: Any, **options: Any) -> Self:
+        return type(self)(self.ex_iterable.shard_data_sources(*arguments, **options), self._snapshot)
 
     def reshard_data_sources(self) -> Self:
-        return self._with([(video_id,) for shard in self._shards for video_id in shard] or [()])
-
-    def _with(self, shards: Sequence[tuple[str, ...]]) -> Self:
-        self._contents()
-        other = copy.copy(self)
-        other._shards, other._state_dict = tuple(shards), None
-        return other
+        return type(self)(self.ex_iterable.reshard_data_sources(), self._snapshot)
 
 
 def _keeping_guard(method: Callable[..., datasets.IterableDataset]) -> Callable[..., Stream]:
     @functools.wraps(method)
     def derive(self: Stream, *arguments: Any, **options: Any) -> Stream:
-        return Stream.guarding(method(self, *arguments, **options), self._snapshot)
+        derived = method(self, *arguments, **options)
+        if method.__name__ in _MAY_DROP_COLUMNS:
+            step = derived._ex_iterable
+            step.ex_iterable = _Guard(step.ex_iterable, self._snapshot)
+        return Stream.guarding(derived, self._snapshot)
 
     return derive
 
 
 class Stream(datasets.IterableDataset):  # type: ignore[misc]
-    """A stream that also drops, on their way out, the taken-down rows that a shuffle or a batch had already taken."""
+    """Its rows are judged once more on their way out, and so are those of the streams that its methods give."""
 
     _snapshot: Snapshot
 
@@ -161,21 +86,18 @@ class Stream(datasets.IterableDataset):  # type: ignore[misc]
 
     def _guarded(self, items: Iterator[Any]) -> Iterator[Any]:
         for item in items:
-            if not (withheld := self._snapshot.withheld()):
-                yield item
-            elif (kept := _without(withheld, item)) is not None:
+            if (kept := _without(self._snapshot.withheld(), item)) is not None:
                 yield kept
 
 
-for _name in (
-    *("map", "filter", "shuffle", "batch", "take", "skip", "repeat", "shard", "reshard", "with_format"),
-    *("select_columns", "remove_columns", "rename_column", "rename_columns", "add_column", "cast", "cast_column"),
-):
+for _name in (*_MAY_DROP_COLUMNS, *_OTHER_STEPS):
     setattr(Stream, _name, _keeping_guard(getattr(datasets.IterableDataset, _name)))
 
 
 def _without(withheld: frozenset[str], item: Any) -> Any:
     """A row or a batch in any format, less these videos. None if nothing is left."""
+    if not withheld:
+        return item
     names = item.column_names if isinstance(item, pa.Table) else item
     video_ids: Any = item["video_id"] if "video_id" in names else None
     if isinstance(video_ids, str) or not hasattr(video_ids, "__len__") or getattr(video_ids, "ndim", 1) == 0:
