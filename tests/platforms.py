@@ -5,6 +5,7 @@ python platforms.py WORLD fetch ...
 """
 
 import functools
+import hashlib
 import io
 import json
 import re
@@ -28,6 +29,8 @@ FORMATS = [
     (398, AV1, 1280, 720, 30),
 ]
 REMOVED = {"reason": "Video unavailable", "subreason": "This video has been removed by the uploader"}
+# What Bilibili's shuffle makes of 32 times "a" and 32 times "b".
+WBI_KEY = "bbaabaababaababbababbabaaaababba"
 BOT = {"reason": "Sign in to confirm you\N{RIGHT SINGLE QUOTATION MARK}re not a bot"}
 
 
@@ -53,6 +56,12 @@ def clip(seconds, kind="video", hole=()):
         file.mux(stream.encode())
     fragments = re.split(rb"(?s)(?=....moof)", buffer.getvalue())
     return b"".join(fragment for number, fragment in enumerate(fragments) if number not in hole)
+
+
+def is_signed(query):
+    """Whether a request to Bilibili bears the signature of the keys that the made-up site hands out."""
+    unsigned, _, signature = query.partition("&w_rid=")
+    return signature == hashlib.md5(f"{unsigned}{WBI_KEY}".encode()).hexdigest()
 
 
 class World:
@@ -192,6 +201,8 @@ class World:
         if url.path.startswith("/video/"):
             state = {"error": {"trueCode": how["page_code"]}} if "page_code" in how else {"videoData": data}
             return 200, how.get("page") or f"<script>window.__INITIAL_STATE__={json.dumps(state)};</script>"
+        if url.path.startswith("/x/web-interface/") and "/view" in url.path and not is_signed(url.query):
+            return 412, ""
         cid = parse_qs(url.query).get("cid", [""])[0]
         dash = {
             "video": [
@@ -214,10 +225,9 @@ class World:
         replies = {
             "/x/player/pagelist": {"data": pages},
             "/x/web-interface/nav": {"data": {"wbi_img": keys}},
-            "/x/web-interface/view": {"code": how.get("api", 0), "data": data},
             "/x/player/wbi/playurl": {"code": how.get("play_code", 0), "data": play},
             "/x/player/wbi/v2": {"data": {}},
-            "/x/web-interface/wbi/view/detail": {"data": {}},
+            "/x/web-interface/wbi/view/detail": {"code": how.get("api", 0), "data": {"View": data}},
         }
         return (200, replies[url.path]) if url.path in replies else (404, "")
 

@@ -120,7 +120,9 @@ CASES = [
     (Y, says("Words that nobody has seen before"), "unknown", "nobody", False),
     (B, {"page_code": -404, "api": -404}, "unknown", "deleted or geo-restricted", False),
     (B, {"page_code": -404, "api": -688}, "restricted", "-688", False),
-    (B, {"page_code": -404, "api": -412}, "blocked", "-412", True),
+    (B, {"page_code": -404, "api": -412}, "unknown", "-412", False),
+    (B, {"page_code": 62002, "http": {"/x/web-interface/wbi/view": 412}}, "unknown", "-412", False),
+    (B, {"page": "<html></html>", "http": {"/x/web-interface/wbi/view": 412}}, "unknown", "-412", False),
     (B, {"page_code": 62004, "api": 62004}, "unknown", "KeyError", False),
     (B, {"page_code": 62002, "api": 62002}, "gone", "62002", False),
     (B, {"page": "<html></html>"}, "unknown", "initial state", False),
@@ -163,3 +165,20 @@ def test_failure(world, later, name, behaviour, status, words, pauses):
         assert corpus.check(all=True).videos[name] == ("gone" if status == "gone" else "available")
         later(days=2)
     assert path.exists() == (status != "gone" or name == B)
+
+
+@pytest.mark.parametrize(("closed", "status"), [({}, "gone"), ({"/x/web-interface/wbi/view": 412}, "unknown")])
+def test_deleted_bilibili_videos_hold_up_no_others(world, closed, status):
+    names = [f"BV1a{n:08}" for n in range(6)]
+    world.set("bilibili", http=closed)
+    for name in names[::2]:
+        world.set(name, page_code=62002, api=62002)
+    found = list_videos(*names).fetch()
+    assert [found.videos[name] for name in names] == [status, "available"] * 3
+    assert not found.paused
+
+
+def test_bilibili_pauses_when_its_pages_are_closed_as_well_as_its_api(world):
+    world.set("bilibili", page="<html></html>", api=-352)
+    found = list_videos(B).fetch()
+    assert (found.videos[B], bool(found.paused)) == ("blocked", True)

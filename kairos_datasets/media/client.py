@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import yt_dlp
 from yt_dlp.cookies import CookieLoadError
+from yt_dlp.networking import Request
 from yt_dlp.networking.exceptions import HTTPError, RequestError
 from yt_dlp.utils import DownloadCancelled, ExtractorError, UnavailableVideoError, YoutubeDLError, traverse_obj
 
@@ -39,6 +40,8 @@ _FIXED = {
     **dict.fromkeys(("skip_download", "verbose", "debug_printtraffic", "write_pages", "nopart"), False),
     **dict.fromkeys(("download_archive", "match_filter", "max_downloads", "break_on_reject"), None),
 }
+_BILIBILI_DETAIL = "https://api.bilibili.com/x/web-interface/wbi/view/detail"
+_BILIBILI_HEADERS = {"Referer": "https://www.bilibili.com/", "Origin": "https://www.bilibili.com"}
 _BILIBILI_CODES = {
     **dict.fromkeys((62002, 62012), Kind.REMOVED),
     **dict.fromkeys((-403, -688, -689), Kind.RESTRICTED),
@@ -157,18 +160,27 @@ class Client:
             exists = status == 401 or (status == 200 and body is not None)
             kind = None if exists else {404: Kind.REMOVED, 429: Kind.BLOCK}.get(status, Kind.OTHER)
             return kind, f"oEmbed answers {status or 'nothing'}"
-        status, body = self._get(f"https://api.bilibili.com/x/web-interface/view?bvid={source.id}")
+        status, body = self._bilibili_detail(source)
         code = -412 if status == 412 else (body or {}).get("code")
-        pages = traverse_obj(body, ("data", "pages", ..., "page", {int}))
+        pages = traverse_obj(body, ("data", "View", "pages", ..., "page", {int}))
         if code == 0 and pages and source.page not in pages:
             return Kind.REMOVED, f"Bilibili's API lists no page {source.page}"
         # -404 is left out on purpose: Bilibili also gives it to viewers in other regions.
         kind = None if code == 0 else _BILIBILI_CODES.get(code, Kind.OTHER) if isinstance(code, int) else Kind.OTHER
         return kind, f"Bilibili's API answers {code if isinstance(code, int) else status or 'nothing'}"
 
-    def _get(self, url: str) -> tuple[int, dict[str, Any] | None]:
+    def _bilibili_detail(self, source: Source) -> tuple[int, dict[str, Any] | None]:
+        """Bilibili turns away requests that are not signed, so yt-dlp signs this one as it does its own."""
         try:
-            with self._ydl.urlopen(url) as response:
+            extractor = self._ydl.get_info_extractor("BiliBili")
+            query = extractor._sign_wbi({"bvid": source.id, "platform": "web"}, source.id)
+        except Exception:  # The key is fetched first, and a later yt-dlp may sign in another way.
+            return 0, None
+        return self._get(Request(f"{_BILIBILI_DETAIL}?{urlencode(query)}", headers=_BILIBILI_HEADERS))
+
+    def _get(self, request: str | Request) -> tuple[int, dict[str, Any] | None]:
+        try:
+            with self._ydl.urlopen(request) as response:
                 status, content = response.status, response.read(1 << 20)
         except HTTPError as error:
             return error.status, None

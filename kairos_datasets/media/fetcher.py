@@ -106,6 +106,10 @@ class Fetcher:
         if is_bare:
             signal, evidence = self._client.second_signal(source)
             failure.reason += f" ({evidence})"
+            if signal is Kind.BLOCK and source.platform == "bilibili":
+                # Bilibili closes single APIs while its pages stay open. If they are closed too, this pauses.
+                self._find_control(source)
+                signal = Kind.OTHER
             if signal is not Kind.REMOVED:
                 failure.kind = signal or Kind.OTHER
                 return _STATES.get(failure.kind, "unknown")

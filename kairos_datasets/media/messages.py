@@ -69,6 +69,8 @@ _PATTERNS = {
     ),
     Kind.OUTAGE: (r"unable to download (api page|webpage|json metadata)",),
 }
+# Bilibili's page had no video, and the API that yt-dlp then tries failed. That API may be closed while pages are open.
+_ONLY_THE_API_FAILED = "failed to download redirection url"
 _BLOCK_IN_WARNING = re.compile(r"http error (429|412)|unable to download video info: -?(352|401|412|509|799)")
 _OUTAGE_IN_WARNING = re.compile(r"transporterror|proxyerror|sslerror|http error 5\d\d")
 
@@ -79,6 +81,8 @@ def classify(reason: str, warnings: Sequence[str]) -> Kind:
         " ".join(words.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").split())
         for words in (reason, " ".join(warnings))
     )
+    if _ONLY_THE_API_FAILED in text:
+        return Kind.BARE
     kind = next((kind for kind, patterns in _PATTERNS.items() if re.search("|".join(patterns), text)), Kind.OTHER)
     # The real cause is often only a warning.
     if kind is not Kind.TRANSFER and _BLOCK_IN_WARNING.search(warned):
