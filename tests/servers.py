@@ -10,6 +10,7 @@ import socket
 import socketserver
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
 from urllib.parse import parse_qs, unquote, urlsplit
 
 TOKEN = "hf_madeup"
@@ -173,10 +174,26 @@ class Relay(socketserver.ThreadingTCPServer):
             pump(upstream, request, True)
 
 
+class Ended(NamedTuple):
+    """A reply's text, and how it ended: whole, cut or refused."""
+
+    text: str
+    how: str
+
+
+# In the words of OpenAI, Anthropic and Gemini.
+_ENDINGS = {
+    "whole": ("stop", "end_turn", "STOP"),
+    "cut": ("length", "max_tokens", "MAX_TOKENS"),
+    "refused": ("content_filter", "refusal", "RECITATION"),
+}
+
+
 class Chat(ThreadingHTTPServer):
     """Speaks the chat protocols of OpenAI, Anthropic and Gemini.
 
-    ``answer`` gets the request's JSON and gives the reply's text, or (status, body) or (status, body, headers).
+    ``answer`` gets the request's JSON and gives the reply's text, an ``Ended``, (status, body) or
+    (status, body, headers).
     """
 
     request_queue_size = 256
@@ -206,7 +223,9 @@ class _ChatHandler(BaseHTTPRequestHandler):
             return self.reply(200, {"file": file}, {"X-Goog-Upload-Status": "final"})
         self.server.log.append({"path": self.path, "headers": self.headers, "json": (request := json.loads(content))})
         found = self.server.answer(request)
-        return self.reply(*((200, self.wrapped(found)) if isinstance(found, str) else found))
+        if isinstance(found, str):
+            found = Ended(found, "whole")
+        return self.reply(*((200, self.wrapped(*found)) if isinstance(found, Ended) else found))
 
     def do_GET(self):
         self.reply(200, {"name": self.path.split("/", 2)[2], "uri": self.server.url + self.path, "state": "ACTIVE"})
@@ -225,17 +244,18 @@ class _ChatHandler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    def wrapped(self, text):
+    def wrapped(self, text, how):
+        openai, anthropic, gemini = _ENDINGS[how]
         if self.path.endswith("/messages"):
             usage = {"input_tokens": 7, "output_tokens": 3}
             return {
                 "type": "message",
                 "content": [{"type": "text", "text": text}],
-                "stop_reason": "end_turn",
+                "stop_reason": anthropic,
                 "usage": usage,
             }
         if self.path.endswith(":generateContent"):
-            candidate = {"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": "STOP"}
+            candidate = {"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": gemini}
             return {"candidates": [candidate], "usageMetadata": {"promptTokenCount": 7, "candidatesTokenCount": 3}}
-        choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": openai}
         return {"choices": [choice], "usage": {"prompt_tokens": 7, "completion_tokens": 3}}

@@ -14,6 +14,8 @@ import simplejpeg
 from footage import film, screen_recording
 from helpers import content, list_videos, rows, write
 from platforms import REMOVED
+from servers import Ended
+from writers import complaint, thinking
 
 from kairos_datasets import InvalidInput, ModelError, annotate_videos, open_corpus, read_sound
 from kairos_datasets.annotate.bank import canonical
@@ -127,22 +129,37 @@ def test_a_fade_is_one_boundary():
     ]
 
 
-def test_transnet_windows_lose_no_frame():
+def transnet(inside, at_cut):
+    """A stand-in with TransNetV2's input and output, which marks a frame if the next one differs."""
     onnx = pytest.importorskip("onnx")
-    # A stand-in with TransNetV2's input and output, which marks a frame if the next one differs.
     onnx.save(
-        onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 17]>
-        differs (uint8[1, 100, 27, 48, 3] frames) => (float[1, 100] marks) <int64[4] pads = {0, -1, 0, 1}> {
+        onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["": 17]>
+        differs (uint8[1, 100, 27, 48, 3] frames) => (float[1, 100] marks)
+        <int64[4] pads = {{0, -1, 0, 1}}, float half = {{0.5}}, float no = {{{inside}}}, float yes = {{{at_cut}}}> {{
             pixels = Cast<to = 1>(frames)
             means = ReduceMean<axes = [2, 3, 4], keepdims = 0>(pixels)
             following = Pad<mode = "edge">(means, pads)
             steps = Sub(means, following)
-            marks = Abs(steps)
-        }"""),
+            sizes = Abs(steps)
+            is_cut = Greater(sizes, half)
+            marks = Where(is_cut, yes, no)
+        }}"""),
         "net.onnx",
     )
-    annotate_videos(coloured("a.mp4", 1, 9, 5, 5, 2), detector="transnetv2:net.onnx")
+    return "transnetv2:net.onnx"
+
+
+@pytest.mark.parametrize(("inside", "at_cut"), [(0.3, 0.6), (-6.0, 0.3)], ids=["probabilities", "logits"])
+def test_transnet_windows_lose_no_frame(inside, at_cut):
+    annotate_videos(coloured("a.mp4", 1, 9, 5, 5, 2), detector=transnet(inside, at_cut))
     assert [shot["start"] for shot in rows("shots")] == [0, 1, 10, 15, 20]
+
+
+def test_shots_found_with_other_weights_are_not_resumed(chat, model):
+    chat.answer = lambda request: complaint("no")
+    assert annotate_videos(coloured("a.mp4", 1, 1), model=model, detector=transnet(0.0, 0.0)).failed
+    annotate_videos("a.mp4", detector=transnet(0.0, 1.0))
+    assert [shot["start"] for shot in rows("shots")] == [0, 1]
 
 
 def test_a_still_screen_needs_few_calls_and_misses_no_change(chat):
@@ -176,18 +193,118 @@ def test_malformed_replies_are_retried_then_replaced_and_counted(chat):
     assert [row["description"] for row in rows("frames")] == ["Plain words.", ""] * 2
 
 
-def test_an_echoed_request_and_half_a_sentence_are_not_stored(chat):
+def test_an_echoed_request_is_not_stored(chat):
     def answer(request):
         text = parts(request)[0]
         if "NO CHANGE" in text:
             return text[text.index("The second frame") :]
-        choice = {"message": {"content": "It moves 1.5 m. And th"}, "finish_reason": "length"}
-        return (200, {"choices": [choice]}) if "differs" in text else seeing(request)
+        return "It moves." if "differs" in text else seeing(request)
 
     chat.answer = answer
     done = annotate_videos(coloured("a.mp4", 2), model=chat.spec, skip_unchanged=False)
-    assert rows("frames")[1]["description"] == "It moves 1.5 m."
+    assert rows("frames")[1]["description"] == "It moves."
     assert done.notes["deltas that fell back to a plain question"] == 1
+
+
+def provenance(video_id, layer):
+    return json.loads(next(e.settings for e in open_corpus().video(video_id).info.layers if e.layer == layer))
+
+
+def test_a_model_that_thinks_describes_as_one_that_does_not(chat, model):
+    options = {"skip_unchanged": False, "classify": True}
+    annotate_videos(coloured("a.mp4", 2, 2), model=model, corpus="plain", **options)
+    chat.log.clear()
+    chat.answer = thinking(seeing, 3000, "Based on the frames, the")
+    done = annotate_videos("a.mp4", model=model, **options)
+    assert (rows("frames"), rows("shots")) == (rows("frames", "plain"), rows("shots", "plain"))
+    assert open_corpus().video("a").info.scenario == open_corpus("plain").video("a").info.scenario
+    assert done.usage["calls"] == len(chat.log) == 9
+    assert provenance("a", "frames")["largest_max_tokens"] == 5120
+
+
+def test_provenance_has_the_settings_really_used_also_after_resuming(chat, model, kairos):
+    chat.answer = lambda request: complaint("No temperature") if "temperature" in request else seeing(request)
+    taking = chat.answer
+    chat.answer = lambda request: complaint("no") if "What kind" in parts(request)[0] else taking(request)
+    command = ["annotate", coloured("a.mp4", 2), "--model", model, "--effort", "low", "--json"]
+    kairos(*command, "--classify", code=1)
+    assert kairos(*command)["usage"]["calls"] == 0
+    used = provenance("a", "frames")
+    assert (used["temperature"], used["effort"], used["max_tokens"]) == (None, "low", 1024)
+
+
+def brightening(seconds):
+    """One shot, whose second n has the grey level 40 + 25 n."""
+    levels = [40 + 5 * step for step in range(5 * seconds)]
+    return film("a.mp4", (np.full((180, 320, 3), level, np.uint8) for level in levels), 5)
+
+
+def second_shown(picture):
+    return round((picture.mean() - 40) / 25)
+
+
+NO_ANSWERS = {
+    "cut short": Ended("It moves. Based on the frames, the", "cut"),
+    "refused": complaint("The response was filtered", code="content_filter"),
+    "empty": "",
+}
+
+
+@pytest.mark.parametrize("kind", NO_ANSWERS)
+def test_a_second_without_an_answer_stays_null_and_is_counted(chat, kind):
+    def answer(request):
+        shown = [second_shown(picture) for picture in parts(request)[1]]
+        if shown[-1] in (0, 3):
+            return NO_ANSWERS[kind]
+        return f"From {shown[0]} to {shown[1]}." if shown[1:] else '{"description": "Grey.", "entities": []}'
+
+    chat.answer = answer
+    done = annotate_videos(brightening(5), model=chat.spec)
+    seconds = open_corpus().video("a").between()
+    assert [row["description"] for row in seconds] == [None, "Grey.", "From 1 to 2.", None, "From 2 to 4."]
+    assert [row["is_reference"] for row in seconds] == [None, True, False, None, False]
+    assert done.notes == provenance("a", "frames")["notes"] == {f"replies that were {kind}": 4, "seconds left null": 2}
+    assert open_corpus().validate().ok
+
+
+def test_a_refusal_to_recite_falls_back_to_a_caption_without_quotes(chat):
+    chat.answer = lambda request: "A page." if "without quoting" in parts(request)[0] else Ended("It was", "refused")
+    done = annotate_videos(coloured("a.mp4", 1, 1), model=chat.spec)
+    assert [row["description"] for row in rows("frames")] == ["A page."] * 2
+    assert [shot["transition"] for shot in rows("shots")] == [None] * 2
+    assert done.notes == {
+        "replies that were refused": 4,
+        "references that fell back to one sentence": 2,
+        "transitions left null": 1,
+    }
+
+
+def test_a_shot_without_a_reference_lends_the_next_transition_no_other_shots_text(chat):
+    lost = np.array(list(BACKGROUNDS.values())[2])
+
+    def answer(request):
+        pictures = parts(request)[1]
+        is_lost = len(pictures) == 1 and np.abs(pictures[0][0, 0] - lost).max() < 8
+        return Ended("", "refused") if is_lost else seeing(request)
+
+    chat.answer = answer
+    annotate_videos(coloured("a.mp4", 1, 2, 1), model=chat.spec)
+    assert [row["second"] for row in rows("frames")] == [0, 3]
+    assert not any("ends this shot" in parts(entry["json"])[0] for entry in chat.log)
+    assert open_corpus().validate().ok
+
+
+def test_a_model_that_never_ends_leaves_its_layers_to_a_later_run(chat, model):
+    sound = 0.1 * np.sin(np.arange(20 * 16_000, dtype=np.float32) / 9)
+    film("a.mp4", [np.zeros((32, 32, 3), np.uint8)] * 20, 1, sound)
+    chat.answer = lambda request: Ended("And so on. And so", "cut")
+    done = annotate_videos("a.mp4", model=model, ambient_model=model)
+    assert (done.failed, done.layers, done.usage["calls"]) == ({}, {"shots": 1}, 9)
+    assert (done.notes["seconds left null"], done.notes["stretches of sound left null"]) == (20, 1)
+    assert "no answer" in done.left_null["frames"]
+    assert open_corpus().validate().ok
+    chat.answer = seeing
+    assert open_corpus().annotate(model=model, ambient_model=model).layers == {"frames": 1, "entities": 1, "ambient": 1}
 
 
 def test_one_bad_video_stops_no_other_and_a_wrong_key_stops_all(chat, model, kairos):
@@ -330,14 +447,27 @@ def test_an_address_without_a_ray_cluster_is_refused(sample, kairos):
         assert "refused" in kairos("fetch", "--corpus", sample, "--ray", address, code=1)
 
 
-def test_whisper_hears_speech_and_invents_none(downloaded):
+def spoken(text, voice="en"):
     pytest.importorskip("silero_vad")
     if not shutil.which("espeak-ng"):
         pytest.skip("No espeak-ng to make speech with")
-    subprocess.run(
-        ["espeak-ng", "-s", "140", "-w", "said.wav", "Good morning. Today we will talk about the weather."], check=True
-    )
-    said = read_sound("said.wav").data
+    subprocess.run(["espeak-ng", "-v", voice, "-s", "140", "-w", "said.wav", text], check=True)
+    return read_sound("said.wav").data
+
+
+def test_whisper_keeps_to_one_language_in_a_video(downloaded):
+    pause = np.zeros(3 * 16_000, np.float32)
+    english = spoken("Good morning. Today we will talk about the weather, and then about the news of the week.")
+    sound = np.concatenate([spoken("Guten Morgen, wie geht es dir?", "de"), pause, english])
+    film("talk.mp4", [np.zeros((32, 32, 3), np.uint8)] * (len(sound) // 16_000 + 1), 1, sound)
+    whisper = downloaded("openai/whisper-tiny")
+    annotate_videos("talk.mp4", speech_model=whisper)
+    annotate_videos("talk.mp4", speech_model=whisper, language="en", corpus="told")
+    assert (provenance("talk", "speech")["language"], rows("audio")) == ("en", rows("audio", "told"))
+
+
+def test_whisper_hears_speech_and_invents_none(downloaded):
+    said = spoken("Good morning. Today we will talk about the weather.")
     hum = 0.1 * np.sin(np.arange(35 * 16_000) / 9) + 0.02 * np.random.default_rng(0).standard_normal(35 * 16_000)
     sound = np.concatenate([np.zeros(8 * 16_000), said, hum]).astype(np.float32)
     film("talk.mp4", [np.zeros((32, 32, 3), np.uint8)] * (len(sound) // 16_000), 1, sound)

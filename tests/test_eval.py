@@ -16,7 +16,8 @@ import pytest
 import simplejpeg
 from clips import clip, numbers
 from helpers import rows, write
-from writers import options_of, pictures_of, rng_for, text_of
+from servers import Ended
+from writers import limit_of, options_of, pictures_of, rng_for, text_of, thinking
 
 from kairos_datasets import InvalidInput, ModelError, import_corpus, open_corpus
 from kairos_datasets.corpus.writer import writing
@@ -138,7 +139,37 @@ def test_open_ended_answers_are_judged_by_text_alone(corpus, chat):
     found = corpus.select(video_ids=["a", "b"]).evaluate(
         chat.spec, judge=chat.spec.replace("made-up", "j"), max_tokens=9
     )
-    assert (found["accuracy"], found["mean_score"], found["answered"], found["coverage"]["failed"]) == (0.4, 1.2, 5, 1)
+    assert (found["accuracy"], found["mean_score"], found["answered"], found["coverage"]["failed"]) == (0.5, 1.5, 4, 2)
+    assert found["accuracy_with_failed"] == 2 / 6
+
+
+def test_a_thought_that_was_cut_off_is_never_scored(corpus, chat, kairos):
+    easy, hard = thinking(oracle, 5000), thinking(oracle, 10**6)
+    chat.answer = lambda request: (hard if ", 0?" in text_of(request) else easy)(request)
+    command = ["eval", "--model", chat.spec, "--frames", 0, "--effort", "low", "--output", "out.jsonl"]
+    found = kairos(*command, "--json", code=1)
+    assert (found["accuracy"], found["answered"], found["coverage"]["failed"]) == (1, 8, 4)
+    assert found["accuracy_with_failed"] == 8 / 12
+    assert found["settings"] == {"temperature": 0, "effort": "low", "largest_max_tokens": 6144, "schema_dropped": False}
+    assert "Maybe" not in Path("out.jsonl").read_text()
+    assert "counted as wrong: 66.67%" in kairos(*command, code=1)
+
+
+def test_a_judge_gets_room_to_think_and_its_own_effort(corpus, chat, kairos):
+    grade = thinking(lambda request: "Score: 3", 3000, "Score: 0, or rather")
+
+    def answer(request):
+        if "Grade" not in text_of(request):
+            return "It is right."
+        return Ended("Score: 0", "cut") if "On a, 0" in text_of(request) else grade(request)
+
+    chat.answer = answer
+    options = ["--judge", chat.spec, "--judge-effort", "none", "--frames", 0, "--concurrency", 1]
+    found = kairos("eval", "--model", chat.spec, *options, "--json", code=1)
+    assert (found["mean_score"], found["answered"], found["coverage"]["failed"]) == (3, 11, 1)
+    assert (found["settings"]["effort"], found["judge_settings"]["effort"]) == (None, "none")
+    assert (found["usage"]["calls"], found["judge_usage"]["calls"]) == (12, len(chat.log) - 12)
+    assert max(limit_of(entry["json"]) for entry in chat.log) == 2048 + 16_384
 
 
 def test_gemini_gets_the_video_itself_once(corpus, chat, monkeypatch):

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import files
+from writers import use_for_every_protocol
 
 from kairos_datasets import InvalidInput, ModelError
 from kairos_datasets.models import Audio, Image, Model, Prompt
@@ -24,12 +25,7 @@ SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 @pytest.fixture
 def model(chat, monkeypatch):
-    pytest.importorskip("anthropic")
-    pytest.importorskip("google.genai")
-    urls = {"OPENAI": f"{chat.url}/v1", "ANTHROPIC": chat.url, "GOOGLE_GEMINI": chat.url}
-    for name, url in urls.items():
-        monkeypatch.setenv(f"{name}_BASE_URL", url)
-        monkeypatch.setenv(f"{name.removeprefix('GOOGLE_')}_API_KEY", KEY)
+    use_for_every_protocol(chat, monkeypatch, KEY)
     return lambda kind, **options: Model(f"{kind}:m", **options)
 
 
@@ -37,7 +33,7 @@ def test_each_protocol_gets_pictures_sound_and_a_schema(chat, model):
     image, sound = Image(b"\xff\xd8jpeg"), Audio.from_samples(np.zeros(16, np.float32), 16_000)
     for kind in KINDS:
         parts = ["Look", image] if kind == "anthropic" else ["Look", image, sound]
-        assert model(kind).ask(Prompt(parts, 50, schema=SCHEMA)) == ("A", 7, 3, False)
+        assert model(kind).ask(Prompt(parts, 50, schema=SCHEMA))[:4] == ("A", 7, 3, False)
     openai, anthropic, gemini = (entry["json"] for entry in chat.log)
     assert openai["messages"][0]["content"][1:] == [
         {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{image.base64}"}},
@@ -174,16 +170,20 @@ def test_a_real_model_is_held_to_a_schema(downloaded):
     assert "Paris" in free.text
 
 
+def test_a_real_model_that_rambles_gets_four_times_the_room_and_no_more(downloaded):
+    model = Model(f"transformers:{downloaded(SMOL)}", effort="high")
+    with pytest.raises(ModelError, match="within 8 tokens"):
+        model.ask(Prompt("Tell a long story.", 2))
+    assert (model.usage["calls"], model.usage["output_tokens"]) == (2, 10)
+
+
 def test_a_real_model_says_the_same_alone_in_a_batch_and_from_a_server(downloaded, monkeypatch):
     folder = downloaded(SMOL)
-    prompts = [
-        Prompt(text, 12)
-        for text in ("What is the capital of France?", "Hi", "Name one colour of a ripe banana, briefly.")
-    ]
+    prompts = [Prompt(text, 12) for text in ("What is the capital of France?", "Hi", "Name one colour of a ripe banana, briefly.")]
     batched = list(Model(f"transformers:{folder}").ask_all(prompts))
     monkeypatch.setenv("KAIROS_HOME", "another")
     model = Model(f"transformers:{folder}", concurrency=1)
-    assert list(model.ask_all(prompts)) == batched
+    assert list(map(repr, model.ask_all(prompts))) == list(map(repr, batched))
     assert "Paris" in batched[0].text
     assert "/" not in model.name
     with pytest.raises(ModelError, match="only text"):

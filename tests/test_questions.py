@@ -1,11 +1,13 @@
 """Generating and auditing questions."""
 
+import json
 import re
 import shutil
 from collections import Counter
 
 import pytest
 from helpers import content, random_videos, rows, write, write_videos
+from servers import Ended
 from writers import draft, options_of, rng_for, text_of
 
 from kairos_datasets import InvalidInput, ModelError, import_corpus, open_corpus
@@ -36,6 +38,16 @@ def corpus(sample, chat):
 
 def generated(corpus="kairos"):
     return [row for row in rows("qa", corpus) if row["benchmark"] == "generated"]
+
+
+def test_a_cut_draft_makes_no_question_and_the_settings_are_recorded(corpus, chat, kairos):
+    chat.answer = lambda request: Ended(draft(request), "cut") if len(chat.log) <= 2 else draft(request)
+    options = ["--count", 1, "--concurrency", 1, "--effort", "low"]
+    found = kairos("questions", "generate", "--model", chat.spec, *options, "--json")
+    assert (found["generated"], found["rejected"]["reply was cut short"]) == (1, 1)
+    layers = open_corpus().video(generated()[0]["video_id"]).info.layers
+    used = json.loads(next(entry.settings for entry in layers if entry.made_by == "openai:made-up"))
+    assert (used["effort"], used["temperature"], used["largest_max_tokens"]) == ("low", 0, 6144)
 
 
 def test_all_ten_samplers_write_valid_questions(corpus, chat, kairos):
@@ -213,6 +225,24 @@ def test_a_failed_call_lets_no_question_pass(committee, chat, kairos):
     chat.answer = lambda r: (400, {"error": "no"}) if r["model"] == "5" and "Q0" not in text_of(r) else answer(r)
     assert kairos("questions", "audit", *committee, "--json", code=1)["undecided"] == 1
     assert [row["passed_audit"] for row in rows("qa")] == [True, True, None, False, False, False]
+
+
+@pytest.mark.parametrize("reply", [Ended("Let me think", "cut"), Ended("", "refused"), "", "I can't help with that."])
+def test_a_reply_that_is_no_answer_lets_no_question_pass(committee, chat, kairos, reply):
+    answer = chat.answer
+    chat.answer = lambda request: reply if "Q5" in text_of(request) else answer(request)
+    found = kairos("questions", "audit", *committee, "--effort", "low", "--json", code=1)
+    assert [row["passed_audit"] for row in rows("qa")] == [True, True, True, False, False, None]
+    assert (found["undecided"], found["models"]["openai:1"]["settings"]["effort"]) == (1, "low")
+
+
+def test_leakage_leaves_out_cut_replies_and_tells_namesakes_apart(committee, chat, kairos):
+    answer = chat.answer
+    chat.answer = lambda request: Ended("A or maybe", "cut") if "Q0" in text_of(request) else answer(request)
+    spec = committee[1]
+    found = kairos("leakage", "--solver", spec, "--solver", f"{spec}/", "--effort", "none", "--json", code=1)
+    assert (found["accuracy"], found["questions"], found["failed"], found["settings"]["effort"]) == (1, 5, 1, "none")
+    assert list(found["solvers"]) == ["openai:1", "openai:1 #2"]
 
 
 @pytest.mark.parametrize("reviewers", [[], ["Ann"], ["Ann", "ann"]])

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from footage import film
 from helpers import random_videos, write, write_videos
-from writers import pictures_of, text_of
+from writers import pictures_of, text_of, thinking
 
 from kairos_datasets import InvalidInput, import_corpus, open_corpus, read_frames
 from kairos_datasets.corpus.writer import Rows, writing
@@ -191,6 +191,7 @@ def needle(monkeypatch):
 
     looks = []
     monkeypatch.setattr(detector.Detector, "__call__", detect)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setenv("KAIROS_VIDEOS", "mine")
     colours = ((255, 0, 0) if 400 <= n < 406 else (90, 90, 90) for n in range(600))
     film("mine/v.mp4", (np.full((16, 32, 3), colour, np.uint8) for colour in colours), 1)
@@ -257,6 +258,35 @@ def test_eval_shows_the_model_what_was_found(needle, chat, kairos):
     chat.answer = lambda request: "No idea."
     found = kairos("eval", "--model", chat.spec + "/", "--select", "tstar", "--json", code=1)
     assert (found["coverage"]["failed"], found["answered"]) == (1, 0)
+
+
+@pytest.mark.parametrize("grounder", [None, "made-up", "other"])
+def test_grounding_calls_count_in_the_usage_of_an_evaluation(needle, chat, grounder):
+    chat.answer = lambda r: '{"targets": ["red"], "cues": []}' if "object detector" in text_of(r) else "A"
+    search = {"grounder": grounder and chat.spec.replace("made-up", grounder)}
+    found = open_corpus().evaluate(chat.spec, select="guided", frames=1, effort="low", search=search)
+    assert found["usage"] == {"calls": 2, "cached": 0, "input_tokens": 14, "output_tokens": 6}
+    assert [entry["json"]["reasoning_effort"] for entry in chat.log] == ["low", "low"]
+    assert found["search"]["grounder"] == f"openai:{grounder or 'made-up'}"
+    assert found["search"]["grounder_usage"]["calls"] == 1
+
+
+def test_a_grounder_that_thinks_gets_room(needle, chat, kairos):
+    chat.answer = thinking(lambda request: '{"targets": ["red"]}', 2000, 'Perhaps {"targets": ["blue"]}')
+    found = kairos("search", "--method", "guided", "--grounder", chat.spec, "--effort", "none", "--json")
+    assert (needle, found["search"]["grounder_settings"]["largest_max_tokens"]) == ([["red"]], 5120)
+
+
+def test_a_saved_search_belongs_to_the_detectors_weights(needle):
+    def looks_with(folder):
+        needle.clear()
+        open_corpus().video("v").search("What is red?", 1, method="guided", objects="red", detector=folder)
+        return len(needle)
+
+    write("owl/model.safetensors", "first")
+    assert [looks_with("owl"), looks_with(str(Path("owl").rename("moved")))] == [1, 0]
+    write("moved/model.safetensors", "other")
+    assert looks_with("moved") == 1
 
 
 def test_visual_scores_and_plots(needle, kairos):

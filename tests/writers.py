@@ -5,6 +5,9 @@ import json
 import random
 import re
 
+import pytest
+from servers import Ended
+
 WORDS = [
     a + b + c for a in ("ba", "do", "ki", "mu", "ze") for b in ("l", "rn", "sko", "thra") for c in ("a", "or", "ix")
 ]
@@ -18,6 +21,34 @@ def text_of(request):
 def pictures_of(request):
     content = request["messages"][0]["content"]
     return [] if isinstance(content, str) else [part["image_url"]["url"] for part in content if "image_url" in part]
+
+
+def limit_of(request):
+    """In any of the three protocols."""
+    config = request.get("generationConfig", {})
+    return request.get("max_tokens") or request.get("max_completion_tokens") or config["maxOutputTokens"]
+
+
+def thinking(answer, tokens, thought="Maybe the answer is B"):
+    """A model that thinks for so many tokens before it gives ``answer``. Its chat template has opened the thoughts."""
+
+    def think(request):
+        return f"{thought}</think>\n\n{answer(request)}" if limit_of(request) > tokens else Ended(thought, "cut")
+
+    return think
+
+
+def complaint(message, **more):
+    return 400, {"error": {"code": 400, "message": message, **more}}
+
+
+def use_for_every_protocol(chat, monkeypatch, key="made-up-key"):
+    pytest.importorskip("anthropic")
+    pytest.importorskip("google.genai")
+    urls = {"OPENAI": f"{chat.url}/v1", "ANTHROPIC": chat.url, "GOOGLE_GEMINI": chat.url}
+    for name, url in urls.items():
+        monkeypatch.setenv(f"{name}_BASE_URL", url)
+        monkeypatch.setenv(f"{name.removeprefix('GOOGLE_')}_API_KEY", key)
 
 
 def rng_for(request):

@@ -9,8 +9,8 @@ from kairos_datasets.schema.taxonomy import DOMAINS
 _DESCRIPTIONS_SHOWN = 12
 
 
-def classify(descriptions: Sequence[str], ask: Callable[[Prompt], str]) -> dict[str, str]:
-    """The levels that the model chose, as far as its replies could be read."""
+def classify(descriptions: Sequence[str], ask: Callable[[Prompt], str | None]) -> dict[str, str]:
+    """The levels that the model chose, as far as it answered and its replies could be read."""
     step = -(-len(descriptions) // _DESCRIPTIONS_SHOWN)
     scenes = "\n".join(f"- {' '.join(text.split())[:600]}" for text in descriptions[::step])
 

@@ -5,9 +5,11 @@ from collections import deque
 from typing import Protocol
 
 import numpy as np
+from scipy.special import expit
 
 from kairos_datasets.errors import InvalidInput, import_extra
 from kairos_datasets.media.frames.sampling import Pixels
+from kairos_datasets.models.weights import weights_id
 
 # The paper's 15 frames, at the usual 30 a second. Slower videos get fewer.
 _SHORTEST_S = 0.5
@@ -15,6 +17,8 @@ _SHORTEST_FRAMES = 15
 _DARK = 12
 _VISIBLE = 10
 _LEAST_SHARE_CUT = 0.15
+# A runtime's sigmoid may come out a hair below 0.
+_LEAST_PROBABILITY = -1e-3
 
 
 class Detector(Protocol):
@@ -31,6 +35,11 @@ class Detector(Protocol):
 def make_detector(spec: str, fps: float) -> Detector:
     shortest = max(1, min(_SHORTEST_FRAMES, int(_SHORTEST_S * fps)))
     return _Adaptive(shortest) if spec == "adaptive" else _TransNet(spec.partition(":")[2], shortest)
+
+
+def detector_weights(spec: str) -> str | None:
+    """Tells apart the files that were ever given under one name."""
+    return None if spec == "adaptive" else weights_id(spec.partition(":")[2])
 
 
 def _spaced(cuts: dict[int, str | None], shortest: int, count: int) -> dict[int, str | None]:
@@ -127,7 +136,11 @@ class _TransNet:
     def cuts(self) -> dict[int, str | None]:
         while len(self._scores) < self._count:
             self._add(self._window[-1:])
-        runs = itertools.groupby(range(self._count), lambda number: self._scores[number] > self._THRESHOLD)
+        scores = np.array(self._scores)
+        # The network itself gives logits, which are negative inside a shot. Only some exports add the sigmoid.
+        if scores.min() < _LEAST_PROBABILITY:
+            scores = expit(scores)
+        runs = itertools.groupby(range(self._count), lambda number: scores[number] > self._THRESHOLD)
         # It marks the last frame of a shot, or all frames of a gradual change, which is divided in the middle.
         middles = [(numbers := list(run))[len(numbers) // 2] + 1 for is_change, run in runs if is_change]
         return _spaced(dict.fromkeys(middles), self._shortest, self._count)

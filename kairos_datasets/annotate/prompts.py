@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, get_args
 
-from kairos_datasets.models.structured import TEXT, first_object, object_schema, section, without_thinking
+from kairos_datasets.models.structured import TEXT, first_object, object_schema, section
 from kairos_datasets.schema.records import TECHNIQUES, EntityType
 
 _NO_CHANGE = re.compile(
@@ -16,6 +16,8 @@ _DELTA = (
     "using the same names for things as above. If nothing has, reply: NO CHANGE"
 )
 CAPTION = "Describe this picture in detail."
+# For a model that rambles, or that refuses to recite what is written on screen.
+BRIEF_CAPTION = "Describe this picture in one short sentence, without quoting any text."
 AMBIENT = (
     "In one or two sentences, describe the music, noises and setting that can be heard. Do not repeat what is said."
 )
@@ -67,13 +69,9 @@ DIFFERENCE = "In one sentence, say how the second picture differs from the first
 
 def read_delta(reply: str) -> tuple[str] | None:
     """None if the reply only repeats the request, as small models do."""
-    if _NO_CHANGE.fullmatch(text := without_thinking(reply)):
+    if _NO_CHANGE.fullmatch(reply):
         return ("",)
-    return None if text[:40] in _DELTA else (text,)
-
-
-def whole_sentences(cut_short: str) -> str:
-    return match[0] if (match := re.match(r"(?s).*(?:[.!?](?=\s|$)|[\u3002\uff01\uff1f])", cut_short)) else cut_short
+    return None if reply[:40] in _DELTA else (reply,)
 
 
 def _text(value: object) -> str:

@@ -181,6 +181,7 @@ def _commit(outcomes: list[Outcome], corpus: Path, origin: Folder, summary: Anno
     for outcome in outcomes:
         summary.annotated.append(outcome.video.video_id)
         summary.notes += outcome.notes
+        summary.left_null |= dict.fromkeys(sorted(outcome.unanswered), "the model gave no answer on some videos")
         if outcome.work_folder:
             shutil.rmtree(outcome.work_folder, ignore_errors=True)
 

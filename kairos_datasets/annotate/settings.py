@@ -3,8 +3,10 @@
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from kairos_datasets.errors import InvalidInput
+from kairos_datasets.models.thinking import checked_effort
 
 PROMPT_VERSION = 1
 SAMPLE_RATE = 16_000
@@ -27,7 +29,9 @@ class Settings:
     long_side: int = 1024
     temperature: float = 0.2
     max_tokens: int = 1024
-    """For a reference. Other replies get a quarter."""
+    """The room that a reference starts with. Other replies start with a quarter."""
+    effort: str | None = None
+    """How hard the models think, from none to max. By default they decide."""
     reanchor_after: int = 300
     context_entities: int = 400
     context_shots: int = 20
@@ -38,6 +42,7 @@ class Settings:
         for name, value in asdict(self).items():
             if type(value) in (int, float) and value < (0 if name.startswith(("context", "temperature")) else 1):
                 raise InvalidInput(f"{name}={value} is too small.")
+        checked_effort(self.effort)
         kind, _, file = self.detector.partition(":")
         if self.detector != "adaptive" and not (kind == "transnetv2" and Path(file).is_file()):
             raise InvalidInput(
@@ -46,6 +51,11 @@ class Settings:
         if self.classify and not self.model:
             raise InvalidInput("Classifying needs a --model.")
 
-    def record(self, *names: str) -> str:
-        """Some settings as a layer's provenance holds them."""
-        return json.dumps({"prompt_version": PROMPT_VERSION, **{name: getattr(self, name) for name in names}})
+    @property
+    def short_max_tokens(self) -> int:
+        return max(1, self.max_tokens // 4)
+
+    def record(self, *names: str, **facts: Any) -> str:
+        """Some settings, and facts of the run, as a layer's provenance holds them."""
+        named = {name: getattr(self, name) for name in names}
+        return json.dumps({"prompt_version": PROMPT_VERSION, **named, **facts})

@@ -1,8 +1,11 @@
 """All the work on one video. It is the same on one machine and on a cluster, and writes nothing to the corpus."""
 
+import functools
+import json
 import shutil
 import threading
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,9 +18,10 @@ import orjson
 from kairos_datasets.annotate import prompts
 from kairos_datasets.annotate.classify import classify
 from kairos_datasets.annotate.describe import Describer, Row
+from kairos_datasets.annotate.detectors import detector_weights
 from kairos_datasets.annotate.prepare import prepare
 from kairos_datasets.annotate.settings import SAMPLE_RATE, Settings
-from kairos_datasets.annotate.speech import transcribe
+from kairos_datasets.annotate.speech import Samples, Transcript, transcribe
 from kairos_datasets.atomic import replacing
 from kairos_datasets.errors import KairosError, MissingExtra, ModelError, StoreError, VideoUnavailable
 from kairos_datasets.hashing import text_hash
@@ -27,14 +31,15 @@ from kairos_datasets.media.library import Library
 from kairos_datasets.media.own_videos import Served
 from kairos_datasets.media.probe import has_sound_track
 from kairos_datasets.media.sound import sound_of
-from kairos_datasets.models import Audio, Model, Prompt
-from kairos_datasets.models.structured import without_thinking
+from kairos_datasets.models import Account, Audio, Model, NoAnswer, Prompt
+from kairos_datasets.models.weights import public_name, weights_id
 from kairos_datasets.schema.records import Label, Provenance, VideoRecord
 
 AMBIENT_WINDOW_S = 30
 _SILENT = 1e-3
+# What calls are made for, and whose model answers them.
+_PURPOSES = {"frames": "frames", "domain": "frames", "ambient": "ambient"}
 _DESCRIBING = (
-    "temperature",
     "max_tokens",
     "long_side",
     "skip_unchanged",
@@ -60,6 +65,8 @@ class Outcome:
     tables: dict[str, list[Row]] = field(default_factory=dict)
     notes: Counter[str] = field(default_factory=Counter)
     usage: Counter[str] = field(default_factory=Counter)
+    unanswered: set[str] = field(default_factory=set)
+    """The layers that stay null because the model gave no answer at all."""
     error: str | None = None
     work_folder: Path | None = None
 
@@ -70,8 +77,10 @@ class Annotator:
     def __init__(self, library: Library, settings: Settings) -> None:
         self.library, self.settings = library, settings
         specs = {"frames": settings.model, "ambient": settings.ambient_model}
-        models = {spec: Model(spec, concurrency=settings.concurrency) for spec in specs.values() if spec}
+        models = {spec: Model.of(spec, settings.concurrency, settings.effort) for spec in specs.values() if spec}
         self.models = {layer: models[spec] for layer, spec in specs.items() if spec}
+        self.speech_weights = weights_id(settings.speech_model) if settings.speech_model else ""
+        self.detector_weights = detector_weights(settings.detector)
         self.pool = ThreadPoolExecutor(settings.concurrency)
         self.stop = threading.Event()
         # Decoding uses all cores, so taking turns gets the first video to the model soonest.
@@ -88,6 +97,8 @@ class Annotator:
             if isinstance(error, VideoUnavailable) and job.outcome.work_folder and error.status == "gone":
                 shutil.rmtree(job.outcome.work_folder, ignore_errors=True)
             job.outcome.error = str(error) if isinstance(error, KairosError) else f"{type(error).__name__}: {error}"
+        for account in job.accounts.values():
+            job.outcome.usage.update(account.usage)
         return job.outcome
 
 
@@ -95,6 +106,8 @@ class _Job:
     def __init__(self, shared: Annotator, task: Task) -> None:
         self._shared, self._settings, self._task = shared, shared.settings, task
         self.outcome, self._lock = Outcome(task.video), threading.Lock()
+        self.accounts = {purpose: Account() for purpose in _PURPOSES}
+        self._notes = {purpose: Counter[str]() for purpose in _PURPOSES}
 
     def run(self) -> None:
         library, video, wanted = self._shared.library, self._task.video, self._task.wanted
@@ -102,7 +115,8 @@ class _Job:
         with Track(served.path) as track:
             duration = video.duration or round(track.duration - served.offset_s, 6)
         self._update(duration=duration)
-        key = (fingerprint(served.path), served.offset_s, duration, self._settings.detector, self._settings.long_side)
+        detector = self._shared.detector_weights or self._settings.detector
+        key = (fingerprint(served.path), served.offset_s, duration, detector, self._settings.long_side)
         folder = library.slot(video.source).derived / f"annotating-{text_hash(repr((video.video_id, key)), 16)}"
         self.outcome.work_folder = self._folder = folder
         self._caches = {layer: model.cache_in(folder) for layer, model in self._shared.models.items()}
@@ -112,47 +126,65 @@ class _Job:
                 self._look(served, duration, audio)
             frames = self.outcome.tables.get("frames") or self._task.known.get("frames", [])
             if "domain" in wanted and (texts := [row["description"] for row in frames if row["is_reference"]]):
-                labels = classify(texts, lambda prompt: self._ask("frames", prompt))
+                labels = classify(texts, functools.partial(self._ask, "domain"))
                 maker = Label(name="taxonomy_made_by", value=f"model-labelled by {self._shared.models['frames'].name}")
                 self._update(**labels, labels=[*video.labels, *[maker] * bool(labels)])
                 self.outcome.notes["videos classified" if labels else "videos that the model did not classify"] += 1
+        for notes in self._notes.values():
+            self.outcome.notes += notes
 
     def _listen(self, served: Served, duration: float) -> list[Row]:
-        settings, rows = self._settings, list[Row]()
+        wanted = self._task.wanted
         has_sound = has_sound_track(served.audio_path)
 
         def samples(start: float, end: float) -> Any:
             return sound_of(served.audio_path, start, end, SAMPLE_RATE, 1, served.offset_s, duration).data
 
-        def ambient(start: float) -> Row:
-            sound = samples(start, end := min(start + AMBIENT_WINDOW_S, duration))
-            text = "Silence."
+        heard_s = duration if has_sound else 0
+        rows = self._speech(samples, heard_s) if "speech" in wanted else []
+        if "ambient" in wanted:
+            rows += self._ambient(samples, heard_s)
+        if not has_sound and wanted & {"speech", "ambient"}:
+            self.outcome.notes["videos without a sound track"] += 1
+        self.outcome.tables["audio"] = rows
+        return rows
+
+    def _speech(self, samples: Callable[[float, float], Samples], heard_s: float) -> list[Row]:
+        whisper = self._settings.speech_model or ""
+        weights = self._shared.speech_weights
+        language = self._settings.language
+        kept = self._folder / f"speech-{text_hash(repr((weights, language)), 16)}.json"
+        if not kept.exists():
+            with self._shared.decoding, replacing(kept) as temporary:
+                self._check()
+                heard = Transcript(rows=[], language=language)
+                if heard_s:
+                    heard = transcribe(samples(0, heard_s), whisper, weights, language)
+                temporary.write_bytes(orjson.dumps(heard))
+        transcript: Transcript = orjson.loads(kept.read_bytes())
+        record = self._settings.record(language=transcript["language"], weights=weights)
+        self._credit("speech", f"transformers:{public_name(whisper)}", record)
+        return transcript["rows"]
+
+    def _ambient(self, samples: Callable[[float, float], Samples], heard_s: float) -> list[Row]:
+        settings = self._settings
+
+        def summary(start: float) -> Row:
+            end = min(start + AMBIENT_WINDOW_S, heard_s)
+            sound = samples(start, end)
+            text: str | None = "Silence."
             if np.abs(sound).max(initial=0) > _SILENT:
-                prompt = Prompt(
-                    [Audio.from_samples(sound, SAMPLE_RATE), prompts.AMBIENT],
-                    max(1, settings.max_tokens // 4),
-                    settings.temperature,
-                )
-                text = without_thinking(self._ask("ambient", prompt))
+                parts: list[Audio | str] = [Audio.from_samples(sound, SAMPLE_RATE), prompts.AMBIENT]
+                text = self._ask("ambient", Prompt(parts, settings.short_max_tokens, settings.temperature))
             return {"kind": "ambient", "start": start, "end": end, "text": text}
 
-        if "speech" in self._task.wanted and (whisper := settings.speech_model):
-            kept = self._folder / f"speech-{text_hash(repr((whisper, settings.language)), 16)}.json"
-            if not kept.exists():
-                with self._shared.decoding, replacing(kept) as temporary:
-                    self._check()
-                    heard = transcribe(samples(0, duration), whisper, settings.language) if has_sound else []
-                    temporary.write_bytes(orjson.dumps(heard))
-            rows += orjson.loads(kept.read_bytes())
-            self._credit("speech", Model(f"transformers:{whisper}").name, settings.record("language"))
-        if "ambient" in self._task.wanted:
-            starts = np.arange(0.0, duration if has_sound else 0, AMBIENT_WINDOW_S).tolist()
-            rows += (row for row in self._shared.pool.map(ambient, starts) if row["text"])
-            self._credit("ambient", self._shared.models["ambient"].name, settings.record("temperature"))
-        self.outcome.notes["videos without a sound track"] += not has_sound and bool(
-            self._task.wanted & {"speech", "ambient"}
-        )
-        self.outcome.tables["audio"] = rows
+        starts = np.arange(0.0, heard_s, AMBIENT_WINDOW_S).tolist()
+        rows = [row for row in self._shared.pool.map(summary, starts) if row["text"]]
+        self._notes["ambient"] += Counter({"stretches of sound left null": len(starts) - len(rows)})
+        if starts and not rows:
+            self.outcome.unanswered.add("ambient")
+        else:
+            self._credit_model("ambient", "ambient", "max_tokens")
         return rows
 
     def _look(self, served: Served, duration: float, audio: list[Row]) -> None:
@@ -170,34 +202,45 @@ class _Job:
         shots = prepared.shots if "shots" in wanted else self._task.known.get("shots", [])
         if "shots" in wanted:
             tables["shots"] = shots
-            self._credit("shots", prepared.detector, None)
+            weights = self._shared.detector_weights
+            self._credit("shots", prepared.detector, json.dumps({"weights": weights}) if weights else None)
         if "frames" not in wanted:
             return
-        describer = Describer(prepared, shots, audio, settings, lambda prompt: self._ask("frames", prompt))
+        describer = Describer(prepared, shots, audio, settings, functools.partial(self._ask, "frames"))
         adds_transitions = not any(shot.get("transition") for shot in shots)
-        self.outcome.notes += describer.run(self._shared.pool, transitions=adds_transitions)
+        events = describer.run(self._shared.pool, transitions=adds_transitions)
+        self._notes["frames"] += events
+        if not describer.frames:
+            # Without the layer, a later run with another model or more room can still make it.
+            self.outcome.unanswered |= wanted & {"frames", "entities"}
+            return
         made = {"frames": describer.frames} | ({"entities": describer.bank.rows()} if "entities" in wanted else {})
         tables |= made | ({"shots": shots} if adds_transitions else {})
         for layer in made:
-            self._credit(layer, self._shared.models["frames"].name, settings.record(*_DESCRIBING))
+            self._credit_model(layer, "frames", *_DESCRIBING)
 
-    def _ask(self, layer: str, prompt: Prompt) -> str:
+    def _ask(self, purpose: str, prompt: Prompt) -> str | None:
+        """None, which is counted, if the model has no answer. Any other failure is the whole video's."""
         self._check()
-        is_cached = self._caches[layer].get(prompt.digest)
-        reply = self._shared.models[layer].ask(prompt, self._caches[layer])
-        with self._lock:
-            self.outcome.usage.update(
-                {"cached": 1}
-                if is_cached
-                else {"calls": 1, "input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
-            )
-        return prompts.whole_sentences(reply.text) if reply.is_cut_short and not prompt.schema else reply.text
+        layer = _PURPOSES[purpose]
+        try:
+            return self._shared.models[layer].ask(prompt, self._caches[layer], account=self.accounts[purpose]).text
+        except NoAnswer as error:
+            with self._lock:
+                self._notes[purpose][f"replies that were {error.kind}"] += 1
+            return None
 
     def _check(self) -> None:
         if self._shared.stop.is_set():
             raise ModelError("The run was stopped.")
         # Pictures of a video that is taken down meanwhile go to no model.
         self._shared.library.serve(self._task.video, fetch=False)
+
+    def _credit_model(self, layer: str, purpose: str, *settings: str) -> None:
+        model = self._shared.models[_PURPOSES[purpose]]
+        used = model.settings(self.accounts[purpose])
+        notes = dict(sorted(self._notes[purpose].items()))
+        self._credit(layer, model.name, self._settings.record(*settings, **used, notes=notes))
 
     def _credit(self, layer: Any, made_by: str, settings: str | None) -> None:
         self._update(layers=[*self.outcome.video.layers, Provenance(layer=layer, made_by=made_by, settings=settings)])

@@ -1,5 +1,6 @@
 """The methods of ``Corpus`` that make, ask and search for questions."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,7 @@ class WithQuestions(Base):
         """How well the questions can be answered without the videos, as ``kairos leakage --json`` gives it.
 
         ``solver`` is one or several names or models. The options are ``sample``, ``seed``, ``benchmark``, ``stage``,
-        ``options_only``, ``rotations``, ``quoted``, ``concurrency`` and ``max_tokens``.
+        ``options_only``, ``rotations``, ``quoted``, ``concurrency``, ``max_tokens`` and ``effort``.
         """
         from kairos_datasets.bench.leakage import probe
 
@@ -40,18 +41,29 @@ class WithQuestions(Base):
         *,
         select: str | None = None,
         search: Mapping[str, Any] | None = None,
+        effort: str | None = None,
+        concurrency: int = 8,
         **options: Any,
     ) -> dict[str, Any]:
         """Score a model, or a file of ``predictions``, as ``kairos eval`` does. ``search`` has ``select``'s options."""
         from kairos_datasets.bench.evaluate import evaluate
+        from kairos_datasets.models import Model
         from kairos_datasets.search.searcher import Searcher
 
+        tested = Model.of(model, concurrency, effort) if model else None
         given = {key: options[key] for key in ("seed", "fetch") if key in options} | dict(search or {})
-        if (select or "").lower() in ("tstar", "guided") and not given.get("grounder"):
-            given["grounder"] = model
+        if tested and (select or "").lower() in ("tstar", "guided"):
+            grounder = given.get("grounder") or tested
+            its_effort = given.get("effort") or (effort if isinstance(grounder, str) else None)
+            given["grounder"] = tested.reused_for(grounder, its_effort)
         searcher = Searcher.parse(self._library, select or "uniform", **given)
-        found = evaluate(self._selection, self._library, model, select=searcher.select if select else None, **options)
-        return found | {"select": select}
+        choose = searcher.select if select else None
+        found = evaluate(self._selection, self._library, tested, select=choose, concurrency=concurrency, **options)
+        if searcher.grounder and searcher.grounder is not tested:
+            usage = Counter[str](found["usage"])
+            usage.update(searcher.account.usage)
+            found["usage"] = dict(usage)
+        return found | {"select": select, "search": searcher.record() if select else None}
 
     def leaderboard(self, runs: Sequence[CorpusName], **options: Any) -> dict[str, Any]:
         """Rank files of predictions on the questions that all of them answer."""

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from kairos_datasets.bench.blind import ask_blind
+from kairos_datasets.bench.blind import ask_blind, distinct_name
 from kairos_datasets.bench.questions import Benchmarks, Item, chosen_items, scorable, store
 from kairos_datasets.corpus.naming import CorpusName
 from kairos_datasets.corpus.selection import Selection
@@ -25,19 +25,21 @@ def audit(
     seed: int = 42,
     concurrency: int = 8,
     max_tokens: int = 2048,
+    effort: str | None = None,
 ) -> dict[str, Any]:
     committee = [models] if isinstance(models, str | Model) else list(models)
     if not 1 <= (threshold := len(committee) // 2 + 1 if threshold is None else threshold) <= len(committee):
         raise InvalidInput(f"The threshold must be from 1 to the number of models, {len(committee)}, not {threshold}.")
     check_writable(corpus)
-    waiting = [Model.of(member, concurrency) for member in committee]
+    waiting = [Model.of(member, concurrency, effort) for member in committee]
     items = scorable(everything := chosen_items(selection, benchmark, "all")[0])
-    verdicts, members, seats, errors = defaultdict(list), {}, Counter[str](), Counter[str]()
+    verdicts = defaultdict(list)
+    members: dict[str, dict[str, Any]] = {}
+    errors = Counter[str]()
     while waiting:
         # One at a time, so that local models need not fit in memory together.
         model = waiting.pop(0)
-        seats[model.name] += 1
-        name = model.name + (f" #{seats[model.name]}" if seats[model.name] > 1 else "")
+        name = distinct_name(model, members)
         outcomes, failures = ask_blind(model, items, f"{seed} {name}", max_tokens)
         errors.update(failures)
         for outcome in outcomes:
@@ -47,6 +49,7 @@ def audit(
             "unparsed": sum(outcome.letters[0] is None for outcome in outcomes) / len(outcomes),
             "failed": len(failures),
             "usage": dict(model.usage),
+            "settings": model.settings(),
         }
 
     def result(item: Item) -> bool | None:

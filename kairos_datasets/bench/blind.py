@@ -1,7 +1,8 @@
 """Putting questions to a model without their videos."""
 
+import itertools
 import random
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from kairos_datasets.bench import orders
@@ -16,6 +17,12 @@ class Outcome(NamedTuple):
     credit: float
     letters: Sequence[int | None] = ()
     """The place that each reply chose."""
+
+
+def distinct_name(model: Model, taken: Collection[str]) -> str:
+    """Models on two servers, or in two folders, may have one name."""
+    numbered = (f"{model.name} #{number}" for number in itertools.count(2))
+    return next(name for name in itertools.chain([model.name], numbered) if name not in taken)
 
 
 def ask_blind(

@@ -8,7 +8,7 @@ from pathlib import Path
 from kairos_datasets.bench.answering import Answering, Select
 from kairos_datasets.bench.predictions import check_output, read_predictions, write_rows
 from kairos_datasets.bench.questions import Benchmarks, Item, Stage, chosen_items, sample_of
-from kairos_datasets.bench.scoring import Figures, compare, mark, summarise
+from kairos_datasets.bench.scoring import Figures, Judge, compare, mark, summarise
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.media.frames.sampling import Request, Size
@@ -23,7 +23,7 @@ _FEWEST_OPEN_TOKENS = 256
 def evaluate(
     selection: Selection,
     library: Library,
-    model: str | Model | None = None,
+    model: Model | None = None,
     *,
     predictions: File | None = None,
     judge: str | Model | None = None,
@@ -38,6 +38,7 @@ def evaluate(
     fetch: bool = True,
     concurrency: int = 8,
     max_tokens: int = 2048,
+    judge_effort: str | None = None,
     output: File | None = None,
 ) -> Figures:
     if (model is None) == (predictions is None):
@@ -48,20 +49,23 @@ def evaluate(
         raise InvalidInput("There is nothing to select for 0 frames.")
     file, output = (Path(path).expanduser() if path else None for path in (predictions, output))
     check_output(output, file)
-    judge = Model.of(judge, concurrency) if judge else None
+    grader = _judge(judge, judge_effort, concurrency, model)
     items, left_out = _askable(selection, benchmark, stage, is_open=bool(judge))
     items = [items[place] for place in sample_of(items, sample, seed)]
-    run: Figures = {"stage": stage, "left_out": dict(left_out), "judge": judge and judge.name}
+    run: Figures = {"stage": stage, "left_out": dict(left_out), "judge": None, "sample": sample, "seed": seed}
     if file:
         found, run["unmatched_rows"] = read_predictions(file, items, is_open=bool(judge))
     elif model:
-        model, size = Model.of(model, concurrency), Request.parse(count=frames or DEFAULT_FRAMES, size=size).size
+        size = Request.parse(count=frames or DEFAULT_FRAMES, size=size).size
         if frames is None and (select or not model.takes_video):
             frames = DEFAULT_FRAMES
         max_tokens = max(max_tokens, _FEWEST_OPEN_TOKENS if judge else 1)
         found = Answering(library, model, frames, size, select, subtitles, bool(judge), max_tokens, fetch).run(items)
-        run |= {"model": model.name, "frames": frames, "subtitles": subtitles, "usage": dict(model.usage)}
-    marks = mark(items, found, judge)
+        run |= {"model": model.name, "frames": frames, "size": size, "subtitles": subtitles}
+        run |= {"usage": dict(model.usage), "settings": model.settings()}
+    marks = mark(items, found, grader)
+    if grader:
+        run |= grader.record()
     if output:
         write_rows(output, [each.row() for each in marks])
     return summarise(marks, is_open=bool(judge)) | run
@@ -75,18 +79,26 @@ def leaderboard(
     benchmark: Benchmarks = None,
     stage: Stage = "kept",
     concurrency: int = 8,
+    judge_effort: str | None = None,
 ) -> Figures:
     if len(paths := list(dict.fromkeys(Path(run).expanduser() for run in runs))) < 2:
         raise InvalidInput("Give two or more files of predictions, such as `kairos eval --output` writes.")
-    judge, stems = Model.of(judge, concurrency) if judge else None, Counter(path.stem for path in paths)
+    grader = _judge(judge, judge_effort, concurrency)
+    stems = Counter(path.stem for path in paths)
     items, left_out = _askable(selection, benchmark, stage, is_open=bool(judge))
     marks = {
         path.stem if stems[path.stem] == 1 else str(path): mark(
-            items, read_predictions(path, items, is_open=bool(judge))[0], judge
+            items, read_predictions(path, items, is_open=bool(judge))[0], grader
         )
         for path in paths
     }
-    return compare(marks, is_open=bool(judge)) | {"left_out": dict(left_out)}
+    return compare(marks, is_open=bool(judge)) | {"left_out": dict(left_out)} | (grader.record() if grader else {})
+
+
+def _judge(name: str | Model | None, effort: str | None, concurrency: int, tested: Model | None = None) -> Judge | None:
+    if not name:
+        return None
+    return Judge(tested.reused_for(name, effort) if tested else Model.of(name, concurrency, effort))
 
 
 def _askable(

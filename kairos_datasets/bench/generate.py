@@ -21,7 +21,7 @@ from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.transaction import check_writable
 from kairos_datasets.errors import InvalidInput, ModelError, unknown_choice
 from kairos_datasets.hashing import text_hash
-from kairos_datasets.models import Model
+from kairos_datasets.models import Model, NoAnswer, Reply
 from kairos_datasets.schema.records import TIER_LIMITS_S, Label, Provenance, Question, Span, VideoRecord
 from kairos_datasets.schema.taxonomy import find_domain
 
@@ -150,8 +150,11 @@ class _Run:
                 self._quotas.add(video.video_id, video.domain, evidence.tier)
                 yield _Job(video, question_id, evidence)
 
-    def accept(self, job: _Job, reply: str, maker: str) -> Question:
-        draft = read_draft(reply, job.evidence)
+    def accept(self, job: _Job, reply: Reply | NoAnswer, maker: str) -> Question:
+        if isinstance(reply, NoAnswer):
+            # The same evidence would most likely end the same way, so other evidence takes its place.
+            raise Unfit(f"reply was {reply.kind}")
+        draft = read_draft(reply.text, job.evidence)
         if (stem := (job.video.video_id, plain(draft.question))) in self._stems:
             raise Unfit("repeated question")
         options, place = self._balance.arrange(draft)
@@ -187,6 +190,7 @@ def generate(
     seed: int = 42,
     concurrency: int = 8,
     max_tokens: int = 2048,
+    effort: str | None = None,
     dry_run: bool = False,
 ) -> dict[str, Any]:
     names = list(dict.fromkeys(map(str.lower, [samplers] if isinstance(samplers, str) else samplers or SAMPLERS)))
@@ -195,7 +199,7 @@ def generate(
         raise InvalidInput("The benchmark's name must be 1 to 255 printable characters.")
     if not dry_run:
         check_writable(corpus)
-    model, wanted = Model.of(model, concurrency), _Quotas(count, per_video, quotas or {})
+    model, wanted = Model.of(model, concurrency, effort), _Quotas(count, per_video, quotas or {})
     run = _Run(selection, benchmark, wanted, names, seed)
     made, rejected, errors, calls = list[Question](), Counter[str](), Counter[str](), 0
     have = wanted.have.copy()
@@ -206,12 +210,12 @@ def generate(
         progress.listener.get()("Questions", len(made), run.wanted)
         replies = model.ask_all([prompt_for(job.evidence, max_tokens) for job in jobs], model.name)
         for job, reply in zip(jobs, list(replies), strict=True):
-            if isinstance(reply, ModelError):
+            if isinstance(reply, ModelError) and not isinstance(reply, NoAnswer):
                 # It keeps its place, so that a rerun asks for the same question.
                 errors[str(reply)] += 1
                 continue
             try:
-                made.append(run.accept(job, reply.text, model.name))
+                made.append(run.accept(job, reply, model.name))
                 have.update(["all", job.video.domain, job.evidence.tier])
             except Unfit as why:
                 rejected[str(why)] += 1
@@ -221,7 +225,8 @@ def generate(
             "No sampler finds evidence of the kind wanted in these videos. They need descriptions or captions; "
             "see `kairos annotate` and `kairos import`."
         )
-    settings = json.dumps({"prompt_version": PROMPT_VERSION, "seed": seed})
+    used = {} if dry_run else model.settings()
+    settings = json.dumps({"prompt_version": PROMPT_VERSION, "seed": seed, "max_tokens": max_tokens, **used})
     added = (
         store(corpus, new=made, made_by=Provenance(layer="qa", made_by=model.name, settings=settings)) if made else 0
     )
@@ -238,6 +243,7 @@ def generate(
         "failed": errors.total(),
         "errors": dict(errors.most_common(5)),
         "usage": dict(model.usage),
+        "settings": used,
     }
 
 

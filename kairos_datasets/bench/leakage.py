@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from kairos_datasets.bench import solvers
 from kairos_datasets.bench.answers import LETTERS
-from kairos_datasets.bench.blind import Outcome, ask_blind
+from kairos_datasets.bench.blind import Outcome, ask_blind, distinct_name
 from kairos_datasets.bench.intervals import accuracy_interval
 from kairos_datasets.bench.questions import Benchmarks, Stage, by_axis, chosen_items, sample_of, scorable
 from kairos_datasets.corpus.selection import Selection
@@ -48,9 +48,10 @@ def probe(
     quoted: bool = False,
     concurrency: int = 8,
     max_tokens: int = 2048,
+    effort: str | None = None,
 ) -> Figures:
     named = [solver] if isinstance(solver, str | Model) else list(solver or solvers.SOLVERS)
-    chosen = [Model(name, concurrency=concurrency) if isinstance(name, str) and ":" in name else name for name in named]
+    chosen = [Model.of(one, concurrency, effort) if isinstance(one, Model) or ":" in one else one for one in named]
     for name in chosen:
         if isinstance(name, str) and name not in solvers.SOLVERS:
             raise unknown_choice("solver", name, [*solvers.SOLVERS, "a model such as openai:MODEL"])
@@ -59,14 +60,13 @@ def probe(
     everything, left_out = chosen_items(selection, benchmark, stage)
     sets = [list(members) for _, members in itertools.groupby(scorable(everything), lambda item: item.benchmark)]
     samples = [sample_of(items, sample, seed) for items in sets]
-    results = {}
+    results: dict[str, Figures] = {}
     for one in track(chosen, "Solvers"):
         if isinstance(one, Model):
             asked = [items[place] for items, places in zip(sets, samples, strict=True) for place in places]
             outcomes, errors = ask_blind(one, asked, seed, max_tokens, options_only=options_only, rotations=rotations)
-            results[one.name] = (
-                _result(outcomes) | _of_replies(outcomes, errors, rotations) | {"usage": dict(one.usage)}
-            )
+            calls = {"usage": dict(one.usage), "settings": one.settings()}
+            results[distinct_name(one, results)] = _result(outcomes) | _of_replies(outcomes, errors, rotations) | calls
             continue
         outcomes = []
         for items, places in zip(sets, samples, strict=True):

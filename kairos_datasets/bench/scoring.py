@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +14,29 @@ from kairos_datasets.bench.answers import parse_answer
 from kairos_datasets.bench.intervals import accuracy_interval, difference_interval
 from kairos_datasets.bench.questions import Item, Key, by_axis
 from kairos_datasets.errors import InvalidInput, ModelError
-from kairos_datasets.models import Model, Prompt
-from kairos_datasets.models.structured import without_thinking
+from kairos_datasets.models import Account, Model, Prompt
+from kairos_datasets.models.thinking import without_thinking
 
 Figures = dict[str, Any]
 STATUSES = ("answered", "unavailable", "failed", "missing", "withheld")
 _LOWEST_RIGHT_SCORE = 2
 _JUDGE_TRIES = 3
 _JUDGE_TOKENS = 2048
+
+
+@dataclass(frozen=True)
+class Judge:
+    """A model that grades. Its calls are counted apart, as it may also be the one under test."""
+
+    model: Model
+    account: Account = field(default_factory=Account)
+
+    def record(self) -> Figures:
+        return {
+            "judge": self.model.name,
+            "judge_usage": dict(self.account.usage),
+            "judge_settings": self.model.settings(self.account),
+        }
 
 
 class Mark(NamedTuple):
@@ -38,7 +54,7 @@ class Mark(NamedTuple):
         return names | {"prediction": text, "status": status, "reason": reason} | outcome
 
 
-def mark(items: Sequence[Item], predictions: Mapping[Key, Prediction], judge: Model | None) -> list[Mark]:
+def mark(items: Sequence[Item], predictions: Mapping[Key, Prediction], judge: Judge | None) -> list[Mark]:
     marks = []
     for item in items:
         prediction = predictions.get(item.key, Prediction(None, "missing"))
@@ -52,7 +68,7 @@ def mark(items: Sequence[Item], predictions: Mapping[Key, Prediction], judge: Mo
     return _judged(marks, judge) if judge else marks
 
 
-def _judged(marks: list[Mark], judge: Model) -> list[Mark]:
+def _judged(marks: list[Mark], judge: Judge) -> list[Mark]:
     replies = {
         n: without_thinking(m.prediction.text or "") for n, m in enumerate(marks) if m.prediction.status == "answered"
     }
@@ -60,7 +76,8 @@ def _judged(marks: list[Mark], judge: Model) -> list[Mark]:
     for attempt in range(_JUDGE_TRIES):
         due = [number for number in replies if number not in scores and number not in errors]
         prompts = [_judge_prompt(marks[number].item, replies[number], attempt) for number in due]
-        for number, reply in zip(due, list(judge.ask_all(prompts, "Judging")), strict=True):
+        grades = list(judge.model.ask_all(prompts, "Judging", account=judge.account))
+        for number, reply in zip(due, grades, strict=True):
             if isinstance(reply, ModelError):
                 errors[number] = str(reply)
             elif (score := _score(reply.text)) is not None:
@@ -91,7 +108,7 @@ def _judge_prompt(item: Item, candidate: str, attempt: int) -> Prompt:
 
 
 def _score(reply: str) -> int | None:
-    text = re.sub(r"[*_`\"{}]", "", without_thinking(reply))
+    text = re.sub(r"[*_`\"{}]", "", reply)
     found = re.findall(
         r"(?i)(?:^|(?:score|grade)(?: is)? ?[:=]?\s*)([0-3])(?![.,]?\d| ?(?:-|to|or|/(?! ?3)) ?\d)", text
     )
@@ -104,6 +121,9 @@ def summarise(marks: Sequence[Mark], *, is_open: bool) -> Figures:
         "coverage": {status: counts[status] for status in STATUSES},
         "reasons": dict(Counter(filter(None, (m.prediction.reason for m in marks))).most_common(5)),
     }
+    # Questions on which a model runs out of room tend to be the hard ones, so leaving them out flatters it.
+    asked = len(scored) + counts["failed"]
+    figures["accuracy_with_failed"] = sum(bool(m.correct) for m in scored) / asked if asked else None
     if is_open:
         figures["mean_score"] = float(np.mean([m.score or 0 for m in scored])) if scored else None
     else:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from kairos_datasets.cli.app import Result, Selected, command
-from kairos_datasets.cli.options import Concurrency, DryRun, Ray, Shard
+from kairos_datasets.cli.options import Concurrency, DryRun, Effort, Ray, Shard
 from kairos_datasets.cli.printing import counted, say, say_usage
 from kairos_datasets.errors import InvalidInput
 
@@ -36,7 +36,10 @@ def annotate(
     ] = False,
     skip_unchanged: Annotated[bool, typer.Option(help="Make no call for a second in which nothing changes.")] = True,
     long_side: Annotated[int, typer.Option(min=16, help="Of the pictures that the model sees, at most.")] = 1024,
-    max_tokens: Annotated[int, typer.Option(min=1, help="For a reference; other replies get a quarter.")] = 1024,
+    max_tokens: Annotated[
+        int, typer.Option(min=1, help="A reference starts with this room, and other replies with a quarter.")
+    ] = 1024,
+    effort: Effort = None,
     context_shots: Annotated[int, typer.Option(min=0, help="Earlier shots that a reference is told of.")] = 20,
     concurrency: Concurrency = 8,
     dry_run: DryRun = False,
@@ -49,7 +52,7 @@ def annotate(
     options: dict[str, Any] = {
         **{"model": model, "speech_model": speech_model, "ambient_model": ambient_model, "detector": detector},
         **{"language": language, "subtitles": subtitles or (), "classify": classify, "skip_unchanged": skip_unchanged},
-        **{"long_side": long_side, "max_tokens": max_tokens, "context_shots": context_shots},
+        **{"long_side": long_side, "max_tokens": max_tokens, "effort": effort, "context_shots": context_shots},
         **{"concurrency": concurrency, "dry_run": dry_run, "shard": shard, "ray": ray},
     }
     if inputs:

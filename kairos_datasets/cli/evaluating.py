@@ -10,6 +10,7 @@ from kairos_datasets.cli.app import Result, Selected, command
 from kairos_datasets.cli.options import (
     Benchmark,
     Concurrency,
+    Effort,
     FetchFlag,
     MaxTokens,
     Output,
@@ -18,12 +19,23 @@ from kairos_datasets.cli.options import (
     StageOption,
     parse_size,
 )
-from kairos_datasets.cli.printing import counted, number, percent, say, say_left_out, say_usage, table
+from kairos_datasets.cli.printing import (
+    counted,
+    heading,
+    number,
+    percent,
+    say,
+    say_left_out,
+    say_settings,
+    say_usage,
+    table,
+)
 from kairos_datasets.cli.searching import METHODS, DetectorOption, Embedder, Grounder, Objects
 
 Judge = Annotated[
     str | None, typer.Option(metavar="NAME", help="Ask without options, and have this model grade from 0 to 3.")
 ]
+JudgeEffort = Annotated[str | None, typer.Option(metavar="LEVEL", help="How hard the judge thinks.")]
 _AXES = {
     "benchmarks": "Benchmark",
     "tiers": "Tier",
@@ -65,6 +77,8 @@ def evaluate(
     output: Output = None,
     concurrency: Concurrency = 8,
     max_tokens: MaxTokens = 2048,
+    effort: Effort = None,
+    judge_effort: JudgeEffort = None,
     fetch: FetchFlag = True,
 ) -> Result:
     """Score a model, or a file of predictions, on the questions. It can be resumed."""
@@ -84,6 +98,8 @@ def evaluate(
         output=output,
         concurrency=concurrency,
         max_tokens=max_tokens,
+        effort=effort,
+        judge_effort=judge_effort,
         fetch=fetch,
     )
     coverage = found["coverage"]
@@ -99,9 +115,12 @@ def leaderboard(
     benchmark: Benchmark = None,
     stage: StageOption = "kept",
     concurrency: Concurrency = 8,
+    judge_effort: JudgeEffort = None,
 ) -> Result:
     """Rank runs on the questions that all of them answered."""
-    found = selected.open().leaderboard(runs, judge=judge, benchmark=benchmark, stage=stage, concurrency=concurrency)
+    found = selected.open().leaderboard(
+        runs, judge=judge, benchmark=benchmark, stage=stage, concurrency=concurrency, judge_effort=judge_effort
+    )
 
     def behind_best(row: Mapping[str, Any]) -> list[str]:
         if not (pair := row["against"].get(found["runs"][0]["run"])):
@@ -134,6 +153,8 @@ def _show(found: Mapping[str, Any], output: Path | None) -> None:
         say("Accuracy {} ({}; {beside}), on {share}".format(*_accuracy(found), beside=beside, share=share), "bold")
     else:
         say(f"No accuracy: {share} could be scored", "bold")
+    if found["answered"] and found["coverage"]["failed"]:
+        say(f"With the failed questions counted as wrong: {percent(found['accuracy_with_failed'])}", "bold")
     for status, why in _NOT_SCORED.items():
         if count := found["coverage"][status]:
             say(f"Not scored: {count:,} {why}")
@@ -151,5 +172,10 @@ def _show(found: Mapping[str, Any], output: Path | None) -> None:
     if "usage" in found:
         say()
         say_usage(found["usage"])
+        say_settings(found["settings"])
+    if found["judge"]:
+        heading(f"The judge, {found['judge']}")
+        say_usage(found["judge_usage"])
+        say_settings(found["judge_settings"])
     if output:
         say(f"Wrote {output}")

@@ -10,8 +10,18 @@ from typing import Annotated, Any
 import typer
 
 from kairos_datasets.cli.app import Result, Selected, command
-from kairos_datasets.cli.options import Benchmark, Concurrency, MaxTokens, StageOption
-from kairos_datasets.cli.printing import counted, heading, number, percent, say, say_left_out, say_usage, table
+from kairos_datasets.cli.options import Benchmark, Concurrency, Effort, MaxTokens, StageOption
+from kairos_datasets.cli.printing import (
+    counted,
+    heading,
+    number,
+    percent,
+    say,
+    say_left_out,
+    say_settings,
+    say_usage,
+    table,
+)
 from kairos_datasets.cli.stats_text import show_stats
 
 Report = Annotated[
@@ -67,6 +77,7 @@ def leakage(
     ] = None,
     concurrency: Concurrency = 8,
     max_tokens: MaxTokens = 2048,
+    effort: Effort = None,
     report: Report = None,
     charts: Charts = None,
 ) -> Result:
@@ -83,6 +94,7 @@ def leakage(
         quoted=quoted,
         concurrency=concurrency,
         max_tokens=max_tokens,
+        effort=effort,
     )
     if export:
         lines = (row | {"solver": name} for name, result in found["solvers"].items() for row in result["leaking"])
@@ -174,6 +186,7 @@ def _show_leakage(found: Mapping[str, Any], full: bool) -> None:
             if found["rotations"]:
                 say(f"Right in all rotations: {percent(result['right_in_all_rotations'])}")
             say_usage(usage)
+            say_settings(result["settings"])
             if result["failed"]:
                 say(
                     f"{counted(result['failed'], 'question')} failed and are not scored; run it again to retry them.",

@@ -9,7 +9,13 @@ import typer
 from kairos_datasets.errors import InvalidInput
 
 Concurrency = Annotated[int, typer.Option(min=1, help="The most model calls at a time.")]
-MaxTokens = Annotated[int, typer.Option(min=1, help="For each reply, a model's thinking included.")]
+MaxTokens = Annotated[
+    int, typer.Option(min=1, help="The room that a reply starts with. One that is cut short gets more.")
+]
+Effort = Annotated[
+    str | None,
+    typer.Option(metavar="LEVEL", help="How hard models think: none, minimal, low, medium, high, xhigh or max."),
+]
 Benchmark = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this one; repeat it for several.")]
 StageOption = Annotated[
     str, typer.Option(metavar="NAME", help="kept (all that failed no audit or review), audited, verified or all.")

@@ -68,6 +68,15 @@ def say_usage(usage: Mapping[str, int]) -> None:
     say(text.format_map(usage))
 
 
+def say_settings(used: Mapping[str, Any]) -> None:
+    """Nothing if no answer came."""
+    if used.get("largest_max_tokens"):
+        temperature, effort = (
+            "the model's own" if used[name] is None else used[name] for name in ("temperature", "effort")
+        )
+        say(f"Temperature: {temperature}. Effort: {effort}. Room: up to {used['largest_max_tokens']:,} tokens.")
+
+
 def say_left_out(counts: Mapping[str, int]) -> None:
     if counts:
         say("Left out: " + ", ".join(f"{count:,} {why}" for why, count in counts.items()))

@@ -7,8 +7,8 @@ import typer
 
 from kairos_datasets.cli.app import Result, Selected, command, pairs
 from kairos_datasets.cli.inspecting import Launch, Port, announcer
-from kairos_datasets.cli.options import Benchmark, Concurrency, DryRun, MaxTokens, StageOption, split_commas
-from kairos_datasets.cli.printing import counted, number, percent, say, say_usage, table
+from kairos_datasets.cli.options import Benchmark, Concurrency, DryRun, Effort, MaxTokens, StageOption, split_commas
+from kairos_datasets.cli.printing import counted, number, percent, say, say_settings, say_usage, table
 from kairos_datasets.errors import InvalidInput
 
 
@@ -26,6 +26,7 @@ def generate(
     seed: int = 42,
     concurrency: Concurrency = 8,
     max_tokens: MaxTokens = 2048,
+    effort: Effort = None,
     dry_run: DryRun = False,
 ) -> Result:
     """Have a model write four-option questions from the annotations. A rerun adds only what is lacking."""
@@ -42,6 +43,7 @@ def generate(
         seed=seed,
         concurrency=concurrency,
         max_tokens=max_tokens,
+        effort=effort,
         dry_run=dry_run,
     )
 
@@ -67,6 +69,7 @@ def generate(
                 say(f"{title}: " + ", ".join(f"{name} {amount:,}" for name, amount in found[key].items()))
         if not dry_run:
             say_usage(found["usage"])
+            say_settings(found["settings"])
 
     is_fruitless = not dry_run and found["calls"] and not found["generated"] + found["existing"]
     return Result(found, show, exit_code=int(bool(found["failed"] or is_fruitless)))
@@ -83,10 +86,17 @@ def audit(
     seed: int = 42,
     concurrency: Concurrency = 8,
     max_tokens: MaxTokens = 2048,
+    effort: Effort = None,
 ) -> Result:
     """Flag the questions that models answer without the video. None is deleted."""
     found = selected.open().audit_questions(
-        model, threshold=threshold, benchmark=benchmark, seed=seed, concurrency=concurrency, max_tokens=max_tokens
+        model,
+        threshold=threshold,
+        benchmark=benchmark,
+        seed=seed,
+        concurrency=concurrency,
+        max_tokens=max_tokens,
+        effort=effort,
     )
     return Result(found, lambda: _show_audit(found), exit_code=int(bool(found["errors"])))
 

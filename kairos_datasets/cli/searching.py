@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from kairos_datasets.cli.app import Result, Selected, command
-from kairos_datasets.cli.options import Benchmark, FetchFlag, Output, Sample, StageOption
-from kairos_datasets.cli.printing import counted, number, percent, say, say_left_out, table
+from kairos_datasets.cli.options import Benchmark, Effort, FetchFlag, Output, Sample, StageOption
+from kairos_datasets.cli.printing import counted, number, percent, say, say_left_out, say_settings, say_usage, table
 from kairos_datasets.errors import InvalidInput
 
 
@@ -55,6 +55,7 @@ def search(
     plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Draw each question's search.")] = None,
     embedder: Embedder = None,
     grounder: Grounder = None,
+    effort: Effort = None,
     objects: Objects = None,
     cues: _Cues = None,
     detector: DetectorOption = None,
@@ -77,6 +78,7 @@ def search(
         **{"tolerance": tolerance, "whole_seconds": whole_seconds, "visual": visual, "output": output, "plots": plots},
         **{"embedder": embedder, "grounder": grounder, "objects": objects, "cues": cues, "detector": detector},
         **{"grid": grid, "budget": budget, "threshold": threshold, "cache": cache, "fetch": fetch},
+        effort=effort,
     )
     return Result(found, lambda: _show(found), exit_code=int(not found["searched"]))
 
@@ -119,3 +121,6 @@ def _show(found: Mapping[str, Any]) -> None:
             f"A question took {cost['frames_decoded']:,.1f} frames, {cost['detector_calls']:,.1f} detector calls, "
             f"about {cost['flops'] / 1e9:,.0f} GFLOPs and {cost['time_s']:.3f} s"
         )
+    if "grounder" in (found["search"] or {}):
+        say_usage(found["search"]["grounder_usage"])
+        say_settings(found["search"]["grounder_settings"])

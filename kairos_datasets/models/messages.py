@@ -13,10 +13,9 @@ import numpy as np
 import numpy.typing as npt
 import orjson
 
-from kairos_datasets.errors import ModelError
-
 TRIES = 7
 TIMEOUT_S = 600
+_SLOWEST_TOKENS_A_SECOND = 10
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,6 +53,7 @@ Part = str | Image | Audio | Video
 class Prompt:
     parts: Sequence[Part]
     max_tokens: int = 1024
+    """The room to begin with. A reply that needs more is asked for again."""
     temperature: float = 0
     """Left out where the model does not take one."""
     schema: Mapping[str, Any] | None = None
@@ -72,12 +72,18 @@ class Prompt:
         settings = [parts, self.max_tokens, float(self.temperature), self.schema, self.attempt]
         return hashlib.sha256(orjson.dumps(settings)).hexdigest()
 
+    @property
+    def timeout_s(self) -> float:
+        return max(TIMEOUT_S, self.max_tokens / _SLOWEST_TOKENS_A_SECOND)
 
-class Refusal(ModelError):
-    """The model is there, but will not answer this prompt."""
+    @property
+    def text(self) -> str:
+        """The parts that are text."""
+        return "\n".join(part for part in self.parts if isinstance(part, str))
 
-    def __init__(self, why: object) -> None:
-        super().__init__(f"it gave no answer ({why})")
+    @property
+    def media(self) -> list[Image | Audio | Video]:
+        return [part for part in self.parts if not isinstance(part, str)]
 
 
 class Reply(NamedTuple):
@@ -85,8 +91,14 @@ class Reply(NamedTuple):
     input_tokens: int = 0
     output_tokens: int = 0
     is_cut_short: bool = False
+    """Never true of a reply that ``Model`` gives."""
+    settings: dict[str, Any] | None = None
+    """The ``max_tokens``, ``temperature``, ``effort`` and ``schema`` that were really used."""
 
 
 class Backend(Protocol):
+    may_think: bool
+    """False only if the model is known to answer at once."""
+
     def complete(self, prompt: Prompt) -> Reply:
         """Called from several threads. Retries what is worth retrying, and raises ``ModelError`` otherwise."""

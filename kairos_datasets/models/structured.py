@@ -16,14 +16,10 @@ def section(title: str, lines: Iterable[str]) -> str:
     return f"{title}:\n{listed}\n" if listed else ""
 
 
-def without_thinking(reply: str) -> str:
-    return reply.rpartition("</think>")[2].strip()
-
-
 def first_object(reply: str) -> dict[str, Any]:
     """The first JSON object, whatever fence or talk surrounds it. Empty if there is none."""
     try:
-        found: dict[str, Any] = json.JSONDecoder().raw_decode(text := without_thinking(reply), text.index("{"))[0]
+        found: dict[str, Any] = json.JSONDecoder().raw_decode(reply, reply.index("{"))[0]
         json.dumps(found, ensure_ascii=False).encode()  # Half a surrogate pair could not be stored.
     except ValueError, RecursionError:
         return {}

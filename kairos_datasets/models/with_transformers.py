@@ -15,6 +15,7 @@ import simplejpeg
 
 from kairos_datasets.errors import ModelError, import_extra
 from kairos_datasets.models.messages import Image, Part, Prompt, Reply
+from kairos_datasets.models.thinking import mentions_thinking, template_variables, without_thinking
 
 torch = import_extra("torch", "transformers")
 transformers = import_extra("transformers", "transformers")
@@ -27,7 +28,7 @@ _GATHERING_S = 0.02
 
 
 class Client:
-    def __init__(self, model: str, url: None) -> None:
+    def __init__(self, model: str, url: None, effort: str | None) -> None:
         try:
             config = transformers.AutoConfig.from_pretrained(model)
             self._is_text = type(config) not in transformers.MODEL_FOR_MULTIMODAL_LM_MAPPING
@@ -43,11 +44,15 @@ class Client:
         self._tokenizer = getattr(self._processor, "tokenizer", self._processor)
         self._tokenizer.padding_side = "left"
         self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
+        template = str(self._processor.chat_template or "")
+        self.may_think = mentions_thinking(template)
+        self._variables = {name: value for name, value in template_variables(effort).items() if name in template}
+        self._effort = _effort_used(self._variables)
         self._waiting: list[tuple[Prompt, Future[Reply]]] = []
         self._running = threading.Lock()
 
     def complete(self, prompt: Prompt) -> Reply:
-        if self._is_text and not all(isinstance(part, str) for part in prompt.parts):
+        if self._is_text and prompt.media:
             raise ModelError("it takes only text", is_fatal=True)
         self._waiting.append((prompt, reply := Future[Reply]()))
         with self._running:
@@ -72,8 +77,7 @@ class Client:
 
     def _generate(self, prompts: list[Prompt]) -> list[Reply]:
         chats: list[Any] = [
-            [{"role": "user", "content": "\n".join(map(str, p.parts)) if self._is_text else list(map(_part, p.parts))}]
-            for p in prompts
+            [{"role": "user", "content": p.text if self._is_text else list(map(_part, p.parts))}] for p in prompts
         ]
         padding: dict[str, Any] = {"padding": True} if self._is_text else {"processor_kwargs": {"padding": True}}
         tile = getattr(getattr(self._processor, "image_processor", None), "max_image_size", None)
@@ -82,7 +86,13 @@ class Client:
             # SmolVLM would enlarge even a picture that fits one tile, and cut it into seventeen.
             padding["processor_kwargs"]["do_image_splitting"] = False
         inputs = self._processor.apply_chat_template(
-            chats, add_generation_prompt=True, tokenize=True, return_dict=True, return_tensors="pt", **padding
+            chats,
+            add_generation_prompt=True,
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+            **padding,
+            **self._variables,
         ).to(self._model.device)
         first, pad = prompts[0], self._tokenizer.pad_token_id
         sampling = {"do_sample": True, "temperature": first.temperature} if first.temperature else {"do_sample": False}
@@ -92,11 +102,27 @@ class Client:
         )
         ends = {pad, *self._ends}
         replies = []
-        for new, mask in zip(tokens[:, inputs["input_ids"].shape[1] :].tolist(), inputs["attention_mask"], strict=True):
+        written = tokens[:, inputs["input_ids"].shape[1] :].tolist()
+        for prompt, new, mask in zip(prompts, written, inputs["attention_mask"], strict=True):
             count = next((place for place, token in enumerate(new) if token in ends), len(new))
-            text = self._tokenizer.decode(new[:count], skip_special_tokens=True)
-            replies.append(Reply(text, int(mask.sum()), count, count == first.max_tokens))
+            # A schema holds from the first token on, which leaves no place for thoughts.
+            effort = "none" if prompt.schema and self.may_think else self._effort
+            settings = {"temperature": prompt.temperature, "effort": effort}
+            replies.append(
+                Reply(self._answer(new[:count]), int(mask.sum()), count, count == first.max_tokens, settings)
+            )
         return replies
+
+    def _answer(self, tokens: list[int]) -> str:
+        """The marks around thoughts may be special tokens, so those are dropped only after the thoughts."""
+        text = without_thinking(self._tokenizer.decode(tokens))
+        for token in set(tokens) & self._special_tokens:
+            text = text.replace(self._tokenizer.decode([token]), "")
+        return text
+
+    @functools.cached_property
+    def _special_tokens(self) -> set[int]:
+        return {number for number, token in self._tokenizer.added_tokens_decoder.items() if token.special}
 
     @property
     def _ends(self) -> list[int]:
@@ -131,8 +157,17 @@ class Client:
         return guide
 
 
+def _effort_used(variables: dict[str, str | bool]) -> str | None:
+    """Many templates have only a switch, and some nothing at all."""
+    if "reasoning_effort" in variables:
+        return str(variables["reasoning_effort"])
+    if "enable_thinking" in variables:
+        return "on" if variables["enable_thinking"] else "none"
+    return None
+
+
 def _settings(prompt: Prompt) -> object:
-    return prompt.max_tokens, prompt.temperature, [type(part) for part in prompt.parts if not isinstance(part, str)]
+    return prompt.max_tokens, prompt.temperature, list(map(type, prompt.media))
 
 
 def _part(part: Part) -> dict[str, Any]:

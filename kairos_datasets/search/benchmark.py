@@ -66,14 +66,15 @@ def search_questions(
     groups = by_video(items)
     videos = {video.video_id: video for video in selection.narrow(video_ids=groups).records()}
     outcomes: Outcomes
+    record = None
     if file:
         outcomes, unmatched = rows_by_question(file, _FIELDS, items, _read_row)
         _check_times(file, items, outcomes, videos)
     else:
-        outcomes, unmatched = (
-            dict(_search(Searcher.parse(library, method or "", **options), videos, groups, k, plots)),
-            0,
-        )
+        searcher = Searcher.parse(library, method or "", **options)
+        outcomes = dict(_search(searcher, videos, groups, k, plots))
+        unmatched = 0
+        record = searcher.record()
     rows, reasons = {}, Counter[str]()
     for item in items:
         row = {name: getattr(item, name) for name in ("benchmark", "question_id", "video_id")}
@@ -100,7 +101,7 @@ def search_questions(
     run = {"method": method, "k": k if method else None, "left_out": dict(left_out), "unmatched_rows": unmatched}
     summary = _summary(items, rows)
     summary["temporal"] |= {"threshold_s": tolerance, "whole_seconds": whole_seconds}
-    return run | summary | {"reasons": dict(reasons.most_common(5))}
+    return run | summary | {"reasons": dict(reasons.most_common(5)), "search": record}
 
 
 def _search(

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.errors import ModelError, import_extra
 from kairos_datasets.media.frames.sampling import Pixels
+from kairos_datasets.models.weights import weights_id
 
 DEFAULT_DETECTOR = "google/owlvit-base-patch32"
 
@@ -24,6 +25,10 @@ class Detector:
         self.name = name
         self.flops_a_call = 0
         """Known after the first call."""
+
+    @functools.cached_property
+    def weights(self) -> str:
+        return weights_id(self.name)
 
     @functools.cached_property
     def _loaded(self) -> tuple[Any, Any, Any]:

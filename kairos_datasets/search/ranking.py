@@ -30,14 +30,14 @@ _TIME_WORDS = {
 
 class Embedder:
     def __init__(self, name: str) -> None:
-        self._name = name
+        self.name = name
 
     @functools.cached_property
     def _model(self) -> Any:
         try:
-            return import_extra("sentence_transformers", "search").SentenceTransformer(self._name)
+            return import_extra("sentence_transformers", "search").SentenceTransformer(self.name)
         except (OSError, ValueError) as error:
-            raise ModelError(f"The embedding model {self._name} cannot be loaded: {error}", is_fatal=True) from None
+            raise ModelError(f"The embedding model {self.name} cannot be loaded: {error}", is_fatal=True) from None
 
     def __call__(self, texts: Sequence[str], *, are_queries: bool) -> Floats:
         encode = self._model.encode_query if are_queries else self._model.encode_document

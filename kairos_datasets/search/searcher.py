@@ -5,7 +5,7 @@ import hashlib
 import math
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple, Self, TypedDict, Unpack, get_args
 
 import numpy as np
@@ -25,8 +25,9 @@ from kairos_datasets.media.frames.of_videos import open_video
 from kairos_datasets.media.frames.reading import Reader
 from kairos_datasets.media.frames.sampling import Request
 from kairos_datasets.media.library import Library
-from kairos_datasets.models import Image, Model, Prompt
+from kairos_datasets.models import Account, Image, Model, Prompt
 from kairos_datasets.models.structured import TEXT, first_object, object_schema
+from kairos_datasets.models.weights import public_name, weights_id
 from kairos_datasets.schema.records import VideoRecord
 from kairos_datasets.search.detector import DEFAULT_DETECTOR, Detector
 from kairos_datasets.search.found import Found, Round, best_moments
@@ -48,6 +49,8 @@ class SearchOptions(TypedDict, total=False):
     cues: Names
     grounder: str | Model | None
     """A vision-language model that names the objects and cues."""
+    effort: str | None
+    """How hard the grounder thinks."""
     detector: str
     embedder: str | None
     grid: int
@@ -81,6 +84,8 @@ class Searcher:
     detector: Detector
     embedder: Embedder | None
     grounder: Model | None
+    account: Account = field(default_factory=Account)
+    """The grounder's calls."""
 
     @classmethod
     def parse(cls, library: Library, method: str, **options: Unpack[SearchOptions]) -> Self:
@@ -89,7 +94,7 @@ class Searcher:
         given: Any = {name: value for name, value in options.items() if value is not None}
         useless = {"embedder"} if method in ("uniform", "tstar") else set()
         if method in ("uniform", "annotations"):
-            useless |= {"objects", "cues", "grounder", "detector", "grid", "budget", "threshold"}
+            useless |= {"objects", "cues", "grounder", "effort", "detector", "grid", "budget", "threshold"}
         for name in useless & given.keys():
             raise InvalidInput(f"{name} does not apply to the method {method}.")
         tstar = TStar(**{name: given[name] for name in ("grid", "budget", "threshold") if name in given})
@@ -97,8 +102,24 @@ class Searcher:
         if not (0 < tstar.budget <= 1 and 0 < tstar.threshold <= 1):
             raise InvalidInput("The budget and the threshold must each be above 0 and at most 1.")
         embedder = Embedder(given["embedder"]) if "embedder" in given else None
-        grounder = Model.of(given["grounder"]) if "grounder" in given else None
+        grounder = Model.of(given["grounder"], effort=given.get("effort")) if "grounder" in given else None
         return cls(library, method, given, tstar, Detector(given.get("detector", DEFAULT_DETECTOR)), embedder, grounder)
+
+    def record(self) -> dict[str, Any]:
+        """The models and settings that it searches with."""
+        record: dict[str, Any] = {}
+        if self.embedder:
+            record["embedder"] = public_name(self.embedder.name)
+            record["embedder_weights"] = weights_id(self.embedder.name)
+        if self.method in ("tstar", "guided"):
+            record |= asdict(self.tstar)
+            record["detector"] = public_name(self.detector.name)
+            record["detector_weights"] = self.detector.weights
+        if self.grounder:
+            record["grounder"] = self.grounder.name
+            record["grounder_usage"] = dict(self.account.usage)
+            record["grounder_settings"] = self.grounder.settings(self.account)
+        return record
 
     def select(self, video: VideoRecord, items: Sequence[Item], count: int) -> list[Sequence[float] | ModelError]:
         found = self.run(video, list(map(Query.of, items)), count)
@@ -161,7 +182,7 @@ class Searcher:
             seed,
             prior if prior is None else prior.tolist(),
         ]
-        setting = [_VERSION, fingerprint(served.path), served.offset_s, length_s, self.detector.name, self.tstar]
+        setting = [_VERSION, fingerprint(served.path), served.offset_s, length_s, self.detector.weights, self.tstar]
         setting += [self.options.get("cache", False), self.grounder and self.grounder.identity]
         digest = hashlib.sha256(orjson.dumps([setting, asked])).hexdigest()
         path = self.library.slot(video.source).derived / f"search-{digest[:24]}.json"
@@ -208,7 +229,8 @@ class Searcher:
             "Use plain nouns of one to three words."
         )
         parts: list[Image | str] = [*(Image(jpeg) for _, jpeg in compressed(reader, times)), text]
-        named = first_object(self.grounder.ask(Prompt(parts, 1024, schema=_GROUNDING_SCHEMA)).text)
+        reply = self.grounder.ask(Prompt(parts, 1024, schema=_GROUNDING_SCHEMA), account=self.account)
+        named = first_object(reply.text)
         targets, cues = (_names(named.get(key))[:_MOST_NAMES] for key in ("targets", "cues"))
         if not targets:
             raise ModelError(f"{self.grounder.name} named no object to look for")
