@@ -447,6 +447,15 @@ def test_an_address_without_a_ray_cluster_is_refused(sample, kairos):
         assert "refused" in kairos("fetch", "--corpus", sample, "--ray", address, code=1)
 
 
+def test_speech_heard_with_other_weights_is_not_resumed(chat, model):
+    chat.answer = lambda request: complaint("no")
+    coloured("mute.mp4", 1)
+    for weights in ("first", "first", "second"):
+        write("whisper/model.safetensors", weights)
+        assert annotate_videos("mute.mp4", model=model, speech_model="whisper").failed
+    assert len(list(working_folders()[0].glob("speech-*"))) == 2
+
+
 def spoken(text, voice="en"):
     pytest.importorskip("silero_vad")
     if not shutil.which("espeak-ng"):

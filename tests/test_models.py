@@ -179,7 +179,10 @@ def test_a_real_model_that_rambles_gets_four_times_the_room_and_no_more(download
 
 def test_a_real_model_says_the_same_alone_in_a_batch_and_from_a_server(downloaded, monkeypatch):
     folder = downloaded(SMOL)
-    prompts = [Prompt(text, 12) for text in ("What is the capital of France?", "Hi", "Name one colour of a ripe banana, briefly.")]
+    prompts = [
+        Prompt(text, 12)
+        for text in ("What is the capital of France?", "Hi", "Name one colour of a ripe banana, briefly.")
+    ]
     batched = list(Model(f"transformers:{folder}").ask_all(prompts))
     monkeypatch.setenv("KAIROS_HOME", "another")
     model = Model(f"transformers:{folder}", concurrency=1)
