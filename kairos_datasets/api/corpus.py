@@ -200,24 +200,29 @@ def open_corpus(
 
 
 def merge_corpora(
-    *sources: Corpus | CorpusName, into: CorpusName = DEFAULT_NAME, replace: bool = False
+    *sources: Corpus | CorpusName,
+    into: CorpusName = DEFAULT_NAME,
+    replace: bool = False,
+    keep: bool = False,
+    discard_verdicts: bool = False,
 ) -> WriteSummary:
-    """Add corpora, or selections of them, to the corpus ``into``, which is created if need be."""
-    return _copy(list(map(_opened, sources)), into, into_existing=True, replace=replace)
+    """Add corpora, or selections of them, to the corpus ``into``, which is created if need be.
+
+    Where they differ, ``replace`` takes their version and ``keep`` that of ``into``. ``discard_verdicts`` accepts the
+    loss of verdicts on the other wording of a question.
+    """
+    corpora = list(map(_opened, sources))
+    return _copy(corpora, into, into_existing=True, replace=replace, keep=keep, discard_verdicts=discard_verdicts)
 
 
 def _opened(corpus: Corpus | CorpusName) -> Corpus:
     return corpus if isinstance(corpus, Corpus) else open_corpus(corpus)
 
 
-def _copy(
-    corpora: list[Corpus], destination: CorpusName, *, into_existing: bool, replace: bool = False
-) -> WriteSummary:
+def _copy(corpora: list[Corpus], destination: CorpusName, **options: bool) -> WriteSummary:
     from kairos_datasets.corpus.copying import copy_videos
 
-    summary = copy_videos(
-        [corpus._selection for corpus in corpora], destination, into_existing=into_existing, replace=replace
-    )
+    summary = copy_videos([corpus._selection for corpus in corpora], destination, **options)
     for corpus in corpora:
         # What is fetched through the copy stays subject to the original's takedowns.
         corpus._library.listing.add(corpus._sources())

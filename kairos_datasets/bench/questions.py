@@ -10,6 +10,7 @@ from kairos_datasets.checks import one_of
 from kairos_datasets.corpus.chunk import locate
 from kairos_datasets.corpus.naming import CorpusName
 from kairos_datasets.corpus.selection import Selection
+from kairos_datasets.corpus.verdicts import WORDING
 from kairos_datasets.errors import InvalidInput, unknown_choice
 from kairos_datasets.schema.arrow import to_arrow
 from kairos_datasets.schema.records import CRITERIA, Provenance, Question
@@ -166,20 +167,27 @@ def store(
 ) -> int:
     """Add questions, and set fields of others, in one commit. Returns how many were still there to take it.
 
-    An edit sees the question as it stands under the lock, and is dropped if its wording has changed meanwhile.
+    An edit sees the question as it stands under the lock, and is dropped if its wording or answer has changed
+    meanwhile. A new question is dropped if another run has stored one under its id.
     """
     from kairos_datasets.corpus.writer import Rows, writing
 
-    with writing(corpus, replace=True) as writer:
-        changed, wanted = defaultdict(list), {item.key: (item, edit) for item, edit in edits}
-        for chunk in locate(writer.folder, writer.base, {item.video_id for item, _ in edits}):
+    wanted = {item.key: (item, edit) for item, edit in edits}
+    video_ids = {item.video_id for item, _ in edits} | {question.video_id for question in new}
+    with writing(corpus, replace=True, discard_verdicts=True) as writer:
+        changed = defaultdict(list)
+        taken = set()
+        for chunk in locate(writer.folder, writer.base, video_ids):
             for row in chunk.read("qa").to_pylist():
-                item, edit = wanted.get((row["benchmark"], row["question_id"]), (None, None))
-                if item and edit and (item.question, item.options) == (row["question"], row["options"]):
+                key = row["benchmark"], row["question_id"]
+                taken.add(key)
+                item, edit = wanted.get(key, (None, None))
+                if item and edit and all(getattr(item, name) == row[name] for name in WORDING):
                     question = Question.model_validate(row)
-                    changed[item.video_id].append(question.model_copy(update=edit(question)))
+                    changed[item.video_id].append(Question.model_validate(row | dict(edit(question))))
         for question in new:
-            changed[question.video_id].append(question)
+            if (question.benchmark, question.question_id) not in taken:
+                changed[question.video_id].append(question)
         for video_id, questions in changed.items():
             if video := writer.stored.get(video_id):
                 video = video.model_copy(update={"layers": [made_by]}) if made_by else video

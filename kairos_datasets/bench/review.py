@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from kairos_datasets.bench.questions import Item, store
+from kairos_datasets.corpus.losses import announcing_to
 from kairos_datasets.corpus.naming import CorpusName
+from kairos_datasets.corpus.verdicts import person, review_columns
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.schema.records import CRITERIA, FEWEST_REVIEWERS, Question, ReviewVerdict
+from kairos_datasets.schema.records import CRITERIA, Question, ReviewVerdict
 
 
 def reviewer_name(name: str) -> str:
@@ -18,7 +20,7 @@ def reviewer_name(name: str) -> str:
 
 
 def is_same_person(one: str, other: str) -> bool:
-    return one.casefold() == other.casefold()
+    return person(one) == person(other)
 
 
 def record_verdict(corpus: CorpusName, item: Item, reviewer: str, judged: Mapping[str, Any]) -> None:
@@ -28,12 +30,11 @@ def record_verdict(corpus: CorpusName, item: Item, reviewer: str, judged: Mappin
     verdict = ReviewVerdict(reviewer=reviewer_name(reviewer), **{name: judged[name] for name in CRITERIA})
 
     def edit(question: Question) -> dict[str, Any]:
-        review = [
-            *(old for old in question.review or () if not is_same_person(old.reviewer, verdict.reviewer)),
-            verdict,
-        ]
-        is_unanimous = all(getattr(each, name) for each in review for name in CRITERIA)
-        return {"review": review, "verified": is_unanimous and len(review) >= FEWEST_REVIEWERS}
+        others = [old for old in question.review or () if not is_same_person(old.reviewer, verdict.reviewer)]
+        return review_columns([each.model_dump() for each in [*others, verdict]])
 
-    if not store(corpus, edits=[(item, edit)]):
+    # The only verdict that can go is the one that its reviewer is changing.
+    with announcing_to(lambda _: None):
+        saved = store(corpus, edits=[(item, edit)])
+    if not saved:
         raise InvalidInput("The question has changed or gone since it was shown, so the verdict was not saved.")

@@ -1,12 +1,13 @@
 """Commands that create or change a corpus."""
 
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from kairos_datasets.cli.app import CorpusOption, Replace, Result, Selected, command, pairs
-from kairos_datasets.cli.printing import counted, say
+from kairos_datasets.cli.printing import console, counted, plain, say
 from kairos_datasets.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -16,6 +17,16 @@ _FORMATS = (
     "kairos, videos, frame-captions, activitynet, subtitles, "
     "nextgqa, videomme, longvideobench, mlvu, lv-haystack or mcq."
 )
+_DiscardVerdicts = Annotated[
+    bool, typer.Option("--discard-verdicts", help="Accept that a question which changes loses its verdicts.")
+]
+
+
+def saying_losses() -> contextlib.AbstractContextManager[None]:
+    """Print what a write is about to remove, in place of a Python warning."""
+    from kairos_datasets.corpus.losses import announcing_to
+
+    return announcing_to(lambda text: console(stderr=True).print(plain(text), soft_wrap=True))
 
 
 @command("import")
@@ -27,7 +38,11 @@ def import_(
     split: Annotated[
         str | None, typer.Option(help="The split of new videos. Default: test for questions, else train.")
     ] = None,
+    update: Annotated[
+        bool, typer.Option("--update", help="Change or add the rows given, and keep all others.")
+    ] = False,
     replace: Replace = False,
+    discard_verdicts: _DiscardVerdicts = False,
     skip_invalid: Annotated[bool, typer.Option("--skip-invalid", help="Save bad rows to a file and go on.")] = False,
     key: Annotated[
         list[str] | None, typer.Option(metavar="FIELD=YOUR_NAME", help="Read a field from your key or column.")
@@ -42,22 +57,25 @@ def import_(
     """Add annotation files to a corpus, creating it if need be."""
     from kairos_datasets import import_corpus
 
-    summary = import_corpus(
-        format,
-        paths,
-        corpus=corpus,
-        domain=domain,
-        split=split,
-        replace=replace,
-        skip_invalid=skip_invalid,
-        keys=pairs(key or [], "--key FIELD=YOUR_NAME"),
-        platform=platform,
-        video_id=video_id,
-        benchmark=benchmark,
-        answer_format=answer_format,
-        made_by=made_by,
-        encoding=encoding,
-    )
+    with saying_losses():
+        summary = import_corpus(
+            format,
+            paths,
+            corpus=corpus,
+            domain=domain,
+            split=split,
+            update=update,
+            replace=replace,
+            discard_verdicts=discard_verdicts,
+            skip_invalid=skip_invalid,
+            keys=pairs(key or [], "--key FIELD=YOUR_NAME"),
+            platform=platform,
+            video_id=video_id,
+            benchmark=benchmark,
+            answer_format=answer_format,
+            made_by=made_by,
+            encoding=encoding,
+        )
     return written(summary)
 
 
@@ -94,14 +112,23 @@ def merge(
     selected: Selected,
     sources: Annotated[list[str], typer.Argument(metavar="SOURCE...", help="The corpora to take videos from.")],
     replace: Replace = False,
+    keep: Annotated[bool, typer.Option("--keep", help="Where content differs, keep that of --corpus.")] = False,
+    discard_verdicts: _DiscardVerdicts = False,
 ) -> Result:
     """Add the selected videos of other corpora to --corpus, creating it if need be."""
     from kairos_datasets import merge_corpora
 
-    return written(merge_corpora(*map(selected.open, sources), into=selected.corpus, replace=replace))
+    corpora = [selected.open(source) for source in sources]
+    with saying_losses():
+        summary = merge_corpora(
+            *corpora, into=selected.corpus, replace=replace, keep=keep, discard_verdicts=discard_verdicts
+        )
+    return written(summary)
 
 
 def written(summary: WriteSummary) -> Result:
+    from kairos_datasets.corpus.losses import Losses, in_words
+
     def show() -> None:
         say(f"{'Wrote' if summary.changed else 'Nothing changed in'} {summary.corpus}", "bold")
         say(
@@ -110,6 +137,10 @@ def written(summary: WriteSummary) -> Result:
         )
         if summary.rows:
             say("Rows read: " + ", ".join(f"{count:,} {name}" for name, count in summary.rows.items()))
+        if losses := Losses(summary.rows_removed, summary.values_removed):
+            say(f"Removed: {losses}")
+        if summary.left_out:
+            say(f"Left out for this corpus's own version: {in_words(summary.left_out)}")
         for note, count in summary.notes.items():
             say(f"  {note.capitalize()[:1]}{note[1:]}: {count:,}")
         if summary.skipped:

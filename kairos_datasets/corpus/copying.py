@@ -9,22 +9,32 @@ from kairos_datasets.corpus.chunk import Chunk
 from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import Manifest, Shard
 from kairos_datasets.corpus.naming import corpus_path
+from kairos_datasets.corpus.policy import Policy, on_difference
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.shard_writer import copy_shard
 from kairos_datasets.corpus.validate import check_shard, shards_at_once
-from kairos_datasets.corpus.writer import Rows, Writer, WriteSummary, is_small, writing
+from kairos_datasets.corpus.writer import Rows, Writer, WriteSummary, is_small, writing_by
 from kairos_datasets.errors import CorpusDamaged, InvalidInput
 from kairos_datasets.progress import track
 from kairos_datasets.schema.records import ANNOTATION_TABLES
 
 
 def copy_videos(
-    selections: Sequence[Selection], destination: str | os.PathLike[str], *, into_existing: bool, replace: bool = False
+    selections: Sequence[Selection],
+    destination: str | os.PathLike[str],
+    *,
+    into_existing: bool,
+    replace: bool = False,
+    keep: bool = False,
+    discard_verdicts: bool = False,
 ) -> WriteSummary:
-    by_corpus = [selection.chunks() for selection in selections]
+    policy = Policy(on_difference(replace=replace, keep=keep), discard_verdicts=discard_verdicts, is_merge=True)
+    # What is copied, and what the copy is said to build on, must be one version.
+    manifests = [selection.folder.manifest() for selection in selections]
+    by_corpus = [selection.chunks(manifest) for selection, manifest in zip(selections, manifests, strict=True)]
     if not (chunks := [chunk for of_one in by_corpus for chunk in of_one]):
         raise InvalidInput("No video matches the selection, so nothing was written.")
-    with writing(destination, replace=replace) as writer:
+    with writing_by(policy, destination) as writer:
         wanted = {video_id for chunk in chunks for video_id in chunk.video_ids}
         if not into_existing and not writer.base.places.keys() <= wanted:
             raise InvalidInput(
@@ -32,8 +42,8 @@ def copy_videos(
                 "`kairos merge`."
             )
         _carry_takedowns(selections, writer)
-        for selection, of_one in zip(selections, by_corpus, strict=True):
-            if sum(map(len, of_one)) == len((manifest := selection.folder.manifest()).places):
+        for manifest, of_one in zip(manifests, by_corpus, strict=True):
+            if sum(map(len, of_one)) == len(manifest.places):
                 writer.build_on(manifest)
         whole = _whole_shards(by_corpus, writer)
         _take_in(whole, writer)

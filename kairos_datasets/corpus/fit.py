@@ -13,6 +13,14 @@ from kairos_datasets.corpus.merge_video import TOLERANCE_S, stated_duration
 from kairos_datasets.corpus.rules import tier_of_evidence
 from kairos_datasets.schema.records import MAX_DURATION_S, VideoRecord
 
+# How far subtitles may linger past the end of a video whose duration becomes known only after they were stored.
+_LINGERING_S = 10.0
+
+
+def stored_overrun_s(known_durations: Floats) -> Floats:
+    """How much a new duration may cut off each video's stored sound. More would suggest that it is mistyped."""
+    return np.where(np.isnan(known_durations), _LINGERING_S, TOLERANCE_S)
+
 
 def settle_durations(
     videos: Sequence[VideoRecord], owners: Ints, seconds: Ints, notes: Counter[str]
@@ -32,16 +40,23 @@ def settle_durations(
     return settled
 
 
-def fit_rows(name: str, table: pa.Table, durations: Floats, notes: Counter[str]) -> pa.Table:
-    """Cut times that lie just past their video's end, and derive tiers. ``durations`` has an entry a row, or NaN."""
+def fit_rows(
+    name: str, table: pa.Table, durations: Floats, notes: Counter[str], sound_overrun_s: Floats | float = np.inf
+) -> pa.Table:
+    """Cut times that lie just past their video's end, and derive tiers. ``durations`` has an entry a row, or NaN.
+
+    Subtitles linger, and the last ambient window is rarely full, so by default sound may overrun by any amount.
+    """
     if not len(table) or name in ("frames", "entities"):
         return table
     if name == "qa":
         return _fit_questions(table, durations, notes)
     start, end = as_numpy(table["start"]), as_numpy(table["end"])
-    # Subtitles linger, and the last ambient window is rarely full, so sound may overrun by any amount.
-    overrun = (end > durations) & ((end <= durations + TOLERANCE_S) | ((name == "audio") & (start < durations)))
-    if not (overrun := overrun & (start <= end)).any():
+    may_be_cut = end <= durations + TOLERANCE_S
+    if name == "audio":
+        may_be_cut |= (start < durations) & (end <= durations + sound_overrun_s)
+    overrun = (end > durations) & may_be_cut & (start <= end)
+    if not overrun.any():
         return table
     notes[f"{'audio segments' if name == 'audio' else name} cut to the video's end"] += int(overrun.sum())
     for column, times in (("start", start), ("end", end)):

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from kairos_datasets.corpus.credit import add_credit
 from kairos_datasets.errors import ContentConflict
 from kairos_datasets.schema.records import Label, VideoRecord
 from kairos_datasets.schema.taxonomy import UNLABELED
 
 # Lists and platforms round durations to whole seconds.
 TOLERANCE_S = 1.0
-REPLACE_HINT = "Nothing was written. Pass --replace (replace=True) to overwrite it."
 _TAXONOMY = ("domain", "category", "scenario")
 
 
@@ -21,16 +21,20 @@ def stated_duration(video: VideoRecord) -> float | None:
     return None if video.duration_is_inferred else video.duration
 
 
-def merge_videos(old: VideoRecord, new: VideoRecord, *, replace: bool) -> VideoRecord:
-    """Add to ``old`` what ``new`` states. Fields that were not set, or are null, state nothing. The split stays."""
+def merge_videos(old: VideoRecord, new: VideoRecord, *, replace: bool, keep: bool = False) -> VideoRecord:
+    """Add to ``old`` what ``new`` states. Fields that were not set, or are null, state nothing. The split stays.
+
+    A difference is a conflict, unless ``replace`` settles it for ``new`` or ``keep`` for ``old``. A layer that both
+    have keeps its credit, which follows its rows.
+    """
     update: dict[str, Any] = {"synthetic": old.synthetic or new.synthetic}
 
     def differs(name: str, before: object, after: object) -> bool:
         if before in (None, UNLABELED) or after in (None, UNLABELED) or before == after:
             return False
-        if not replace:
+        if not replace and not keep:
             raise ContentConflict(f"video {old.video_id} already has the {name} {before!r}, not {after!r}.")
-        return True
+        return replace
 
     def take(name: str, *, unstated: bool = False) -> None:
         before, after = getattr(old, name), getattr(new, name)
@@ -64,17 +68,16 @@ def merge_videos(old: VideoRecord, new: VideoRecord, *, replace: bool) -> VideoR
     else:
         for name in _TAXONOMY:
             take(name)
+            # Under another domain or category, the levels below do not fit.
+            if getattr(new, name) not in (None, UNLABELED, update.get(name, getattr(old, name))):
+                break
 
     labels = {label.name: label.value for label in old.labels}
     for label in new.labels:
-        differs(f"label {label.name} =", labels.get(label.name), label.value)
-        labels[label.name] = label.value
+        before = labels.get(label.name, UNLABELED)
+        if before == UNLABELED or differs(f"label {label.name} =", before, label.value):
+            labels[label.name] = label.value
     update["labels"] = [Label(name=name, value=value) for name, value in labels.items()]
 
-    # A video has one of each layer, but may have questions from many hands.
-    earlier, later = (
-        {(entry.layer, entry.made_by if entry.layer == "qa" else ""): entry for entry in video.layers}
-        for video in (old, new)
-    )
-    update["layers"] = list((earlier | later if replace else earlier | later | earlier).values())
+    update["layers"] = add_credit(old.layers, new.layers)
     return old.model_copy(update=update)

@@ -11,16 +11,16 @@ import pyarrow as pa
 
 from kairos_datasets.corpus.arrays import as_numpy
 from kairos_datasets.corpus.chunk import Chunk
-from kairos_datasets.corpus.fit import fit_rows
+from kairos_datasets.corpus.credit import Credit
+from kairos_datasets.corpus.differences import Differences, report
+from kairos_datasets.corpus.fit import fit_rows, stored_overrun_s
 from kairos_datasets.corpus.merge_rows import Merged, merge_rows, working_form
-from kairos_datasets.corpus.merge_video import REPLACE_HINT
 from kairos_datasets.corpus.rules import Fault, check_tables
 from kairos_datasets.corpus.spool import Spool, Ticket
-from kairos_datasets.errors import ContentConflict, InvalidInput
+from kairos_datasets.errors import InvalidInput
 from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import ANNOTATION_TABLES, VideoRecord
 
-_FAULTS_SHOWN = 10
 SKIP_HINT = "Nothing was written. Correct the input, or pass --skip-invalid to set such rows aside."
 # Takes the place of a bad row, the reason, and the row.
 Reject = Callable[[str, str, Any], None]
@@ -66,11 +66,16 @@ class Rebuilder:
     spools: Mapping[str, Spool]
     arrivals: Mapping[tuple[str, str], Sequence[Arrival]]
     """By video id and table."""
-    replace: bool
+    credits: Mapping[str, Credit]
+    """By video id."""
+    differences: Differences
     reject: Reject | None
 
     def build(self, videos: Sequence[VideoRecord], chunks: Sequence[Chunk]) -> tuple[Merged, dict[str, pa.Table]]:
-        """The checked tables of ``videos``, and the tables as ``chunks`` had them."""
+        """The checked tables of ``videos``, and the tables as ``chunks`` had them.
+
+        Once ``differences`` holds something that stops the write, the tables are only good for counting.
+        """
         numbers = {video.video_id: number for number, video in enumerate(videos)}
         before, stored, incoming, notes = {}, {}, {}, Counter[str]()
         for name in ANNOTATION_TABLES:
@@ -81,18 +86,30 @@ class Rebuilder:
             arrivals = [self.arrivals.get((video.video_id, name), ()) for video in videos]
             incoming[name] = _Incoming(name, self.spools[name], arrivals, notes)
 
+        known_durations = np.full(len(videos), np.nan)
+        for chunk in chunks:
+            known_durations[[numbers[key] for key in chunk.video_ids]] = chunk.durations
+
         # Setting a row aside can orphan others, such as the deltas of a reference, so check until nothing is left.
         while True:
-            merged = merge_rows(videos, stored, {name: rows.rounds for name, rows in incoming.items()})
+            merged = merge_rows(
+                videos,
+                stored,
+                {name: rows.rounds for name, rows in incoming.items()},
+                stored_overrun_s=stored_overrun_s(known_durations),
+                credits=self.credits,
+                policy=self.differences.policy,
+            )
             faults = list(check_tables(merged.tables))
             of_input = [fault for fault in faults if _origin(merged, fault) >= 0]
-            if not of_input:
+            # A corrected delta is no valid layer on its own, and what its author needs to hear of is --update.
+            if not of_input or (not self.reject and self.differences.contradicts_stored(merged)):
                 break
             self._set_aside(of_input, merged, incoming)
-        self._refuse_conflicts(merged, incoming)
-        if faults:
+        self.differences.add(merged, lambda table, origin: incoming[table].place(origin))
+        if faults and not self.differences.has_conflicts:
             lines = [f"video {fault.video_id}, table {fault.table}: {fault.message}" for fault in faults]
-            raise InvalidInput(_report(lines, "Nothing was written, as the corpus would no longer be valid."))
+            raise InvalidInput(report(lines, "Nothing was written, as the corpus would no longer be valid."))
         merged.notes += notes
         return merged, before
 
@@ -107,29 +124,10 @@ class Rebuilder:
             if self.reject:
                 self.reject(place, reason, merged.tables[name].slice(found[0].row, 1).to_pylist()[0])
         if not self.reject:
-            raise InvalidInput(_report(lines, SKIP_HINT))
+            raise InvalidInput(report(lines, SKIP_HINT))
         for name, rows in incoming.items():
             rows.drop([origin for table, origin in reasons if table == name])
-
-    def _refuse_conflicts(self, merged: Merged, incoming: Mapping[str, _Incoming]) -> None:
-        for with_stored, verb, hint in (
-            (False, "is given twice with different", "Nothing was written. Bring in one version at a time."),
-            (True, "already has different", REPLACE_HINT),
-        ):
-            lines = [
-                f"{incoming[c.table].place(c.origin)}: "
-                f"video {merged.videos[c.video].video_id} {verb} content for {c.unit}"
-                for c in merged.conflicts
-                if c.with_stored == with_stored
-            ]
-            if lines and not (with_stored and self.replace):
-                raise ContentConflict(_report(lines, hint))
 
 
 def _origin(merged: Merged, fault: Fault) -> int:
     return -1 if fault.table == "videos" else int(merged.origins[fault.table][fault.row])
-
-
-def _report(lines: list[str], hint: str) -> str:
-    more = [f"... and at least {len(lines) - _FAULTS_SHOWN} more"] if len(lines) > _FAULTS_SHOWN else []
-    return "\n".join([*lines[:_FAULTS_SHOWN], *more, hint])

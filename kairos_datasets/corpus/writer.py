@@ -4,7 +4,7 @@ import contextlib
 import functools
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
@@ -15,11 +15,15 @@ import pyarrow as pa
 from kairos_datasets.corpus import rules
 from kairos_datasets.corpus.arrays import cut_by_weight
 from kairos_datasets.corpus.chunk import Chunk, locate
+from kairos_datasets.corpus.credit import Credit, add_credit, united
+from kairos_datasets.corpus.differences import Differences
 from kairos_datasets.corpus.folder import Folder
+from kairos_datasets.corpus.losses import announce, in_words
 from kairos_datasets.corpus.manifest import Manifest, Shard, Takedown
 from kairos_datasets.corpus.matching import StoredVideos
-from kairos_datasets.corpus.merge_video import REPLACE_HINT, merge_videos, names_its_source, stated_duration
+from kairos_datasets.corpus.merge_video import merge_videos, names_its_source, stated_duration
 from kairos_datasets.corpus.naming import corpus_path
+from kairos_datasets.corpus.policy import Policy, on_difference
 from kairos_datasets.corpus.rebuild import Arrival, Rebuilder, Reject
 from kairos_datasets.corpus.shard_writer import upgrade_shard, write_shard
 from kairos_datasets.corpus.spool import Spool
@@ -27,7 +31,7 @@ from kairos_datasets.corpus.transaction import Transaction, check_writable, tran
 from kairos_datasets.errors import ContentConflict, InvalidInput
 from kairos_datasets.progress import track
 from kairos_datasets.schema.arrow import arrow_schema
-from kairos_datasets.schema.records import ANNOTATION_TABLES, VideoRecord
+from kairos_datasets.schema.records import ANNOTATION_TABLES, TABLES, Provenance, VideoRecord
 from kairos_datasets.schema.taxonomy import DOMAIN_SLUGS
 
 # Sizes in memory. A write holds a few shards at once, and changing one video rewrites at most one.
@@ -60,6 +64,12 @@ class WriteSummary:
     videos_unchanged: int = 0
     rows: Counter[str] = field(default_factory=Counter)
     """Rows given, by table."""
+    rows_removed: Counter[str] = field(default_factory=Counter)
+    """Stored rows that went with none in their place, by table. Takedowns do not count."""
+    values_removed: Counter[str] = field(default_factory=Counter)
+    """What else went, such as transitions and verdicts."""
+    left_out: Counter[str] = field(default_factory=Counter)
+    """What came in and gave way to the corpus's own version."""
     notes: Counter[str] = field(default_factory=Counter)
     """How often each documented rule adjusted the input."""
     skipped: int = 0
@@ -67,31 +77,51 @@ class WriteSummary:
 
 
 class Writer:
-    def __init__(self, change: Transaction, *, replace: bool, reject: Reject | None) -> None:
-        self._change, self.replace = change, replace
+    def __init__(self, change: Transaction, policy: Policy, reject: Reject | None) -> None:
+        self._change = change
+        self.policy = policy
         self.folder, self.base, self.staging = change.folder, change.base, change.staging
         self.summary = WriteSummary(str(self.folder.path))
         self._spools = {name: Spool(change.staging / f"spool-{name}") for name in ANNOTATION_TABLES}
         self._arrivals: dict[tuple[str, str], list[Arrival]] = {}
-        self._rebuilder = Rebuilder(self._spools, self._arrivals, replace, reject)
+        self._credits: dict[str, Credit] = defaultdict(Credit)
+        self._differences = Differences(policy)
+        self._rebuilder = Rebuilder(self._spools, self._arrivals, self._credits, self._differences, reject)
         self.stored = StoredVideos(self.folder, self.base)
         """The videos as they were before this write."""
         self._touched: dict[str, VideoRecord] = {}
         self._barred = Manifest(corpus_id=self.base.corpus_id, takedowns=self.base.takedowns)
         self._removed: set[str] = set()
         self._ancestors = [*self.base.ancestors, *([] if change.is_new else [self.base.digest])]
+        self._taken_in: list[Manifest] = []
         self._adopted: list[Shard] = []
         self._kept_split: set[str] = set()
         self._splits = {source: shard.split for shard in self.base.shards for source in shard.sources}
 
     def merge(self, old: VideoRecord, new: VideoRecord, place: str) -> VideoRecord:
+        if self.policy.on_difference == "update" and new.duration_is_inferred and old.duration:
+            # A few rows do not show how long the video is.
+            new = new.model_copy(update={"duration": max(old.duration, new.duration or 0)})
         try:
-            return merge_videos(old, new, replace=self.replace)
+            return merge_videos(old, new, replace=self.policy.overwrites)
         except ContentConflict as error:
-            raise ContentConflict(f"{place}: {error}\n{REPLACE_HINT}") from None
+            if self.policy.on_difference != "keep":
+                raise ContentConflict(f"{place}: {error}\n{self.policy.ways_forward()}") from None
+        self._differences.left_out["differing video record"] += 1
+        return merge_videos(old, new, replace=False, keep=True)
 
-    def add(self, video: VideoRecord, tables: Mapping[str, Rows], *, place: str) -> None:
-        """Add a video, or add to it. ``place`` names its origin in errors."""
+    def stored_rows(self, video_id: str, table: str) -> list[dict[str, Any]]:
+        """A video's rows as they were before this write."""
+        return [row for chunk in locate(self.folder, self.base, [video_id]) for row in chunk.read(table).to_pylist()]
+
+    def add(
+        self, video: VideoRecord, tables: Mapping[str, Rows], *, place: str, credit_if_changed: Collection[str] = ()
+    ) -> None:
+        """Add a video, or add to it. ``place`` names its origin in errors.
+
+        Replacing a layer with the same rows still gives it the video's credit, unless it is in ``credit_if_changed``.
+        """
+        given_id = video.video_id
         stored = self.stored.match(video)
         # Subtitles for a file are not barred because another file of that name was.
         if self.bars(video.source.key, video.fingerprint or (stored.fingerprint if stored else None)):
@@ -118,12 +148,25 @@ class Writer:
         self._splits.setdefault(record.source.key, record.split)
         if record.split != video.split:
             self._kept_split.add(video_id)
+        if self.policy.is_merge:
+            self._differences.left_out["differing split"] += record.split != video.split
+            self._differences.left_out["differing video id"] += video_id != given_id
         self._touched[video_id] = record
+        if video.layers:
+            self._note_credit(video_id, video.layers, credit_if_changed)
         for name, rows in tables.items():
             if len(rows.table):
                 arrival = Arrival(self._spools[name].put(rows.table), rows.place_of_row, stated_duration(video))
                 self._arrivals.setdefault((video_id, name), []).append(arrival)
                 self.summary.rows[name] += len(rows.table)
+
+    def _note_credit(self, video_id: str, entries: Sequence[Provenance], if_changed: Collection[str]) -> None:
+        credit = self._credits[video_id]
+        # Of two inputs with one layer, the second only repeats the first. Questions and updates add to it.
+        adding = [entry for entry in entries if entry.layer == "qa" or self.policy.on_difference == "update"]
+        credit.entries = united([*add_credit(credit.entries, entries), *adding])
+        if self.policy.on_difference == "replace":
+            credit.corrects |= {entry.layer for entry in entries if entry.layer not in if_changed}
 
     def adopt(self, shard: Shard) -> None:
         """Take in a checked shard whose files are in ``staging``. No other change may touch its videos."""
@@ -135,14 +178,21 @@ class Writer:
         return self._barred.takedown_of(source_key, fingerprint) is not None
 
     def build_on(self, other: Manifest) -> None:
-        """Record that this write takes in all of another version, so that it may be published over that one."""
-        self._ancestors += [*other.ancestors, other.digest]
+        """Say that this write was given all of another version, so that it may be published over that one.
+
+        It is not recorded if some of that version gives way to this corpus's own without the user having chosen so.
+        """
+        self._taken_in.append(other)
 
     def put(self, video: VideoRecord) -> None:
         """Overwrite the ``videos`` row of a stored video."""
         self._touched[video.video_id] = video
 
-    def remove(self, video_id: str) -> None:
+    def remove(self, video_id: str, *, is_superseded: bool = False) -> None:
+        """Remove a stored video. Its rows count as lost, unless other videos of this write stand for it."""
+        if video_id not in self._removed and not is_superseded:
+            for chunk in locate(self.folder, self.base, [video_id]):
+                self._differences.losses.rows += Counter({name: int(chunk.row_counts(name).sum()) for name in TABLES})
         self._removed.add(video_id)
 
     def add_takedown(self, entry: Takedown) -> None:
@@ -154,6 +204,8 @@ class Writer:
         self._removed |= Manifest(shards=self.base.shards, takedowns=self._barred.takedowns).withheld
         kept, plans = self._plan()
         built = self._build_all(plans)
+        self._differences.raise_refusals()
+        self._record_taken_in()
         shards = sorted(
             [*kept, *built, *self._adopted], key=lambda s: (DOMAIN_SLUGS.index(s.domain), s.split, s.video_ids[0])
         )
@@ -168,9 +220,28 @@ class Writer:
         elif any(shard.is_of_format_1 for shard in shards):
             self._ancestors.append(manifest.digest)
             manifest = self._manifest_of([self._upgraded(shard) for shard in shards])
+        self._announce_losses()
         self._change.commit(manifest)
         self.summary.changed = self._change.is_new or manifest.digest != self.base.digest
         self.summary.notes = +self.summary.notes
+
+    def _record_taken_in(self) -> None:
+        left_out = self.summary.left_out = +self._differences.left_out
+        if not left_out or self.policy.on_difference == "keep":
+            for other in self._taken_in:
+                self._ancestors += [*other.ancestors, other.digest]
+
+    def _announce_losses(self) -> None:
+        losses = self._differences.losses
+        self.summary.rows_removed = +losses.rows
+        self.summary.values_removed = +losses.values
+        if losses:
+            announce(f"Removing {losses} from {self.folder.path}.")
+        if self.summary.left_out and self.policy.on_difference == "keep":
+            announce(
+                f"Leaving out {in_words(self.summary.left_out)}. "
+                "Publishing this corpus over the merged one will overwrite them there."
+            )
 
     def _manifest_of(self, shards: list[Shard]) -> Manifest:
         manifest = Manifest(corpus_id=self.base.corpus_id, shards=shards, takedowns=self._barred.takedowns)
@@ -232,6 +303,9 @@ class Writer:
         with ThreadPoolExecutor(_SHARDS_AT_ONCE) as pool:
             for video_ids in track(plans, "Writing"):
                 write = self._build(video_ids)
+                if self._differences.stops_the_write:
+                    # The other shards are still compared, so that the error counts all that is at stake.
+                    continue
                 wait(written[: len(written) + 1 - _SHARDS_AT_ONCE])
                 written.append(pool.submit(write))
         return [shard.result() for shard in written]
@@ -275,14 +349,26 @@ def is_small(shard: Shard) -> bool:
     return shard.memory_bytes < SHARD_BYTES / 3
 
 
-@contextlib.contextmanager
-def writing(corpus: str | os.PathLike[str], *, replace: bool = False, reject: Reject | None = None) -> Iterator[Writer]:
+def writing(
+    corpus: str | os.PathLike[str],
+    *,
+    replace: bool = False,
+    update: bool = False,
+    discard_verdicts: bool = False,
+    reject: Reject | None = None,
+) -> contextlib.AbstractContextManager[Writer]:
     """Open or create a corpus for writing. The changes are committed together when the block ends without an error.
 
     Rows that break a rule stop the write, unless ``reject`` is there to take them.
     """
+    policy = Policy(on_difference(replace=replace, update=update), discard_verdicts=discard_verdicts)
+    return writing_by(policy, corpus, reject)
+
+
+@contextlib.contextmanager
+def writing_by(policy: Policy, corpus: str | os.PathLike[str], reject: Reject | None = None) -> Iterator[Writer]:
     check_writable(corpus)
     with transaction(corpus_path(corpus)) as change:
-        writer = Writer(change, replace=replace, reject=reject)
+        writer = Writer(change, policy, reject)
         yield writer
         writer.commit()

@@ -53,6 +53,8 @@ def import_corpus(
     domain: str | None = None,
     split: str | None = None,
     replace: bool = False,
+    update: bool = False,
+    discard_verdicts: bool = False,
     skip_invalid: bool = False,
     keys: Mapping[str, str] | None = None,
     platform: str | None = None,
@@ -91,7 +93,9 @@ def import_corpus(
     check_names("field in --key FIELD=YOUR_NAME:", options.keys, module.FIELDS.aliases)
 
     rejects = Rejects(corpus_path(corpus) if skip_invalid else None)
-    with rejects, writing(corpus, replace=replace, reject=rejects if skip_invalid else None) as writer:
+    reject = rejects if skip_invalid else None
+    write = writing(corpus, replace=replace, update=update, discard_verdicts=discard_verdicts, reject=reject)
+    with rejects, write as writer:
         job = Job(writer, options, rejects, made_by=spec.made_by, split=spec.default_split)
         module.read(job, inputs)
         job.flush()

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -107,8 +107,15 @@ class Job:
                 self.add(video, tables, [_layer_of(record) for record, _ in draft.records], draft.place)
         self._drafts.clear()
 
-    def add(self, video: VideoRecord, tables: Mapping[str, Rows], layers: list[Layer], place: str) -> None:
-        """Hand over a video with all that this import has for it."""
+    def add(
+        self,
+        video: VideoRecord,
+        tables: Mapping[str, Rows],
+        layers: list[Layer],
+        place: str,
+        credit_if_changed: Collection[str] = (),
+    ) -> None:
+        """Hand over a video with all that this import has for it. ``credit_if_changed`` is as for ``Writer.add``."""
         credited = {entry.layer for entry in video.layers}
         made = [
             Provenance(layer=layer, made_by=self._made_by) for layer in dict.fromkeys(layers) if layer not in credited
@@ -119,7 +126,10 @@ class Job:
         if self.options.domain and self.options.domain != video.domain:
             self.notes["videos whose own domain gave way to --domain"] += video.domain != UNLABELED
             update |= {"domain": self.options.domain, "category": None, "scenario": None}
-        self.writer.add(video.model_copy(update=update), tables, place=place)
+        if not self.options.made_by:
+            # The name of a format must not displace that of the real maker of the same rows.
+            credit_if_changed = [*credit_if_changed, *(entry.layer for entry in made)]
+        self.writer.add(video.model_copy(update=update), tables, place=place, credit_if_changed=credit_if_changed)
         self.videos += 1
 
 

@@ -44,13 +44,18 @@ def _parts(writer: Writer, video: VideoRecord, place: str, *, create: bool) -> l
     if whole and (whole.layers or not create):
         return []
     # Videos that are only listed so far can be divided anew, as no annotation counts from their start.
-    if create and duration and (not stored or (writer.replace and not any(part.layers for part in stored))):
-        video = writer.merge(whole, video, place) if whole else video
+    may_divide_anew = writer.policy.overwrites and not any(part.layers for part in stored)
+    if create and duration and (not stored or may_divide_anew):
+        if whole:
+            video = writer.merge(whole, video, place)
+        elif stored:
+            labelled = {name: getattr(stored[0], name) for name in ("domain", "category", "scenario", "labels")}
+            video = writer.merge(video.model_copy(update=labelled), video, place)
         parts = _divide(video, duration) if duration > PART_LENGTH_S else []
         writer.summary.notes["sources over 30 minutes divided into parts"] += bool(parts)
         superseded = {old.video_id for old in [*stored, *([whole] if whole and parts else [])]}
         for video_id in superseded - {part.video_id for part in parts}:
-            writer.remove(video_id)
+            writer.remove(video_id, is_superseded=bool(whole and video_id == whole.video_id))
         return parts
     window = ("video_id", "platform", "source_id", "page", "part", "source_start", "duration", "duration_is_inferred")
     return [

@@ -128,7 +128,9 @@ def read_descriptions(
         row = Row(f"{name}, line {line}", record(first), fields)
         with job.checking(row.place, row.values):
             shot = shot_of_row(row, offset_s) | {"shot_id": shot_id, "last_second": last_second}
-            shots.append((shot | {"start": float(first_second)} if shot["start"] is None else shot, row.place))
+            if shot["start"] is None:
+                shot |= {"start": float(first_second), "start_is_inferred": True}
+            shots.append((shot, row.place))
     numbers = lines.astype(np.int32)
     return Descriptions(Rows(table, lambda index: f"{name}, line {numbers[index]}"), shots, offset_s)
 

@@ -15,9 +15,10 @@ from kairos_datasets.formats.files import File, parse_json, read_bytes
 from kairos_datasets.formats.job import Job
 from kairos_datasets.formats.kairos import keys
 from kairos_datasets.formats.tables import json_lines
-from kairos_datasets.schema.records import ANNOTATION_TABLES, TABLES, VideoRecord
+from kairos_datasets.schema.records import ANNOTATION_TABLES, TABLES, Provenance, VideoRecord
 
 MARK = "kairos_datasets_export"
+_UNKNOWN_EDITOR = "edits to exported files"
 _FILES = {
     "shots": keys.PREPARATION_FILES[0],
     "frames": keys.DESCRIPTIONS_FILE,
@@ -104,7 +105,23 @@ def read_folder(job: Job, folder: File, stated: Mapping[str, Any]) -> None:
                 with job.checking(place, row):
                     placed.append((TABLES[name].model_validate(row | {"video_id": video.video_id}).model_dump(), place))
             tables[name] = Rows.of(name, placed)
-    job.add(video, tables, [], str(folder))
+    layers, if_changed = _credit(job, video)
+    job.add(video.model_copy(update={"layers": layers}), tables, [], str(folder), if_changed)
+
+
+def _credit(job: Job, video: VideoRecord) -> tuple[list[Provenance], list[str]]:
+    """The makers to name, and the layers for which that holds only if their rows differ from the stored ones.
+
+    An export names the makers of the rows as they were written out, whoever has edited them since.
+    """
+    layers = list(dict.fromkeys(entry.layer for entry in video.layers))
+    if job.options.made_by:
+        return [Provenance(layer=layer, made_by=job.options.made_by) for layer in layers], [*layers]
+    stored = job.writer.stored.match(video)
+    known = stored.layers if stored else []
+    newly_credited = {entry.layer for entry in video.layers if entry not in known}
+    editors = [Provenance(layer=layer, made_by=_UNKNOWN_EDITOR) for layer in layers if layer not in newly_credited]
+    return [*video.layers, *editors], [entry.layer for entry in editors]
 
 
 def _rows_in(job: Job, name: str, file: File) -> list[tuple[str, Row]]:

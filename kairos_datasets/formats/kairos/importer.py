@@ -12,7 +12,7 @@ from kairos_datasets.corpus.writer import Rows
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.formats.files import File, find_files, parse_json, read_bytes
 from kairos_datasets.formats.job import Job
-from kairos_datasets.formats.kairos import exact, keys
+from kairos_datasets.formats.kairos import exact, keys, updating
 from kairos_datasets.formats.kairos.descriptions import (
     Columns,
     Descriptions,
@@ -67,6 +67,9 @@ class _Reader:
         if video is None:
             return
         described = read_descriptions(job, file, self.description, video.source_start, columns)
+        stored = job.writer.stored.match(video) if job.writer.policy.on_difference == "update" else None
+        if stored:
+            updating.keep_shot_bounds(described.shots, job.writer.stored_rows(stored.video_id, "shots"))
         shots = self._shots(described, prepared, video.duration)
         if video.duration is None and shots:
             video = video.model_copy(
@@ -75,7 +78,10 @@ class _Reader:
         tables = {"frames": described.frames, "shots": Rows.of("shots", shots)}
         layers: list[Layer] = ["shots", "frames"]
         if (path := folder / keys.ENTITIES_FILE).is_file():
-            tables["entities"] = Rows.of("entities", list(self._entities(path, described)))
+            entities = list(self._entities(path, described))
+            if stored:
+                updating.number_by_label(entities, job.writer.stored_rows(stored.video_id, "entities"))
+            tables["entities"] = Rows.of("entities", entities)
             layers.append("entities")
         if (path := folder / keys.AUDIO_FILE).is_file():
             segments, kinds = self._audio(path, described.offset_s)
