@@ -51,6 +51,7 @@ def read(job: Job, paths: Sequence[Path]) -> None:
                 options=row.get("options", options_from_list) or [],
                 answer_format="letter",
                 question_id=question_id,
+                is_numbered=True,
                 keyframes=sorted(times),
             )
             job.notes["questions without keyframes"] += not times

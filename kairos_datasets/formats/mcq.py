@@ -108,6 +108,7 @@ def _put_all(job: Job, file: File, questions: list[_Parsed]) -> None:
                 answer_format=answer_format,
                 question=stem,
                 question_id=fallback_id if not given else f"{video.video_id}_{given}" if numbered_by_video else given,
+                is_numbered=not given,
                 **_details(row, stem),
             )
 

@@ -33,5 +33,6 @@ def read(job: Job, paths: Sequence[Path]) -> None:
                 options=row.get("candidates", options_from_list) or [],
                 answer_format="text",
                 question_id=question_id,
+                is_numbered=True,
                 capability=task,
             )

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+from kairos_datasets.errors import InvalidInput
 from kairos_datasets.formats.choices import find_answer
 from kairos_datasets.formats.job import Job
 from kairos_datasets.formats.rows import Row
@@ -22,9 +23,20 @@ class Numbering:
 
 
 def put_question(
-    job: Job, row: Row, video: VideoRecord, *, benchmark: str, options: list[str], answer_format: str, **fields: Any
+    job: Job,
+    row: Row,
+    video: VideoRecord,
+    *,
+    benchmark: str,
+    options: list[str],
+    answer_format: str,
+    is_numbered: bool = False,
+    **fields: Any,
 ) -> None:
-    """Collect the question in a row that has the fields ``question`` and, unless it is withheld, ``answer``."""
+    """Collect the question in a row that has the fields ``question`` and, unless it is withheld, ``answer``.
+
+    ``is_numbered`` says that its id comes from ``Numbering``.
+    """
     index = (
         None if is_blank(row.raw("answer")) or not options else find_answer(row.raw("answer"), options, answer_format)
     )
@@ -39,6 +51,8 @@ def put_question(
         answer=answer,
         **{"question": row.need("question", to_text)} | fields,
     )
+    if is_numbered and job.writer.policy.on_difference == "update":
+        question = question.model_copy(update={"question_id": _id_by_wording(job, video, question)})
     job.put(video, row.place, question)
     job.notes["questions that repeat an option"] += len(set(options)) < len(options)
     job.notes["answers that match two options, given the first"] += (
@@ -46,3 +60,19 @@ def put_question(
     )
     job.notes["questions with an empty option"] += "" in options
     job.notes["questions without an answer"] += answer is None
+
+
+def _id_by_wording(job: Job, video: VideoRecord, question: Question) -> str:
+    """A question's place among a few corrections does not say which of the stored ones it is."""
+    stored = job.writer.stored.match(video)
+    rows = job.writer.stored_rows(stored.video_id, "qa") if stored else []
+    wordings = {row["question_id"]: row["question"] for row in rows if row["benchmark"] == question.benchmark}
+    matching = [question_id for question_id, wording in wordings.items() if wording == question.question]
+    if len(matching) == 1:
+        return str(matching[0])
+    if question.question_id in matching or question.question_id not in wordings:
+        return question.question_id
+    raise InvalidInput(
+        f"it has no id, and by its place it would overwrite another question, {question.question_id!r}; "
+        "give it a question_id, or import the whole file with --replace"
+    )
