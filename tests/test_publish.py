@@ -9,16 +9,19 @@ import pickle
 import shutil
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import fsspec
 import pytest
 import yaml
-from helpers import content, files, list_videos, rows, stored_media, write
+from helpers import column, content, files, list_videos, rows, stored_media, write
 from servers import TOKEN, Hub, Relay, serving
 
 from kairos_datasets import (
+    ContentConflict,
     CorpusDamaged,
     CorpusNotFound,
     CorpusUnreachable,
@@ -26,8 +29,10 @@ from kairos_datasets import (
     VideoTakenDown,
     import_corpus,
     load_dataset,
+    merge_corpora,
     open_corpus,
 )
+from kairos_datasets.atomic import write_durably
 
 REPO, VIDEO = "org/name", "synthetic-sports-1"
 
@@ -100,7 +105,7 @@ def test_real_data_from_import_to_takedown(real, kairos, request, where):
     assert (first["videos"], len(sports)) == (900, 360)
     assert streamed() == [sports] * 3
     kairos("takedown", sports[0], "--corpus", "local")
-    second = kairos("publish", address, "--corpus", "local", "--json")
+    second = kairos("publish", address, "--corpus", "local", "--json", *["--keep-history"] * (where == "hub"))
     assert (second["files_uploaded"], second["files_deleted"], second["license"]) == (3, 3, "cc-by-4.0")
     # An outdated link must not serve the rows from stock's own cache.
     with pytest.raises(AssertionError, match="FileNotFoundError"):
@@ -145,7 +150,7 @@ def test_the_card(hub, local):
     edited = card.replace("---\n", "---\nextra_gated_prompt: Agree\n", 1) + "\nMy own words."
     hub.commit(REPO, hub.files(REPO) | {"README.md": edited.encode()})
     local.takedown(VIDEO)
-    local.publish(REPO)
+    local.publish(REPO, keep_history=True)
     card = hub.files(REPO)["README.md"].decode()
     header = yaml.safe_load(card.split("---\n")[1])
     assert (header["license"], header["extra_gated_prompt"]) == ("mit", "Agree")
@@ -189,8 +194,8 @@ def test_a_first_publication_beside_the_owners_card_resumes(hub, local, where):
     else:
         write("out/README.md", card)
     destination = REPO if where == "hub" else "out"
-    with pytest.MonkeyPatch.context() as patch, pytest.raises((InvalidInput, CorpusUnreachable)):
-        patch.setattr("fsspec.implementations.local.LocalFileSystem.pipe_file", failing_after(20))
+    with pytest.MonkeyPatch.context() as patch, pytest.raises((InvalidInput, PermissionError)):
+        patch.setattr("kairos_datasets.publishing.to_folder.write_durably", failing_after(20))
         local.publish(destination)
     hub.trouble = lambda *_: None
     local.publish(destination)
@@ -203,10 +208,10 @@ def test_a_first_publication_beside_the_owners_card_resumes(hub, local, where):
 def failing_after(count):
     calls = itertools.count()
 
-    def write_file(system, path, data):
+    def write_file(path, data):
         if next(calls) >= count:
             raise PermissionError("no more")
-        Path(path).write_bytes(data)
+        write_durably(path, data)
 
     return write_file
 
@@ -221,7 +226,7 @@ def test_publishing_sits_out_brief_trouble_and_explains_a_refused_card(hub, loca
 
 def test_a_second_publisher_is_not_overwritten(hub, local):
     hub.trouble = lambda method, path: "/commit/" in path and hub.commit(REPO, {}) and None or None  # noqa: RUF021
-    with pytest.raises(InvalidInput, match="412"):
+    with pytest.raises(ContentConflict, match="Somebody else"):
         local.publish(REPO)
 
 
@@ -276,7 +281,7 @@ def test_a_pinned_revision_obeys_the_newest_takedowns(hub, world, kairos):
         patch.setenv("KAIROS_HOME", "elsewhere")
         mine.takedown(names[0])
         list_videos("ccccccccccc", corpus="local")
-        assert mine.publish(REPO).history_keeps_takedowns
+        assert mine.publish(REPO, keep_history=True).history_keeps_takedowns
     for offline in (False, True):
         old = open_corpus(pinned, offline=offline)
         assert old.video_ids == names[1:]
@@ -289,11 +294,234 @@ def test_a_pinned_revision_obeys_the_newest_takedowns(hub, world, kairos):
         open_corpus(pinned)
 
 
+A, B, C = "aaaaaaaaaaa", "bbbbbbbbbbb", "ccccccccccc"
+
+
+@pytest.fixture(params=["folder", "hub", "s3"])
+def destination(request):
+    if request.param == "folder":
+        return "out"
+    server = request.getfixturevalue(request.param)
+    return REPO if request.param == "hub" else f"{server.bucket}/corpus"
+
+
+def describe(corpus, video_id, *texts, **options):
+    import_corpus("frame-captions", write(f"{video_id}.json", texts), corpus=corpus, **options)
+    return open_corpus(corpus)
+
+
+def test_an_old_copy_is_refused_until_it_has_merged_the_destination(destination, kairos):
+    describe("mine", "a", "one")
+    shutil.copytree("mine", "old")
+    describe("mine", "b", "one", "two").publish(destination)
+    for _ in range(2):
+        printed = kairos("publish", destination, "--corpus", "old", code=1)
+        assert "remove 1 video and 2 rows of annotations (b)" in printed
+        assert "kairos merge" in printed
+        describe("old", "c", "three")
+    assert content(destination) == content("mine")
+    kairos("merge", destination, "--corpus", "old")
+    assert open_corpus("old").publish(destination).rows_removed == {}
+    assert open_corpus(destination).video_ids == ["a", "b", "c"]
+    assert "removes 1 video and 1 row" in kairos("publish", destination, "--corpus", "mine", "--replace")
+    assert content(destination) == content("mine")
+
+
+def test_a_copy_of_a_published_corpus_publishes_under_its_id_and_a_part_does_not():
+    describe("mine", "a", "one")
+    describe("mine", "b", "two").publish("out")
+    open_corpus("out").select(video_ids="a").subset("part")
+    with pytest.raises(ContentConflict, match=r"1 video and 1 row of annotations \(b\)"):
+        open_corpus("part").publish("out")
+    open_corpus("out").subset("copy")
+    for name in "cd":
+        describe("copy", name, "more").publish("out")
+    ids = [json.loads(Path(name, "manifest.json").read_text())["corpus_id"] for name in ("out", "mine", "copy")]
+    assert ids[0] == ids[1] != ids[2]
+    assert open_corpus("out").video_ids == ["a", "b", "c", "d"]
+    assert not open_corpus("copy").publish("out").changed
+
+
+def test_takedowns_that_publishing_added_do_not_block_the_next_version():
+    list_videos(A, B, corpus="theirs").takedown(B)
+    open_corpus("theirs").publish("out")
+    with pytest.warns(UserWarning, match="removes 1 video"):
+        describe("mine", "a", "one").publish("out", replace=True)
+    assert not open_corpus("mine").publish("out").changed
+    describe("mine", "b", "two").publish("out")
+    assert open_corpus("out").video_ids == ["a", "b"]
+    with pytest.raises(VideoTakenDown):
+        open_corpus("out").video(B)
+
+
+def test_a_destination_of_format_1_is_followed_or_merged():
+    for name in ("out", "other-out", "mine"):
+        shutil.copytree(Path(__file__).parent / "released/1/corpus", name)
+    describe("mine", "new", "one").publish("out")
+    describe("stranger", "new", "one")
+    with pytest.raises(ContentConflict, match="kairos merge"):
+        open_corpus("stranger").publish("other-out")
+    merge_corpora("other-out", into="stranger")
+    open_corpus("stranger").publish("other-out")
+    assert content("out") == content("other-out") == content("mine")
+    assert open_corpus("out").validate().ok
+
+
+def test_a_merge_that_overrode_the_destination_needs_a_choice(kairos):
+    describe("mine", "a", "one", "two").publish("out")
+    shutil.copytree("mine", "theirs")
+    open_corpus("theirs").split({"test": 1})
+    open_corpus("theirs").publish("out")
+    describe("mine", "b", "three")
+    assert "1 differing split" in kairos("merge", "out", "--corpus", "mine")
+    assert "--keep" in kairos("publish", "out", "--corpus", "mine", code=1)
+    describe("mine", "a", "corrected", update=True)
+    assert "--keep" in kairos("merge", "out", "--corpus", "mine", code=1)
+    assert "Leaving out 1 differing split, 1 differing layer" in kairos("merge", "out", "--corpus", "mine", "--keep")
+    open_corpus("mine").publish("out")
+    assert column("frames", "description", "out") == ["corrected", "two", "three"]
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_of_two_publishers_at_once_exactly_one_wins(destination, is_first, monkeypatch):
+    from kairos_datasets.publishing import publish
+
+    describe("one", "a", "shared")
+    if not is_first:
+        open_corpus("one").publish(destination)
+    shutil.copytree("one", "two")
+    corpora = [describe(name, name, "own") for name in ("one", "two")]
+    both_have_looked = threading.Barrier(2, timeout=60)
+    make_card = publish.full_card
+
+    def make_card_together(*arguments):
+        card = make_card(*arguments)
+        both_have_looked.wait()
+        return card
+
+    monkeypatch.setattr(publish, "full_card", make_card_together)
+    with ThreadPoolExecutor(2) as pool:
+        errors = [run.exception() for run in [pool.submit(corpus.publish, destination) for corpus in corpora]]
+    assert {type(error) for error in errors} == {type(None), ContentConflict}
+    assert content(destination) == content(corpora[errors.index(None)].path)
+    assert open_corpus(destination).validate().ok
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+@pytest.mark.parametrize("where", ["folder", "url"])
+def test_a_publisher_killed_at_any_step_leaves_a_whole_version_and_blocks_nobody(where, is_first, tmp_path):
+    memory = fsspec.filesystem("memory")
+    states = []
+
+    def copy_first(operation):
+        def wrapper(*arguments, **options):
+            if where == "url":
+                states.append(f"{destination}-{len(states)}")
+                for name in memory.find(destination):
+                    memory.open(states[-1] + name.removeprefix(root), "wb", data=memory.cat_file(name))
+            elif Path(destination).exists():
+                states.append(shutil.copytree(destination, f"state-{len(states)}"))
+            return operation(*arguments, **options)
+
+        return wrapper
+
+    def seen(state):
+        try:
+            assert open_corpus(state).validate().ok
+        except CorpusNotFound:
+            return None
+        return column("frames", "description", state)
+
+    root = f"/{tmp_path.name}/out"
+    destination = f"memory://{root}" if where == "url" else "out"
+    mine = describe("mine", "a", "old")
+    if not is_first:
+        mine.publish(destination)
+    describe("mine", "a", "new", update=True)
+    owner, steps = (type(memory), ("pipe_file", "rm_file")) if where == "url" else (os, ("replace", "fsync"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("kairos_datasets.publishing.to_url._PARALLEL_UPLOADS", 1)
+        for name in steps:
+            patch.setattr(owner, name, copy_first(getattr(owner, name)))
+        mine.publish(destination)
+    assert [version for version, _ in itertools.groupby(map(seen, states))] == [None if is_first else ["old"], ["new"]]
+    for state in states:
+        mine.publish(state)
+        assert seen(state) == ["new"]
+
+
+def test_another_publisher_finishes_what_a_killed_one_had_claimed(s3, monkeypatch):
+    destination = f"{s3.bucket}/corpus"
+    describe("one", "a", "shared").publish(destination)
+    shutil.copytree("one", "two")
+
+    def killed(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("s3fs.S3FileSystem.mv", killed)
+        describe("one", "b", "first").publish(destination)
+    assert open_corpus(destination).video_ids == ["a"]
+    with pytest.raises(ContentConflict, match=r"\(b\)"):
+        describe("two", "c", "second").publish(destination)
+    merge_corpora(destination, into="two")
+    open_corpus("two").publish(destination)
+    assert open_corpus(destination).video_ids == ["a", "b", "c"]
+    assert [name for name in fsspec.filesystem("s3").find(destination) if ".kairos" in name] == []
+
+
+def commits_that_list(hub, video_id):
+    manifests = [json.loads(files.get("manifest.json", "{}")) for files in hub.repos[REPO]["commits"].values()]
+    return sum(video_id in shard["video_ids"] for manifest in manifests for shard in manifest.get("shards", []))
+
+
+def test_a_takedown_reaches_the_hub_only_with_a_choice_about_its_history(hub, kairos):
+    (mine := list_videos(A, B, C, corpus="mine")).publish(REPO)
+    mine.takedown("https://youtu.be/never-in-it")
+    assert not mine.publish(REPO).history_keeps_takedowns
+    mine.takedown(A)
+    before = hub.sha(REPO)
+    printed = kairos("publish", REPO, "--corpus", "mine", code=1)
+    assert ("--squash-history" in printed, "--keep-history" in printed, hub.sha(REPO)) == (True, True, before)
+    assert "not both" in kairos("publish", REPO, "--corpus", "mine", "--squash-history", "--keep-history", code=1)
+    assert "still hold" in kairos("publish", REPO, "--corpus", "mine", "--keep-history")
+    assert not mine.publish(REPO).changed
+    assert commits_that_list(hub, A) == 2
+    mine.takedown(B)
+    hub.trouble = lambda method, path: 403 if "super-squash" in path else None
+    with pytest.raises(InvalidInput, match="403"):
+        mine.publish(REPO, squash_history=True)
+    hub.trouble = lambda *_: None
+    with pytest.raises(InvalidInput, match="did not finish"):
+        mine.publish(REPO)
+    mine.publish(REPO, squash_history=True)
+    assert (commits_that_list(hub, A), commits_that_list(hub, B), open_corpus(REPO).video_ids) == (0, 0, [C])
+    assert not mine.publish(REPO).changed
+
+
+@pytest.mark.parametrize("is_noted", [True, False])
+def test_rows_that_are_only_in_earlier_commits_need_the_choice_too(hub, is_noted):
+    list_videos(A, corpus="first").publish(REPO)
+    with pytest.warns(UserWarning, match="removes 1 video"):
+        (mine := list_videos(B, corpus="mine")).publish(REPO, replace=True)
+    if not is_noted:
+        # As the release that wrote format 1 left it.
+        older = {name: data for name, data in hub.files(REPO).items() if not name.startswith(".kairos")}
+        manifest = json.loads(older["manifest.json"]) | {"format_version": 1}
+        hub.commit(REPO, older | {"manifest.json": json.dumps(manifest).encode()})
+    list_videos(C, corpus="mine").publish(REPO)
+    mine.takedown(f"https://youtu.be/{A}")
+    with pytest.raises(InvalidInput, match="--keep-history"):
+        mine.publish(REPO)
+    assert mine.publish(REPO, keep_history=True).history_keeps_takedowns
+    assert not mine.publish(REPO).changed
+
+
 def test_a_running_reader_follows_a_new_version(hub, local, later):
     local.publish(REPO)
     missing_files, timed = open_corpus(REPO), open_corpus(REPO)
     local.takedown(VIDEO)
-    local.publish(REPO)
+    local.publish(REPO, keep_history=True)
     assert VIDEO not in {row["video_id"] for row in missing_files.rows("shots")}
     later(days=0.01)
     assert VIDEO not in timed
@@ -367,7 +595,7 @@ def test_links(hub, local, kairos):
     assert "kairos subset" in kairos("takedown", VIDEO, code=1)
     card = Path("kairos/README.md").read_text()
     local.takedown(VIDEO)
-    local.publish(REPO)
+    local.publish(REPO, keep_history=True)
     assert len(open_corpus()) == 24
     assert Path("kairos/README.md").read_text() != card
     kairos("subset", "copy")

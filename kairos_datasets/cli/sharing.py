@@ -9,6 +9,7 @@ import typer
 from kairos_datasets.cli.app import CorpusOption, Result, Selected, command
 from kairos_datasets.cli.options import SizeOption, parse_size, split_commas
 from kairos_datasets.cli.printing import counted, say, say_left_out, size
+from kairos_datasets.cli.writing import saying_losses
 
 
 @command("publish")
@@ -20,11 +21,24 @@ def publish(
     squash_history: Annotated[
         bool, typer.Option("--squash-history", help="Erase the Hub's earlier revisions, and taken-down rows with them.")
     ] = False,
-    replace: Annotated[bool, typer.Option("--replace", help="Overwrite another corpus at DEST.")] = False,
+    keep_history: Annotated[
+        bool, typer.Option("--keep-history", help="Leave taken-down rows readable in the Hub's earlier revisions.")
+    ] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite DEST even if this corpus does not build on what it holds.")
+    ] = False,
 ) -> Result:
     """Validate the corpus and upload what has changed. Readers see the old version or the new, never a mix."""
-    options = {"license": license, "public": public, "squash_history": squash_history, "replace": replace}
-    done = Selected(corpus, {}).open().publish(destination, **options)
+    opened = Selected(corpus, {}).open()
+    with saying_losses():
+        done = opened.publish(
+            destination,
+            license=license,
+            public=public,
+            squash_history=squash_history,
+            keep_history=keep_history,
+            replace=replace,
+        )
 
     def show() -> None:
         where = done.destination + {True: " (private)", False: " (public)", None: ""}[done.private]

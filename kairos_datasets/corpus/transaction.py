@@ -32,16 +32,17 @@ class Transaction:
         self.base = Manifest() if self.is_new else self.folder.manifest()
         (self.staging / "data").mkdir(parents=True)
 
-    def commit(self, manifest: Manifest) -> None:
+    def commit(self, manifest: Manifest, *, card: str | None = None) -> None:
         root = self.folder.path
-        if self.is_new or manifest != self.base or not self.folder.card_names(manifest):
+        if self.is_new or card is not None or manifest != self.base or not self.folder.card_names(manifest):
             if not self.is_new:
                 self._move_in(manifest)
-            card = root / CARD_NAME
-            previous = card.read_text("utf-8", "replace") if card.exists() else ""
+            if card is None:
+                path = root / CARD_NAME
+                card = render_card(manifest, path.read_text("utf-8", "replace") if path.exists() else "")
             self._replace(PENDING_NAME, manifest.model_dump_json().encode())
             # Both kinds of reader switch here; see Folder.committed_pending_manifest.
-            self._replace(CARD_NAME, render_card(manifest, previous).encode())
+            self._replace(CARD_NAME, card.encode())
             if self.is_new:
                 # Before there is a card, stock `datasets` would read any Parquet file it found, so these come last.
                 (self.staging / "data").replace(root / "data")

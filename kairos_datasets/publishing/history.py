@@ -1,0 +1,72 @@
+"""What a Hub repository's earlier commits hold, so that no takedown leaves rows there without somebody choosing so.
+
+It is noted in the repository, where every publisher finds it.
+"""
+
+from typing import Self
+
+from pydantic import BaseModel, ValidationError
+
+from kairos_datasets.corpus.manifest import Manifest, SourceKey
+from kairos_datasets.publishing.destinations import Change, Snapshot
+
+HISTORY_NAME = ".kairos-history.json"
+# A video's source key and fingerprint.
+_Identity = tuple[SourceKey, str | None]
+
+
+class History(BaseModel):
+    videos: list[_Identity] = []
+    """Those in earlier commits, less the present ones and those whose rows were chosen to be kept."""
+    has_unknown_videos: bool = False
+    """Earlier commits may hold others too."""
+    kept_takedowns: list[str] = []
+    """The sources whose rows were chosen to be kept, if they are among the unknown ones."""
+    is_squash_due: bool = False
+
+    @classmethod
+    def parse(cls, content: bytes) -> Self:
+        try:
+            return cls.model_validate_json(content)
+        except ValidationError:
+            return cls(has_unknown_videos=True)
+
+    def including(self, found: Snapshot, change: Change) -> Self:
+        """With what the repository holds now, which is about to become history too."""
+        before = found.manifest or Manifest()
+        listed = {file.path for file in before.files}
+        # An interrupted publication leaves files of which no manifest tells, and format 1 kept no note.
+        is_unknown = self.has_unknown_videos or not listed.issuperset(change.outdated) or before.format_version == 1
+        videos = list(dict.fromkeys([*self.videos, *_identities(before)]))
+        return self.model_copy(update={"videos": videos, "has_unknown_videos": is_unknown})
+
+    def may_hold_withdrawn(self, manifest: Manifest) -> bool:
+        if self.is_squash_due or any(manifest.takedown_of(*video) for video in self.videos):
+            return True
+        undecided = {entry.source for entry in manifest.takedowns}.difference(self.kept_takedowns)
+        return self.has_unknown_videos and bool(undecided)
+
+    def question(self, repo: str) -> str:
+        if self.is_squash_due:
+            cause = f"An earlier --squash-history of {repo} did not finish, so its earlier commits"
+        else:
+            cause = f"Earlier commits of {repo}"
+        return (
+            f"Nothing was published. {cause} may still hold rows of videos that are taken down. Pass --squash-history "
+            "(squash_history=True) to erase those commits, which ends all pinned revisions, or --keep-history "
+            "(keep_history=True) to leave the rows readable there."
+        )
+
+    def after(self, manifest: Manifest, *, is_squash_due: bool) -> History:
+        """The note to publish with ``manifest``, once any choice that it needs has been made."""
+        present = set(_identities(manifest))
+        return History(
+            videos=[video for video in self.videos if video not in present and not manifest.takedown_of(*video)],
+            has_unknown_videos=self.has_unknown_videos,
+            kept_takedowns=[entry.source for entry in manifest.takedowns] if self.has_unknown_videos else [],
+            is_squash_due=is_squash_due and self.may_hold_withdrawn(manifest),
+        )
+
+
+def _identities(manifest: Manifest) -> list[_Identity]:
+    return [(key, fingerprint) for shard in manifest.shards for _, key, fingerprint in shard.identities()]
