@@ -1,6 +1,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,10 +12,11 @@ from kairos_datasets.cli import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLE = re.compile(r"```python\n(.*?)```", re.DOTALL)
 
 
 def examples(page):
-    return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    return EXAMPLE.findall(page.read_text("utf-8"))
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
@@ -48,3 +50,20 @@ def test_every_command_line_in_the_docs_has_real_options():
             command = command.commands[words.pop(0)]
         known = {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}
         assert {word for word in words if word.startswith("-")} <= known | {"--help"}, words
+
+
+@pytest.mark.parametrize("commit", ["366214f"])
+def test_the_examples_of_each_release_still_run(commit, sample):
+    def git(*arguments):
+        return subprocess.run(["git", "-C", ROOT, *arguments], capture_output=True, encoding="utf-8", check=False)
+
+    if not shutil.which("git") or git("cat-file", "-e", commit).returncode:
+        pytest.skip("This copy has no history")
+    shutil.copytree(sample, "kairos")
+    count = 0
+    for name in git("ls-tree", "-r", "--name-only", commit, "README.md", "docs").stdout.split():
+        names = {}
+        for example in EXAMPLE.findall(git("show", f"{commit}:{name}").stdout if name.endswith(".md") else ""):
+            exec(example, names)
+            count += 1
+    assert count >= 9

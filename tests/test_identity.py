@@ -158,6 +158,16 @@ def test_cached_frames_follow_a_repair_that_keeps_the_size():
     assert np.abs(after.astype(int) - before[:, ::-1, ::-1]).mean() < 10 < np.abs(after.astype(int) - before).mean()
 
 
+def test_replies_follow_a_repair_that_keeps_the_size(chat):
+    import_corpus("videos", path := write_large("clip.mp4"))
+    import_corpus(
+        "mcq", write("q.jsonl", [{"video_id": "clip", "question": "Up?", "options": ["x", "y"], "answer": "A"}])
+    )
+    calls = [open_corpus().evaluate(chat.spec, frames=1)["usage"]["calls"] for _ in range(2)]
+    turn_upside_down(path)
+    assert [*calls, open_corpus().evaluate(chat.spec, frames=1)["usage"]["calls"]] == [1, 0, 1]
+
+
 def brightness(row):
     return {"shade": shade_of(row["frames"])}
 

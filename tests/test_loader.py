@@ -185,12 +185,12 @@ def test_no_loader_serves_stale_rows(streaming):
         assert texts(load_dataset) == texts(datasets.load_dataset) == [text]
 
 
-def test_a_running_stream_outlives_a_write():
+def test_a_running_stream_keeps_its_version():
     import_corpus("frame-captions", write("all.json", {"a": ["one"], "b": ["two"]}))
     iterator = iter(load_dataset(split="train", streaming=True))
     assert next(iterator)["description"] == "one"
     import_corpus("frame-captions", write("b.json", ["new"]), replace=True)
-    assert [row["description"] for row in iterator] == ["new"]
+    assert [row["description"] for row in iterator] == ["two"]
 
 
 def test_the_name_kairos_never_means_the_sample(sample, monkeypatch):

@@ -151,7 +151,7 @@ def test_the_owners_text_and_files_survive_writes():
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
-        (lambda text: text.replace('"format_version":1', '"format_version":2'), FormatTooNew, "Upgrade"),
+        (lambda text: text.replace('"format_version":2', '"format_version":3'), FormatTooNew, "Upgrade"),
         (lambda text: text[:200], CorpusDamaged, "not JSON"),
         (lambda text: '{"format_version": 1}', CorpusDamaged, "lacks corpus_id, shards"),
         (lambda text: text.replace("data/frames", "../frames"), CorpusDamaged, "path"),

@@ -67,7 +67,7 @@ def test_a_held_version_keeps_nothing_that_was_taken_down(corpus, wait_2_s):
     ("change", "named"),
     [
         (lambda corpus: corpus.split({"test": 1}), "had the split train, and now has test"),
-        (lambda corpus: caption(NAMES, "new", replace=True), "had the revision"),
+        (lambda corpus: caption(NAMES, "new", replace=True), "was edited"),
     ],
 )
 def test_a_published_version_that_is_gone_serves_only_unchanged_videos(corpus, change, named):

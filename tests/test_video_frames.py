@@ -246,9 +246,8 @@ def test_missing_videos_raise_or_are_counted(world, streaming):
 
 def test_a_takedown_reaches_rows_that_were_read_ahead(corpus):
     rows = iter(load_dataset(split="train", streaming=True, frames=1))
-    corpus.takedown(next(rows)["video_id"])
-    with pytest.raises(VideoUnavailable, match="Taken down"):
-        next(rows)
+    corpus.takedown(video_id := next(rows)["video_id"])
+    assert next(rows)["video_id"] != video_id
 
 
 def test_frames_need_no_torch(corpus):

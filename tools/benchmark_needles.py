@@ -60,7 +60,7 @@ def build(arguments: argparse.Namespace) -> None:
     captioner = Model(arguments.captioner, concurrency=1)
     small = {take: np.array(PIL.Image.fromarray(frames[0]).resize((512, 288))) for take, frames in takes.items()}
     texts = {
-        take: captioner.ask(Prompt([Image(to_jpeg(picture)), "Describe this picture in detail."], 60)).text
+        take: captioner.ask(Prompt([Image(to_jpeg(picture)), "Describe this picture in detail."], 256)).text
         for take, picture in small.items()
     }
     with writing(arguments.work / "corpus") as writer:

@@ -178,7 +178,11 @@ def _commit(outcomes: list[Outcome], corpus: Path, origin: Folder, summary: Anno
                 _commit([outcome], corpus, origin, summary)
         return
     summary.layers.update(layers)
+    manifest = Folder(corpus).manifest()
     for outcome in outcomes:
+        if entry := manifest.takedown_of(outcome.video.source.key, outcome.video.fingerprint):
+            summary.failed[outcome.video.video_id] = str(entry.error(outcome.video.video_id))
+            continue
         summary.annotated.append(outcome.video.video_id)
         summary.notes += outcome.notes
         summary.left_null |= dict.fromkeys(sorted(outcome.unanswered), "the model gave no answer on some videos")

@@ -7,7 +7,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,17 +25,20 @@ from kairos_datasets.annotate.speech import Samples, Transcript, transcribe
 from kairos_datasets.atomic import replacing
 from kairos_datasets.errors import KairosError, MissingExtra, ModelError, StoreError, VideoUnavailable
 from kairos_datasets.hashing import text_hash
-from kairos_datasets.media.frames.cache import fingerprint
+from kairos_datasets.media.fingerprint import fingerprint
 from kairos_datasets.media.frames.track import Track
 from kairos_datasets.media.library import Library
 from kairos_datasets.media.own_videos import Served
 from kairos_datasets.media.probe import has_sound_track
 from kairos_datasets.media.sound import sound_of
+from kairos_datasets.media.subject import VideoSubject
 from kairos_datasets.models import Account, Audio, Model, NoAnswer, Prompt
 from kairos_datasets.models.weights import public_name, weights_id
 from kairos_datasets.schema.records import Label, Provenance, VideoRecord
 
 AMBIENT_WINDOW_S = 30
+# Raise this whenever a file's pictures change, so that unfinished work is prepared again.
+_PREPARATION_VERSION = 2
 _SILENT = 1e-3
 # What calls are made for, and whose model answers them.
 _PURPOSES = {"frames": "frames", "domain": "frames", "ambient": "ambient"}
@@ -91,11 +94,11 @@ class Annotator:
         job = _Job(self, task)
         try:
             job.run()
-        except Exception as error:
+        except Exception as raised:
+            # A takedown deletes the work folder, which shows as any error at all.
+            error = job.withdrawal() or raised
             if isinstance(error, MissingExtra | StoreError | OSError) or getattr(error, "is_fatal", False):
                 raise
-            if isinstance(error, VideoUnavailable) and job.outcome.work_folder and error.status == "gone":
-                shutil.rmtree(job.outcome.work_folder, ignore_errors=True)
             job.outcome.error = str(error) if isinstance(error, KairosError) else f"{type(error).__name__}: {error}"
         for account in job.accounts.values():
             job.outcome.usage.update(account.usage)
@@ -106,6 +109,7 @@ class _Job:
     def __init__(self, shared: Annotator, task: Task) -> None:
         self._shared, self._settings, self._task = shared, shared.settings, task
         self.outcome, self._lock = Outcome(task.video), threading.Lock()
+        self._subject = VideoSubject(shared.library, task.video, shows_pictures=True)
         self.accounts = {purpose: Account() for purpose in _PURPOSES}
         self._notes = {purpose: Counter[str]() for purpose in _PURPOSES}
 
@@ -116,10 +120,16 @@ class _Job:
             duration = video.duration or round(track.duration - served.offset_s, 6)
         self._update(duration=duration)
         detector = self._shared.detector_weights or self._settings.detector
-        key = (fingerprint(served.path), served.offset_s, duration, detector, self._settings.long_side)
-        folder = library.slot(video.source).derived / f"annotating-{text_hash(repr((video.video_id, key)), 16)}"
+        key = (
+            _PREPARATION_VERSION,
+            fingerprint(served.path),
+            served.offset_s,
+            duration,
+            detector,
+            self._settings.long_side,
+        )
+        folder = library.derived(video).derived / f"annotating-{text_hash(repr((video.video_id, key)), 16)}"
         self.outcome.work_folder = self._folder = folder
-        self._caches = {layer: model.cache_in(folder) for layer, model in self._shared.models.items()}
         with filelock.FileLock(folder / "lock"):
             audio = self._task.known.get("audio", []) + self._listen(served, duration)
             if wanted & {"shots", "frames"}:
@@ -132,6 +142,18 @@ class _Job:
                 self.outcome.notes["videos classified" if labels else "videos that the model did not classify"] += 1
         for notes in self._notes.values():
             self.outcome.notes += notes
+        self._check()
+
+    def withdrawal(self) -> VideoUnavailable | None:
+        """The error to report if the video has been taken down or is gone. What was made of it is deleted."""
+        try:
+            self._subject.check()
+        except VideoUnavailable as error:
+            if error.status == "gone":
+                if self.outcome.work_folder:
+                    shutil.rmtree(self.outcome.work_folder, ignore_errors=True)
+                return error
+        return None
 
     def _listen(self, served: Served, duration: float) -> list[Row]:
         wanted = self._task.wanted
@@ -224,7 +246,11 @@ class _Job:
         self._check()
         layer = _PURPOSES[purpose]
         try:
-            return self._shared.models[layer].ask(prompt, self._caches[layer], account=self.accounts[purpose]).text
+            return (
+                self._shared.models[layer]
+                .ask(replace(prompt, subject=self._subject), account=self.accounts[purpose])
+                .text
+            )
         except NoAnswer as error:
             with self._lock:
                 self._notes[purpose][f"replies that were {error.kind}"] += 1
@@ -234,7 +260,7 @@ class _Job:
         if self._shared.stop.is_set():
             raise ModelError("The run was stopped.")
         # Pictures of a video that is taken down meanwhile go to no model.
-        self._shared.library.serve(self._task.video, fetch=False)
+        self._subject.check()
 
     def _credit_model(self, layer: str, purpose: str, *settings: str) -> None:
         model = self._shared.models[_PURPOSES[purpose]]

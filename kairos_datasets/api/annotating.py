@@ -142,7 +142,7 @@ def _turn_away(waiting: Folder, destination: Folder) -> dict[str, str]:
                 reasons[video.video_id] = f"{seen.paths_of(video.fingerprint or '')[0]}: {clash}"
             else:
                 continue
-            writer.remove(video.video_id)
+            writer.remove(video.video_id, is_superseded=True)
         for entry in manifest.takedowns:
             writer.add_takedown(entry)
     return reasons

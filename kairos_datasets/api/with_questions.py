@@ -21,19 +21,19 @@ class WithQuestions(Base):
         """
         from kairos_datasets.bench.leakage import probe
 
-        return probe(self._selection, solver, **options)
+        return probe(self._selection, self._library, solver, **options)
 
     def generate_questions(self, model: str | Model, **options: Any) -> dict[str, Any]:
         """Add questions that ``model`` writes from the annotations. The options are those of the command."""
         from kairos_datasets.bench.generate import generate
 
-        return generate(self._selection, self._name_to_write, model, **options)
+        return generate(self._selection, self._library, self._name_to_write, model, **options)
 
     def audit_questions(self, models: str | Model | Sequence[str | Model], **options: Any) -> dict[str, Any]:
         """Flag the questions that a ``threshold`` of ``models`` answer without the video."""
         from kairos_datasets.bench.audit import audit
 
-        return audit(self._selection, self._name_to_write, models, **options)
+        return audit(self._selection, self._library, self._name_to_write, models, **options)
 
     def evaluate(
         self,
@@ -69,7 +69,7 @@ class WithQuestions(Base):
         """Rank files of predictions on the questions that all of them answer."""
         from kairos_datasets.bench.evaluate import leaderboard
 
-        return leaderboard(self._selection, runs, **options)
+        return leaderboard(self._selection, self._library, runs, **options)
 
     def search(self, text: str, k: int = 10) -> list[dict[str, Any]]:
         """The moments whose annotations best match a text: ``video_id``, ``time``, ``table``, ``text``, ``score``."""

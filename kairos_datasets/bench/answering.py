@@ -15,12 +15,14 @@ from kairos_datasets import progress
 from kairos_datasets.bench.answers import lettered
 from kairos_datasets.bench.questions import Item, Key, by_video
 from kairos_datasets.corpus.chunk import locate
-from kairos_datasets.errors import NO_PICTURES, InvalidInput, ModelError, reason_of
+from kairos_datasets.errors import NO_PICTURES, InvalidInput, ModelError, VideoUnavailable, reason_of
 from kairos_datasets.media.excerpt import write_excerpt
-from kairos_datasets.media.frames.cache import compressed, fingerprint
+from kairos_datasets.media.fingerprint import fingerprint, first_released_fingerprint
+from kairos_datasets.media.frames.cache import compressed
 from kairos_datasets.media.frames.reading import FileReader
 from kairos_datasets.media.frames.sampling import Request, Size
 from kairos_datasets.media.library import Library
+from kairos_datasets.media.subject import VideoSubject
 from kairos_datasets.models import Image, Model, Prompt, Reply, Video
 from kairos_datasets.models.messages import Part
 from kairos_datasets.schema.records import VideoRecord
@@ -89,6 +91,8 @@ class Answering:
                 return
             if (error := call.exception()) is None:
                 settle(key, Prediction(call.result().text))
+            elif isinstance(error, VideoUnavailable):
+                settle(key, Prediction(None, "unavailable", reason_of(error)))
             elif isinstance(error, ModelError) and not error.is_fatal:
                 settle(key, Prediction(None, "failed", str(error)))
             else:
@@ -123,10 +127,10 @@ class Answering:
 
     def _prompts(self, video: VideoRecord, items: Sequence[Item]) -> Iterator[tuple[Item, Prompt | Prediction]]:
         said = self._speech(video)
+        subject = VideoSubject(self.library, video, shows_pictures=self.frames != 0)
         if self.frames == 0:
-            yield from (
-                (item, Prompt(said + question_text(item, is_open=self.is_open), self.max_tokens)) for item in items
-            )
+            for item in items:
+                yield item, Prompt(said + question_text(item, is_open=self.is_open), self.max_tokens, subject=subject)
             return
         served = self.library.serve(video, fetch=self.fetch, audio=self.frames is None)
         with FileReader(served.path, Request(size=self.size), served.offset_s, video.duration) as reader:
@@ -135,13 +139,17 @@ class Answering:
                 times = self.select(video, items, len(uniform_times(reader.duration, self.frames)))
             elif self.frames:
                 times = [uniform_times(reader.duration, self.frames)] * len(items)
-            file, waiting = (fingerprint(served.path), served.offset_s, reader.duration, self.size), []
+            shown = served.offset_s, reader.duration, self.size
+            file = fingerprint(served.path), *shown
+            file_as_first_released = first_released_fingerprint(served.path), *shown
+            waiting = []
             for item, its_times in zip(items, times, strict=True):
                 if isinstance(its_times, ModelError):
                     yield item, Prediction(None, "failed", str(its_times))
                     continue
                 text = frames_text(reader.duration, its_times) + said + question_text(item, is_open=self.is_open)
-                prompt = Prompt(text, self.max_tokens, key=repr((file, its_times, text)))
+                prompt = Prompt(text, self.max_tokens, key=repr((file, its_times, text)), subject=subject)
+                self.model.adopt(prompt, replace(prompt, key=repr((file_as_first_released, its_times, text))))
                 if reply := self.model.recall(prompt):
                     yield item, Prediction(reply.text)
                 else:

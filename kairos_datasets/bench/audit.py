@@ -11,12 +11,14 @@ from kairos_datasets.corpus.naming import CorpusName
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.transaction import check_writable
 from kairos_datasets.errors import InvalidInput
+from kairos_datasets.media.library import Library
 from kairos_datasets.models import Model
 from kairos_datasets.schema.records import AuditVerdict
 
 
 def audit(
     selection: Selection,
+    library: Library,
     corpus: CorpusName,
     models: str | Model | Sequence[str | Model],
     *,
@@ -40,7 +42,7 @@ def audit(
         # One at a time, so that local models need not fit in memory together.
         model = waiting.pop(0)
         name = distinct_name(model, members)
-        outcomes, failures = ask_blind(model, items, f"{seed} {name}", max_tokens)
+        outcomes, failures = ask_blind(library, model, items, f"{seed} {name}", max_tokens)
         errors.update(failures)
         for outcome in outcomes:
             verdicts[outcome.item.key].append(AuditVerdict(model=name, correct=outcome.credit == 1))

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from kairos_datasets.bench import orders
 from kairos_datasets.bench.answers import lettered, parse_answer
-from kairos_datasets.bench.questions import Item
+from kairos_datasets.bench.questions import Item, subjects_of
 from kairos_datasets.errors import ModelError
+from kairos_datasets.media.library import Library
 from kairos_datasets.models import Model, Prompt
 
 
@@ -26,6 +27,7 @@ def distinct_name(model: Model, taken: Collection[str]) -> str:
 
 
 def ask_blind(
+    library: Library,
     model: Model,
     items: Sequence[Item],
     seed: object,
@@ -36,6 +38,7 @@ def ask_blind(
 ) -> tuple[list[Outcome], list[str]]:
     """The outcomes, and an error for each question that has none."""
     shown, prompts = [], []
+    subjects = subjects_of(library, items)
     for item in items:
         order = orders.shuffled(item.options, random.Random(f"{seed} {item.benchmark} {item.question_id}"))
         shown.append(orders.rotations(item.options, order) if rotations else [order])
@@ -46,6 +49,7 @@ def ask_blind(
                 f"{question}\n{lettered([item.options[index] for index in order])}\n\n"
                 "Reply with the letter of your choice first, then one sentence of explanation.",
                 max_tokens,
+                subject=subjects[item.video_id],
             )
             for order in shown[-1]
         ]

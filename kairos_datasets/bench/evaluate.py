@@ -49,7 +49,7 @@ def evaluate(
         raise InvalidInput("There is nothing to select for 0 frames.")
     file, output = (Path(path).expanduser() if path else None for path in (predictions, output))
     check_output(output, file)
-    grader = _judge(judge, judge_effort, concurrency, model)
+    grader = _judge(library, judge, judge_effort, concurrency, model)
     items, left_out = _askable(selection, benchmark, stage, is_open=bool(judge))
     items = [items[place] for place in sample_of(items, sample, seed)]
     run: Figures = {"stage": stage, "left_out": dict(left_out), "judge": None, "sample": sample, "seed": seed}
@@ -73,6 +73,7 @@ def evaluate(
 
 def leaderboard(
     selection: Selection,
+    library: Library,
     runs: Sequence[File],
     *,
     judge: str | Model | None = None,
@@ -83,7 +84,7 @@ def leaderboard(
 ) -> Figures:
     if len(paths := list(dict.fromkeys(Path(run).expanduser() for run in runs))) < 2:
         raise InvalidInput("Give two or more files of predictions, such as `kairos eval --output` writes.")
-    grader = _judge(judge, judge_effort, concurrency)
+    grader = _judge(library, judge, judge_effort, concurrency)
     stems = Counter(path.stem for path in paths)
     items, left_out = _askable(selection, benchmark, stage, is_open=bool(judge))
     marks = {
@@ -95,10 +96,12 @@ def leaderboard(
     return compare(marks, is_open=bool(judge)) | {"left_out": dict(left_out)} | (grader.record() if grader else {})
 
 
-def _judge(name: str | Model | None, effort: str | None, concurrency: int, tested: Model | None = None) -> Judge | None:
+def _judge(
+    library: Library, name: str | Model | None, effort: str | None, concurrency: int, tested: Model | None = None
+) -> Judge | None:
     if not name:
         return None
-    return Judge(tested.reused_for(name, effort) if tested else Model.of(name, concurrency, effort))
+    return Judge(tested.reused_for(name, effort) if tested else Model.of(name, concurrency, effort), library)
 
 
 def _askable(

@@ -27,6 +27,8 @@ from kairos_datasets.bench.questions import (
     scorable,
 )
 from kairos_datasets.checks import check_names
+from kairos_datasets.corpus.chunk import Chunk
+from kairos_datasets.corpus.manifest import source_names
 from kairos_datasets.corpus.notes import read_notes
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.errors import NO_PICTURES, InvalidInput
@@ -119,15 +121,13 @@ class BenchExport:
                 "The selection has no video in the train split, and no other is used. See `kairos split`."
             )
         tested = [chunk for chunk in whole.chunks() if chunk.shard.split != "train"]
-        keys = [key for chunk in (*tested, *(c for other in against for c in other.chunks())) for key in chunk.sources]
-        if benchmark:
-            keys += [item.source for item in of_benchmarks(items, benchmark)]
-        else:
-            keys += [item.source for item in items if item.passed_audit or item.verified]
-        # By the id alone, which Bilibili's pages share, as do a downloaded file and its upload.
-        barred = {_upload(key) for key in keys}
-        pairs = [pair for chunk in chunks for pair in zip(chunk.video_ids, chunk.sources, strict=True)]
-        if not (kept := [video_id for video_id, key in pairs if _upload(key) not in barred]):
+        tested += (chunk for other in against for chunk in other.chunks())
+        barred = {name for chunk in tested for names in _source_names(chunk) for name in names}
+        for item in of_benchmarks(items, benchmark) if benchmark else items:
+            if benchmark or item.passed_audit or item.verified:
+                barred |= source_names(Source.from_key(item.source), item.fingerprint)
+        pairs = [pair for chunk in chunks for pair in zip(chunk.video_ids, _source_names(chunk), strict=True)]
+        if not (kept := [video_id for video_id, names in pairs if names.isdisjoint(barred)]):
             raise InvalidInput(
                 "Every training video's source is also in the benchmark. If audited questions are meant for training, "
                 "name the real benchmark with --benchmark."
@@ -172,8 +172,10 @@ class BenchExport:
             shutil.copyfile(_RECIPES / name, self.folder / name)
 
 
-def _upload(source_key: str) -> str:
-    return re.sub(r"^v_(?=[\w-]{11}$)", "", Source.from_key(source_key).id)
+def _source_names(chunk: Chunk) -> list[set[str]]:
+    """By the id alone, which Bilibili's pages share, as do a downloaded file and its upload; and by content."""
+    fingerprints = map(chunk.shard.fingerprint_of, chunk.video_ids)
+    return list(map(source_names, map(Source.from_key, chunk.sources), fingerprints, strict=True))
 
 
 def _chat(example: Example, placeholder: str) -> list[dict[str, str]]:

@@ -5,6 +5,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from kairos_datasets import progress
@@ -21,6 +22,8 @@ from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.transaction import check_writable
 from kairos_datasets.errors import InvalidInput, ModelError, unknown_choice
 from kairos_datasets.hashing import text_hash
+from kairos_datasets.media.library import Library
+from kairos_datasets.media.subject import VideoSubject
 from kairos_datasets.models import Model, NoAnswer, Reply
 from kairos_datasets.schema.records import TIER_LIMITS_S, Label, Provenance, Question, Span, VideoRecord
 from kairos_datasets.schema.taxonomy import find_domain
@@ -179,6 +182,7 @@ class _Run:
 
 def generate(
     selection: Selection,
+    library: Library,
     corpus: CorpusName,
     model: str | Model,
     *,
@@ -200,7 +204,7 @@ def generate(
     if not dry_run:
         check_writable(corpus)
     model, wanted = Model.of(model, concurrency, effort), _Quotas(count, per_video, quotas or {})
-    run = _Run(selection, benchmark, wanted, names, seed)
+    run = _Run(selection.held(), benchmark, wanted, names, seed)
     made, rejected, errors, calls = list[Question](), Counter[str](), Counter[str](), 0
     have = wanted.have.copy()
     for jobs in _rounds(run.jobs(), run.wanted * _CALLS_A_QUESTION):
@@ -208,7 +212,13 @@ def generate(
         if dry_run:
             continue
         progress.listener.get()("Questions", len(made), run.wanted)
-        replies = model.ask_all([prompt_for(job.evidence, max_tokens) for job in jobs], model.name)
+        prompts = [
+            replace(
+                prompt_for(job.evidence, max_tokens), subject=VideoSubject(library, job.video, shows_pictures=False)
+            )
+            for job in jobs
+        ]
+        replies = model.ask_all(prompts, model.name)
         for job, reply in zip(jobs, list(replies), strict=True):
             if isinstance(reply, ModelError) and not isinstance(reply, NoAnswer):
                 # It keeps its place, so that a rerun asks for the same question.

@@ -16,6 +16,7 @@ from kairos_datasets.bench.questions import Benchmarks, Stage, by_axis, chosen_i
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.summary import count_words
 from kairos_datasets.errors import InvalidInput, unknown_choice
+from kairos_datasets.media.library import Library
 from kairos_datasets.models import Model
 from kairos_datasets.progress import track
 
@@ -37,6 +38,7 @@ _QUOTED = {
 
 def probe(
     selection: Selection,
+    library: Library,
     solver: str | Model | Sequence[str | Model] | None = None,
     *,
     sample: int | str = 500,
@@ -64,7 +66,9 @@ def probe(
     for one in track(chosen, "Solvers"):
         if isinstance(one, Model):
             asked = [items[place] for items, places in zip(sets, samples, strict=True) for place in places]
-            outcomes, errors = ask_blind(one, asked, seed, max_tokens, options_only=options_only, rotations=rotations)
+            outcomes, errors = ask_blind(
+                library, one, asked, seed, max_tokens, options_only=options_only, rotations=rotations
+            )
             calls = {"usage": dict(one.usage), "settings": one.settings()}
             results[distinct_name(one, results)] = _result(outcomes) | _of_replies(outcomes, errors, rotations) | calls
             continue

@@ -12,8 +12,11 @@ from kairos_datasets.corpus.naming import CorpusName
 from kairos_datasets.corpus.selection import Selection
 from kairos_datasets.corpus.verdicts import WORDING
 from kairos_datasets.errors import InvalidInput, unknown_choice
+from kairos_datasets.media.library import Library
+from kairos_datasets.media.subject import VideoSubject
 from kairos_datasets.schema.arrow import to_arrow
-from kairos_datasets.schema.records import CRITERIA, Provenance, Question
+from kairos_datasets.schema.records import CRITERIA, Provenance, Question, VideoRecord
+from kairos_datasets.schema.sources import Source
 
 Stage = Literal["all", "kept", "audited", "verified"]
 Benchmarks = str | Sequence[str] | None
@@ -29,7 +32,7 @@ AXES = {
 
 
 class Item(NamedTuple):
-    """A row of ``qa`` with its video's source. It is far quicker to make than a record."""
+    """A row of ``qa`` with its video's source and fingerprint. It is far quicker to make than a record."""
 
     benchmark: str
     question_id: str
@@ -50,6 +53,7 @@ class Item(NamedTuple):
     review: list[dict[str, Any]] | None
     verified: bool | None
     source: str
+    fingerprint: str | None
 
     @property
     def key(self) -> Key:
@@ -85,9 +89,11 @@ def all_items(selection: Selection) -> list[Item]:
     def read(manifest: Any) -> list[Item]:
         items: list[Item] = []
         for chunk in selection.chunks(manifest):
-            columns = chunk.read("qa", Item._fields[:-1]).to_pydict().values()
-            sources = chunk.sources
-            items += map(Item._make, zip(*columns, [sources[owner] for owner in chunk.owners("qa")], strict=True))
+            columns = chunk.read("qa", Item._fields[:-2]).to_pydict().values()
+            owners = chunk.owners("qa").tolist()
+            sources, fingerprints = chunk.sources, list(map(chunk.shard.fingerprint_of, chunk.video_ids))
+            of_videos = [sources[owner] for owner in owners], [fingerprints[owner] for owner in owners]
+            items += map(Item._make, zip(*columns, *of_videos, strict=True))
         return items
 
     return sorted(selection.folder.consistently(read), key=lambda item: item.key)
@@ -133,6 +139,15 @@ def by_video(items: Iterable[Item]) -> dict[str, list[Item]]:
     for item in items:
         groups[item.video_id].append(item)
     return dict(groups)
+
+
+def subjects_of(library: Library, items: Iterable[Item]) -> dict[str, VideoSubject]:
+    """By video id, for prompts that quote the questions and show no pictures."""
+    subjects = {}
+    for video_id, (item, *_) in by_video(items).items():
+        video = VideoRecord(video_id=video_id, fingerprint=item.fingerprint, **Source.from_key(item.source).columns())
+        subjects[video_id] = VideoSubject(library, video, shows_pictures=False)
+    return subjects
 
 
 def by_axis[T](items: Sequence[Item], values: Sequence[T], summary: Callable[[list[T]], Any]) -> dict[str, Any]:

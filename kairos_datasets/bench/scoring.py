@@ -12,9 +12,11 @@ import numpy as np
 from kairos_datasets.bench.answering import Prediction
 from kairos_datasets.bench.answers import parse_answer
 from kairos_datasets.bench.intervals import accuracy_interval, difference_interval
-from kairos_datasets.bench.questions import Item, Key, by_axis
+from kairos_datasets.bench.questions import Item, Key, by_axis, subjects_of
 from kairos_datasets.errors import InvalidInput, ModelError
+from kairos_datasets.media.library import Library
 from kairos_datasets.models import Account, Model, Prompt
+from kairos_datasets.models.messages import Subject
 from kairos_datasets.models.thinking import without_thinking
 
 Figures = dict[str, Any]
@@ -29,6 +31,7 @@ class Judge:
     """A model that grades. Its calls are counted apart, as it may also be the one under test."""
 
     model: Model
+    library: Library
     account: Account = field(default_factory=Account)
 
     def record(self) -> Figures:
@@ -73,9 +76,10 @@ def _judged(marks: list[Mark], judge: Judge) -> list[Mark]:
         n: without_thinking(m.prediction.text or "") for n, m in enumerate(marks) if m.prediction.status == "answered"
     }
     scores, errors = {number: 0 for number, text in replies.items() if not text}, {}
+    subjects = subjects_of(judge.library, (each.item for each in marks))
     for attempt in range(_JUDGE_TRIES):
         due = [number for number in replies if number not in scores and number not in errors]
-        prompts = [_judge_prompt(marks[number].item, replies[number], attempt) for number in due]
+        prompts = [_judge_prompt(marks[number].item, replies[number], attempt, subjects) for number in due]
         grades = list(judge.model.ask_all(prompts, "Judging", account=judge.account))
         for number, reply in zip(due, grades, strict=True):
             if isinstance(reply, ModelError):
@@ -93,7 +97,7 @@ def _judged(marks: list[Mark], judge: Judge) -> list[Mark]:
     return marks
 
 
-def _judge_prompt(item: Item, candidate: str, attempt: int) -> Prompt:
+def _judge_prompt(item: Item, candidate: str, attempt: int, subjects: Mapping[str, Subject]) -> Prompt:
     case = {"question": item.question, "reference": item.answer_text, "candidate": candidate}
     return Prompt(
         "Grade the candidate's answer to a question about a video against the reference, which is correct. The JSON "
@@ -104,6 +108,7 @@ def _judge_prompt(item: Item, candidate: str, attempt: int) -> Prompt:
         _JUDGE_TOKENS,
         temperature=0.5 * bool(attempt),
         attempt=attempt,
+        subject=subjects[item.video_id],
     )
 
 

@@ -15,6 +15,7 @@ import kairos_datasets
 from kairos_datasets import progress
 from kairos_datasets.cli.options import split_commas
 from kairos_datasets.cli.printing import console, plain
+from kairos_datasets.corpus.losses import announcing_to
 from kairos_datasets.errors import InvalidInput, KairosError
 
 if TYPE_CHECKING:
@@ -117,7 +118,7 @@ def command(
                     result = function(**arguments, as_json=as_json)
                 else:
                     # Whatever a library prints must not end up in the JSON.
-                    with _progress_bars(), contextlib.redirect_stdout(sys.stderr):
+                    with _progress_bars(), announcing_to(_warn), contextlib.redirect_stdout(sys.stderr):
                         result = function(**arguments)
             except KeyboardInterrupt:
                 console(stderr=True).print("Stopped. Nothing is damaged; run the command again to go on.")
@@ -125,7 +126,7 @@ def command(
             except (KairosError, OSError) as error:
                 message = str(error)
                 result = Result({"error": message, "type": type(error).__name__}, lambda: None, exit_code=1)
-                console(stderr=True).print(plain(f"Error: {message}"), soft_wrap=True)
+                _warn(f"Error: {message}")
             print(json.dumps(result.data, default=str, allow_nan=False)) if as_json else result.show()
             raise typer.Exit(result.exit_code)
 
@@ -163,6 +164,10 @@ def pairs(values: list[str], form: str) -> dict[str, str]:
     if not all(name and sign for name, sign, _ in items):
         raise InvalidInput(f"Write {form}, not {' '.join(values)!r}.")
     return {name.strip(): value.strip() for name, _, value in items}
+
+
+def _warn(text: str) -> None:
+    console(stderr=True).print(plain(text), soft_wrap=True)
 
 
 @contextlib.contextmanager

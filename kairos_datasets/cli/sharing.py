@@ -9,7 +9,6 @@ import typer
 from kairos_datasets.cli.app import CorpusOption, Result, Selected, command
 from kairos_datasets.cli.options import SizeOption, parse_size, split_commas
 from kairos_datasets.cli.printing import counted, say, say_left_out, size
-from kairos_datasets.cli.writing import saying_losses
 
 
 @command("publish")
@@ -30,15 +29,14 @@ def publish(
 ) -> Result:
     """Validate the corpus and upload what has changed. Readers see the old version or the new, never a mix."""
     opened = Selected(corpus, {}).open()
-    with saying_losses():
-        done = opened.publish(
-            destination,
-            license=license,
-            public=public,
-            squash_history=squash_history,
-            keep_history=keep_history,
-            replace=replace,
-        )
+    done = opened.publish(
+        destination,
+        license=license,
+        public=public,
+        squash_history=squash_history,
+        keep_history=keep_history,
+        replace=replace,
+    )
 
     def show() -> None:
         where = done.destination + {True: " (private)", False: " (public)", None: ""}[done.private]

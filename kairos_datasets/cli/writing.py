@@ -1,13 +1,12 @@
 """Commands that create or change a corpus."""
 
-import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from kairos_datasets.cli.app import CorpusOption, Replace, Result, Selected, command, pairs
-from kairos_datasets.cli.printing import console, counted, plain, say
+from kairos_datasets.cli.printing import counted, say
 from kairos_datasets.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -20,13 +19,6 @@ _FORMATS = (
 _DiscardVerdicts = Annotated[
     bool, typer.Option("--discard-verdicts", help="Accept that a question which changes loses its verdicts.")
 ]
-
-
-def saying_losses() -> contextlib.AbstractContextManager[None]:
-    """Print what a write is about to remove, in place of a Python warning."""
-    from kairos_datasets.corpus.losses import announcing_to
-
-    return announcing_to(lambda text: console(stderr=True).print(plain(text), soft_wrap=True))
 
 
 @command("import")
@@ -57,25 +49,24 @@ def import_(
     """Add annotation files to a corpus, creating it if need be."""
     from kairos_datasets import import_corpus
 
-    with saying_losses():
-        summary = import_corpus(
-            format,
-            paths,
-            corpus=corpus,
-            domain=domain,
-            split=split,
-            update=update,
-            replace=replace,
-            discard_verdicts=discard_verdicts,
-            skip_invalid=skip_invalid,
-            keys=pairs(key or [], "--key FIELD=YOUR_NAME"),
-            platform=platform,
-            video_id=video_id,
-            benchmark=benchmark,
-            answer_format=answer_format,
-            made_by=made_by,
-            encoding=encoding,
-        )
+    summary = import_corpus(
+        format,
+        paths,
+        corpus=corpus,
+        domain=domain,
+        split=split,
+        update=update,
+        replace=replace,
+        discard_verdicts=discard_verdicts,
+        skip_invalid=skip_invalid,
+        keys=pairs(key or [], "--key FIELD=YOUR_NAME"),
+        platform=platform,
+        video_id=video_id,
+        benchmark=benchmark,
+        answer_format=answer_format,
+        made_by=made_by,
+        encoding=encoding,
+    )
     return written(summary)
 
 
@@ -119,10 +110,9 @@ def merge(
     from kairos_datasets import merge_corpora
 
     corpora = [selected.open(source) for source in sources]
-    with saying_losses():
-        summary = merge_corpora(
-            *corpora, into=selected.corpus, replace=replace, keep=keep, discard_verdicts=discard_verdicts
-        )
+    summary = merge_corpora(
+        *corpora, into=selected.corpus, replace=replace, keep=keep, discard_verdicts=discard_verdicts
+    )
     return written(summary)
 
 

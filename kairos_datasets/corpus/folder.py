@@ -79,6 +79,11 @@ class Folder:
             # A first publication that is under way, or was interrupted, has a card that lists nothing.
             has_card = (self.path / CARD_NAME).is_file() and not self.card_names(Manifest())
             if has_card and (self.path / "data" / "videos").is_dir():
+                # A first write may have been committed between the two looks.
+                if pending := self.committed_pending_manifest():
+                    return pending
+                if path.exists():
+                    return self._read_manifest()
                 raise CorpusDamaged(f"{self.path} is damaged: its {MANIFEST_NAME} is missing. Restore it.") from None
             raise CorpusNotFound(f"There is no corpus at {self.path}.\n{_HOW_TO_GET_ONE}") from None
 

@@ -52,6 +52,8 @@ class Shard(_Model):
     files: dict[str, DataFile]
     fingerprints: Annotated[dict[Id, Fingerprint] | None, Field(exclude_if=lambda value: value is None)] = None
     """By video id, for the videos that have one. Absent in format 1."""
+    edits: Annotated[dict[Id, str], Field(exclude_if=lambda value: not value)] = {}
+    """For each video whose rows were ever changed, the start of the digest of the version before the last change."""
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
@@ -247,7 +249,8 @@ class Manifest(_Model):
         for name, value in before.items():
             if after[name] != value:
                 return f"had the {name} {value}, and now has {after[name]}"
-        return None
+        edits = {version.shards[version.places[video_id][0]].edits.get(video_id) for version in (self, later)}
+        return "was edited" if len(edits) > 1 else None
 
     def _outline(self, video_id: str) -> dict[str, object]:
         number, position = self.places[video_id]

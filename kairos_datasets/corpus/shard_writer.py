@@ -23,7 +23,11 @@ _REPETITIVE = ["video_id", "domain", "kind", "type", "technique", "benchmark", "
 
 
 def write_shard(
-    root: Path, videos: Sequence[VideoRecord], tables: Mapping[str, pa.Table], unchanged: Mapping[str, DataFile]
+    root: Path,
+    videos: Sequence[VideoRecord],
+    tables: Mapping[str, pa.Table],
+    unchanged: Mapping[str, DataFile],
+    edits: dict[str, str],
 ) -> Shard:
     """Write checked tables under ``root``, except those whose files are ``unchanged``."""
     domain, split = videos[0].domain, videos[0].split
@@ -42,6 +46,7 @@ def write_shard(
         synthetic_videos=sum(video.synthetic for video in videos),
         memory_bytes=sum(table.nbytes for table in tables.values()),
         files=files,
+        edits=edits,
         fingerprints={video.video_id: video.fingerprint for video in videos if video.fingerprint},
     )
 

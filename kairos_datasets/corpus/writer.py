@@ -328,7 +328,9 @@ class Writer:
             unchanged = {n: f for n, f in shard.files.items() if n in before and before[n].equals(merged.tables[n])}
             if len(unchanged) == sum(len(merged.tables[name]) > 0 for name in before) and old == list(merged.videos):
                 return lambda: shard
-        return functools.partial(write_shard, self.staging, merged.videos, merged.tables, unchanged)
+        edits = {key: chunk.shard.edits[key] for chunk in chunks for key in chunk.video_ids if key in chunk.shard.edits}
+        edits |= {video_ids[number]: self.base.digest[:8] for number in sorted(merged.changed_videos) if old[number]}
+        return functools.partial(write_shard, self.staging, merged.videos, merged.tables, unchanged, edits)
 
     def _check_across_shards(self, manifest: Manifest) -> None:
         problems = list(rules.check_sources(manifest.shards))

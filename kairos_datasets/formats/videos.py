@@ -53,7 +53,7 @@ class _VideoFiles:
         other = self._files_by_id.setdefault(video.video_id, file)
         if self.fingerprints.get(other, content) != content:
             raise InvalidInput(f"it would get the same id as {other}; rename one of them")
-        if not self._job.writer.replace and (clash := self._stored_files.clash(video)):
+        if self._job.writer.policy.on_difference == "refuse" and (clash := self._stored_files.clash(video)):
             raise InvalidInput(clash)
         self._job.put(video, str(file))
         self.fingerprints[file] = content

@@ -2,8 +2,7 @@
 
 import functools
 import hashlib
-import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,18 +23,30 @@ def fingerprint(path: Path) -> str:
     return _fingerprint(path, status.st_size, (status.st_ino, status.st_mtime_ns, status.st_ctime_ns))
 
 
+def first_released_fingerprint(path: Path) -> str:
+    """What version 0.1 knew a file by. Replies that were paid for then are found through it."""
+    size_bytes = path.stat().st_size
+    pieces = ((max(0, size_bytes - _SAMPLE_BYTES) * eighth // 8, _SAMPLE_BYTES) for eighth in range(9))
+    with path.open("rb") as file:
+        return f"{size_bytes}-{_digest(file, pieces)}"
+
+
 def size_in(fingerprint: str) -> int:
     return int(fingerprint.partition("-")[0])
 
 
 @functools.lru_cache(maxsize=100_000)
 def _fingerprint(path: Path, size_bytes: int, version: object) -> str:
+    with path.open("rb") as file:
+        return f"{size_bytes}-{_digest(file, _pieces(file, size_bytes))[:32]}"
+
+
+def _digest(file: BinaryIO, pieces: Iterable[tuple[int, int]]) -> str:
     digest = hashlib.sha256()
-    with path.open("rb", buffering=0) as file:
-        for start, length in _pieces(file, size_bytes):
-            file.seek(start)
-            digest.update(file.read(length))
-    return f"{size_bytes}-{digest.hexdigest()[:32]}"
+    for start, length in pieces:
+        file.seek(start)
+        digest.update(file.read(length))
+    return digest.hexdigest()
 
 
 def _pieces(file: BinaryIO, size_bytes: int) -> Iterator[tuple[int, int]]:
@@ -54,7 +65,7 @@ def _mp4_index(file: BinaryIO, size_bytes: int) -> Iterator[tuple[int, int]]:
     """The ``moov`` box. An MP4 is a row of boxes, each of which opens with its length and its kind."""
     start = 0
     for _ in range(_MOST_BOXES):
-        file.seek(start, os.SEEK_SET)
+        file.seek(start)
         header = file.read(16)
         length = int.from_bytes(header[:4])
         if length == 1:

@@ -115,6 +115,12 @@ class Slot:
         status.files, status.sound_is_settled = {}, False
         self.write(status)
 
+    def delete_if_due(self) -> None:
+        """Work that was under way may have left something after the source was deleted."""
+        if self.read().must_be_deleted:
+            with self.status_lock():
+                self.delete(self.read())
+
     def rescue_replies(self) -> None:
         """Move to ``replies`` those that the first release kept among the caches of an unfinished annotation."""
         for path in self.derived.glob("annotating-*/replies-*.jsonl"):

@@ -69,6 +69,8 @@ class Asker:
         return None
 
     def _call(self, prompt: Prompt, spend: Spend) -> Reply:
+        if prompt.subject:
+            prompt.subject.check()
         try:
             reply = self._backend.complete(prompt)
         except NoAnswer as error:

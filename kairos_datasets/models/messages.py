@@ -7,6 +7,7 @@ import io
 import wave
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -49,6 +50,17 @@ class Video(_Media):
 Part = str | Image | Audio | Video
 
 
+class Subject(Protocol):
+    """The video that a prompt is about. Replies are kept with it, so that they go when it is taken down."""
+
+    @property
+    def reply_folders(self) -> Sequence[Path]:
+        """Where its replies are kept, and then where earlier ones may be."""
+
+    def check(self) -> None:
+        """Raise ``VideoUnavailable`` if it may no longer be asked about."""
+
+
 @dataclass(frozen=True)
 class Prompt:
     parts: Sequence[Part]
@@ -62,6 +74,7 @@ class Prompt:
     """Another number gets another reply, rather than the cached one."""
     key: str | None = None
     """Stands for all the parts in the cache, so that a reply can be looked up before its pictures are made."""
+    subject: Subject | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "parts", (self.parts,) if isinstance(self.parts, str) else tuple(self.parts))

@@ -8,12 +8,10 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
-from kairos_datasets.errors import InvalidInput, ModelError, unknown_choice, without_secrets
+from kairos_datasets.errors import InvalidInput, ModelError, VideoUnavailable, unknown_choice, without_secrets
 from kairos_datasets.hashing import text_hash
-from kairos_datasets.home import kairos_home
 from kairos_datasets.models.account import Account
 from kairos_datasets.models.asking import Asker, as_answer
 from kairos_datasets.models.failures import NoAnswer
@@ -113,24 +111,20 @@ class Model:
         used = (account or self._account).settings()
         return used | {"weights": self.weights} if self.weights else used
 
-    def cache_in(self, folder: Path) -> ReplyCache:
-        return ReplyCache(folder / f"replies-{self.identity}.jsonl")
-
-    def ask(self, prompt: Prompt | str, cache: ReplyCache | None = None, *, account: Account | None = None) -> Reply:
+    def ask(self, prompt: Prompt | str, *, account: Account | None = None) -> Reply:
         """A whole answer without the model's thoughts, from the cache if it was ever given.
 
         Args:
             prompt: What to ask.
-            cache: Where the reply is kept, if not in the model's own cache.
             account: Also told what this cost and which settings were used, as the model itself always is.
 
         Raises:
             NoAnswer: The reply is refused, empty, or cut short even with the most room. It is not cached.
             ModelError: The call failed.
+            VideoUnavailable: The video that it is about was taken down.
         """
         prompt = Prompt(prompt) if isinstance(prompt, str) else prompt
-        cache = cache or self._own_cache()
-        if reply := self.recall(prompt, cache, account=account):
+        if reply := self.recall(prompt, account=account):
             return reply
         if not self.takes_video and any(isinstance(part, Video) for part in prompt.parts):
             raise ModelError(f"{self.name} takes no video files; give it frames", is_fatal=True)
@@ -140,16 +134,14 @@ class Model:
         except ModelError as error:
             raise self._reported(error) from None
         self._failures = 0
-        cache.put(prompt.digest, reply)
+        self._cache().put(prompt, reply)
         for each in self._accounts(account):
             each.note(reply)
         return reply
 
-    def recall(
-        self, prompt: Prompt, cache: ReplyCache | None = None, *, account: Account | None = None
-    ) -> Reply | None:
+    def recall(self, prompt: Prompt, *, account: Account | None = None) -> Reply | None:
         """The cached answer, if there is one."""
-        reply = _usable((cache or self._own_cache()).get(prompt.digest))
+        reply = _usable(self._cache().get(prompt))
         if reply is None:
             return None
         for each in self._accounts(account):
@@ -159,24 +151,32 @@ class Model:
         self._failures = 0
         return reply
 
+    def adopt(self, prompt: Prompt, earlier: Prompt) -> None:
+        """Have the cached reply to an earlier form of a prompt count for it."""
+        self._cache().adopt(prompt, earlier.digest)
+
     def ask_all(
         self, prompts: Sequence[Prompt], label: str = "Asking", *, account: Account | None = None
     ) -> Iterator[Reply | ModelError]:
         """The replies in order, each failure in its place. One that would fail every call is raised instead."""
         pool = ThreadPoolExecutor(self.concurrency)
         try:
-            by_digest = {prompt.digest: prompt for prompt in prompts}
-            futures = {digest: pool.submit(self.ask, prompt, account=account) for digest, prompt in by_digest.items()}
-            for prompt in track(prompts, label):
-                error = futures[prompt.digest].exception()
-                yield error if isinstance(error, ModelError) and not error.is_fatal else futures[prompt.digest].result()
+            # A prompt that comes twice is asked once.
+            keys = [(prompt.digest, prompt.subject) for prompt in prompts]
+            distinct = dict(zip(keys, prompts, strict=True))
+            futures = {key: pool.submit(self.ask, prompt, account=account) for key, prompt in distinct.items()}
+            for future in track([futures[key] for key in keys], label):
+                error = future.exception()
+                if isinstance(error, VideoUnavailable):
+                    error = ModelError(str(error))
+                yield error if isinstance(error, ModelError) and not error.is_fatal else future.result()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _own_cache(self) -> ReplyCache:
+    def _cache(self) -> ReplyCache:
         with self._lock:
             if self._replies is None:
-                self._replies = self.cache_in(kairos_home() / "replies")
+                self._replies = ReplyCache(self.identity)
             return self._replies
 
     def _connected(self) -> Asker:

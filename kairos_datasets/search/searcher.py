@@ -20,11 +20,13 @@ from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.corpus.chunk import locate
 from kairos_datasets.corpus.notes import read_notes
 from kairos_datasets.errors import InvalidInput, ModelError, VideoUnavailable
-from kairos_datasets.media.frames.cache import compressed, fingerprint
+from kairos_datasets.media.fingerprint import fingerprint
+from kairos_datasets.media.frames.cache import compressed
 from kairos_datasets.media.frames.of_videos import open_video
 from kairos_datasets.media.frames.reading import Reader
-from kairos_datasets.media.frames.sampling import Request
+from kairos_datasets.media.frames.sampling import Pixels, Request
 from kairos_datasets.media.library import Library
+from kairos_datasets.media.subject import VideoSubject
 from kairos_datasets.models import Account, Image, Model, Prompt
 from kairos_datasets.models.structured import TEXT, first_object, object_schema
 from kairos_datasets.models.weights import public_name, weights_id
@@ -185,17 +187,23 @@ class Searcher:
         setting = [_VERSION, fingerprint(served.path), served.offset_s, length_s, self.detector.weights, self.tstar]
         setting += [self.options.get("cache", False), self.grounder and self.grounder.identity]
         digest = hashlib.sha256(orjson.dumps([setting, asked])).hexdigest()
-        path = self.library.slot(video.source).derived / f"search-{digest[:24]}.json"
+        path = self.library.derived(video).derived / f"search-{digest[:24]}.json"
         with contextlib.suppress(OSError, ValueError, TypeError):
             saved = Found(**orjson.loads(path.read_bytes()))
             saved.rounds = [Round(*each) for each in saved.rounds]
             return saved
+        subject = VideoSubject(self.library, video, shows_pictures=True)
         grounding_frames = 0
         if not targets:
-            targets, cues = self._ground(reader, query)
+            targets, cues = self._ground(subject, reader, query)
             grounding_frames = len(uniform_times(reader.duration, _GROUNDING_FRAMES))
+
+        def look(times: Floats) -> Pixels:
+            subject.check()
+            return reader.array(times).data
+
         found = self.tstar.run(
-            lambda times: reader.array(times).data,
+            look,
             self.detector,
             length_s=length_s,
             targets=targets,
@@ -209,13 +217,13 @@ class Searcher:
             "flops": found.cost["detector_calls"] * self.detector.flops_a_call,
             "time_s": time.perf_counter() - started,
         }
-        # A takedown may have come meanwhile, and the store may be read-only.
-        self.library.serve(video, fetch=False)
+        # The store may be read-only.
         with contextlib.suppress(OSError), replacing(path) as temporary:
             temporary.write_bytes(orjson.dumps(found, list))
+        subject.check()
         return found
 
-    def _ground(self, reader: Reader, query: Query) -> tuple[list[str], list[str]]:
+    def _ground(self, subject: VideoSubject, reader: Reader, query: Query) -> tuple[list[str], list[str]]:
         if not self.grounder:
             raise InvalidInput(
                 f"{self.method} must know what to look for. Name a vision-language model with --grounder, give "
@@ -229,7 +237,7 @@ class Searcher:
             "Use plain nouns of one to three words."
         )
         parts: list[Image | str] = [*(Image(jpeg) for _, jpeg in compressed(reader, times)), text]
-        reply = self.grounder.ask(Prompt(parts, 1024, schema=_GROUNDING_SCHEMA), account=self.account)
+        reply = self.grounder.ask(Prompt(parts, 1024, schema=_GROUNDING_SCHEMA, subject=subject), account=self.account)
         named = first_object(reply.text)
         targets, cues = (_names(named.get(key))[:_MOST_NAMES] for key in ("targets", "cues"))
         if not targets:

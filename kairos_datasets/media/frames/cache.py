@@ -20,7 +20,7 @@ from kairos_datasets.atomic import replacing
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.errors import StoreError, UnreadableVideo
 from kairos_datasets.hashing import text_hash
-from kairos_datasets.media.fingerprint import fingerprint as fingerprint
+from kairos_datasets.media.fingerprint import fingerprint
 from kairos_datasets.media.frames import cache_limit
 from kairos_datasets.media.frames.reading import FileReader, Reader
 from kairos_datasets.media.frames.sampling import EPSILON_S, Pixels, Request
@@ -74,10 +74,7 @@ class Pack:
                         for second, jpeg in compressed(reader, np.arange(count, dtype=np.float64)):
                             writer.write_batch(pa.record_batch([[second], [jpeg]], schema=_SCHEMA))
                     cache_limit.admit(temporary.stat().st_size)
-                # A takedown may have come while it was being made.
-                if (status := slot.read()).must_be_deleted:
-                    with slot.status_lock():
-                        slot.delete(status)
+                slot.delete_if_due()
         except OSError as error:
             raise StoreError(f"The frame cache cannot be written to: {error.strerror or error}.") from None
 
