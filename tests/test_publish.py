@@ -17,7 +17,8 @@ from pathlib import Path
 import fsspec
 import pytest
 import yaml
-from helpers import column, content, files, list_videos, rows, stored_media, write
+from helpers import column, content, files, list_videos, rows, stored_media, traces, write
+from writers import text_of
 from servers import TOKEN, Hub, Relay, serving
 
 from kairos_datasets import (
@@ -292,6 +293,28 @@ def test_a_pinned_revision_obeys_the_newest_takedowns(hub, world, kairos):
     kairos("publish", REPO, "--corpus", "local", "--squash-history")
     with pytest.raises(CorpusNotFound, match="no revision"):
         open_corpus(pinned)
+
+
+@pytest.mark.parametrize("reopened", ["pinned", "newest"])
+def test_a_takedown_is_erased_from_what_was_read_of_a_pinned_revision(hub, chat, elsewhere, reopened):
+    questions = [{"video_id": name, "question": f"Text of {name}", "options": ["x", "y"], "answer": "A"} for name in "abc"]
+    import_corpus("mcq", write("questions.jsonl", questions), corpus="local")
+    open_corpus("local").publish(REPO)
+    pinned = f"{REPO}@{hub.sha(REPO)}"
+    chat.answer = lambda request: "A. Reply to " + text_of(request).partition("Text of ")[2][0]
+    open_corpus(pinned).leakage(chat.spec)
+    assert traces("Text of a") and traces("Reply to a")
+    for name, left in (("a", "bc"), ("c", "b")):
+        with elsewhere():
+            open_corpus("local").takedown(name)
+            open_corpus("local").publish(REPO, keep_history=True)
+        open_corpus(pinned if reopened == "pinned" else REPO)
+        assert traces(f"Text of {name}") == traces(f"Reply to {name}") == [] != traces("Reply to b")
+        assert [row["video_id"] for row in open_corpus(pinned, offline=True).rows("qa")] == list(left)
+    open_corpus(pinned).clean(caches=True)
+    assert [row["question"] for row in open_corpus(pinned).rows("qa")] == ["Text of b"]
+    assert open_corpus(pinned).validate().ok
+    assert traces("Text of a") == traces("Text of c") == []
 
 
 A, B, C = "aaaaaaaaaaa", "bbbbbbbbbbb", "ccccccccccc"

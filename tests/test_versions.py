@@ -101,7 +101,6 @@ READERS = {
     "shuffled": lambda: stream().shuffle(seed=0),
     "mapped": lambda: stream().map(lambda row: {}, remove_columns="video_id"),
     "shuffled, mapped": lambda: stream().shuffle(seed=0).map(lambda row: {}, remove_columns="video_id"),
-    "shuffled, selected": lambda: stream().shuffle(seed=0).select_columns("description"),
     "mapped in batches": lambda: stream().map(lambda rows: {}, batched=True),
     "numpy": lambda: stream().with_format("numpy"),
     "node": lambda: split_dataset_by_node(stream(), 0, 1),

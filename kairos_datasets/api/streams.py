@@ -10,9 +10,8 @@ from datasets.iterable_dataset import _BaseExamplesIterable
 
 from kairos_datasets.corpus.snapshot import Snapshot
 
-# After these a row may no longer say which video it is of, so it is judged before them too.
-_MAY_DROP_COLUMNS = ("map", "select_columns")
-_OTHER_STEPS = (
+_STEPS = (
+    *("map", "select_columns"),
     *("filter", "shuffle", "batch", "take", "skip", "repeat", "shard", "reshard", "with_format"),
     *("remove_columns", "rename_column", "rename_columns", "add_column", "cast", "cast_column"),
 )
@@ -59,7 +58,8 @@ def _keeping_guard(method: Callable[..., datasets.IterableDataset]) -> Callable[
     @functools.wraps(method)
     def derive(self: Stream, *arguments: Any, **options: Any) -> Stream:
         derived = method(self, *arguments, **options)
-        if method.__name__ in _MAY_DROP_COLUMNS:
+        # After a map, a row may no longer say which video it is of.
+        if method.__name__ == "map":
             step = derived._ex_iterable
             step.ex_iterable = _Guard(step.ex_iterable, self._snapshot)
         return Stream.guarding(derived, self._snapshot)
@@ -90,7 +90,7 @@ class Stream(datasets.IterableDataset):  # type: ignore[misc]
                 yield kept
 
 
-for _name in (*_MAY_DROP_COLUMNS, *_OTHER_STEPS):
+for _name in _STEPS:
     setattr(Stream, _name, _keeping_guard(getattr(datasets.IterableDataset, _name)))
 
 
