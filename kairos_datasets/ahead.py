@@ -1,12 +1,14 @@
-"""Running generators in threads, ahead of whoever reads them."""
+"""Running generators in threads, ahead of whoever reads them, in a process that may fork meanwhile."""
 
 import contextlib
-import gc
+import ctypes
+import functools
 import os
 import queue
 import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -15,6 +17,8 @@ JOBS_AHEAD_A_THREAD = 4
 _LONGEST_SETTLING_S = 10
 _END = object()
 _busy: set[int] = set()
+_threaded: weakref.WeakKeyDictionary[object, list[object]] = weakref.WeakKeyDictionary()
+_held_while_forking: dict[int, list[object]] = {}
 
 
 def default_threads() -> int:
@@ -36,6 +40,7 @@ def in_order[T](
 
     With ``join``, closing the result waits until no job runs any more.
     """
+    _watch_forks()
     crew = _Crew[T](jobs, jobs_ahead * threads, depth)
     workers = [threading.Thread(target=crew.work, name="kairos-ahead") for _ in range(threads)]
     try:
@@ -80,10 +85,41 @@ def _settle() -> None:
         time.sleep(0.01)
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_settle, after_in_child=_busy.clear)
-    # Freeing a decoder waits for its threads, which a child does not inherit. So it leaves its parent's garbage alone.
-    os.register_at_fork(after_in_child=gc.freeze)
+def keep_in_forks(resource: object, *, owner: object) -> None:
+    """Never free ``resource`` in a child that is forked while ``owner`` exists, even as garbage.
+
+    Freeing a codec waits for its threads, which a child does not inherit. PyAV's objects allow no weak references,
+    hence the owner, to which the resource must not refer.
+    """
+    _watch_forks()
+    _threaded.setdefault(owner, []).append(resource)
+
+
+@functools.cache
+def _watch_forks() -> None:
+    """Hooks cannot be removed, so there are none until there is a thread or a codec to look after."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(
+            before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child
+        )
+
+
+def _before_fork() -> None:
+    _settle()
+    # The child drops what other threads own before its hook runs.
+    _held_while_forking[threading.get_ident()] = list(_threaded.copy().values())
+
+
+def _after_fork_in_parent() -> None:
+    _held_while_forking.pop(threading.get_ident(), None)
+
+
+def _after_fork_in_child() -> None:
+    _busy.clear()
+    for resources in _held_while_forking.values():
+        # A reference that nobody owns outlasts even the interpreter's shutdown.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(resources))
+    _held_while_forking.clear()
 
 
 class _Abandoned(BaseException):
