@@ -15,6 +15,7 @@ from kairos_datasets.annotate.detectors import make_detector
 from kairos_datasets.atomic import replacing
 from kairos_datasets.errors import import_extra
 from kairos_datasets.media.frames.cache import to_jpeg
+from kairos_datasets.media.frames.container import tick_of
 from kairos_datasets.media.frames.sampling import Pixels
 from kairos_datasets.media.frames.track import Track
 from kairos_datasets.media.frames.with_pyav import Converter, every_picture
@@ -67,7 +68,7 @@ class _Scan:
         track = self._track
         track.check_intact(self._offset_s + self._duration - 0.001)
         *due, end = track.ticks(self._offset_s + np.append(np.arange(math.ceil(self._duration)), self._duration - 1e-4))
-        shape = track.shape(min(long_side, max(track.shape(None))))
+        shape = track.geometry.shape(min(long_side, max(track.geometry.shape(None))))
         large, small = Converter(track, shape), Converter(track, self.detector.shape, self.detector.interpolation)
         place, shown = 0, None
         with contextlib.closing(every_picture(track, due[0], default_threads())) as pictures:
@@ -95,11 +96,7 @@ class _Scan:
         starts = [0.0, *(round(track.seconds(self._ticks[cut]) - self._offset_s, 6) for cut in list(cuts)[1:])]
         # Frame numbers count in the source.
         first = track.ticks(np.array([self._offset_s]))[0]
-        before = (
-            sum(track.origin <= track.tick_of(p) <= first for p in track.packets() if not p.is_discard) - 1
-            if self._offset_s
-            else 0
-        )
+        before = self._frames_before(first) if self._offset_s else 0
         ends = zip([*starts[1:], self._duration], [*list(cuts)[1:], max(1, len(self._ticks))], strict=True)
         return [
             {
@@ -112,6 +109,12 @@ class _Scan:
             }
             for n, (cut, start, (end, stop)) in enumerate(zip(cuts, starts, ends, strict=True))
         ]
+
+    def _frames_before(self, tick: int) -> int:
+        """The number of the frame that is on screen at a tick."""
+        track = self._track
+        shown = {tick_of(packet) for packet in track.packets() if track.is_shown(packet)}
+        return sum(track.origin <= start <= tick for start in shown) - 1
 
 
 class _Changes:

@@ -1,20 +1,18 @@
-"""Opening video files, and measuring what they really hold."""
+"""Measuring what media files really hold."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import av
 import numpy as np
-from numpy.typing import NDArray
 
+from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.errors import UnreadableVideo
+from kairos_datasets.media.frames.container import MPEG_FORMATS, Demuxer, Packet, open_media, tick_of
+from kairos_datasets.media.frames.timing import has_variable_rate
+from kairos_datasets.media.frames.track import Track
 
-# A playlist can be named .mp4 too, and would have FFmpeg open other files or the network.
-_SAFE_OPTIONS = {
-    "protocol_whitelist": "file",
-    "format_whitelist": "mov,matroska,avi,flv,mpegts,mpeg,asf,ogg,wav,mp3,flac,aac",
-}
+__all__ = ["MediaInfo", "has_sound_track", "open_media", "probe", "quick_duration"]
 
 
 @dataclass(frozen=True)
@@ -27,73 +25,64 @@ class MediaInfo:
     codec: str
 
 
-def open_media(path: Path) -> av.container.InputContainer:
-    try:
-        return av.open(f"file:{path.absolute()}", container_options=_SAFE_OPTIONS)
-    except av.FFmpegError as error:
-        if isinstance(error, OSError) and not path.is_file():
-            raise UnreadableVideo(f"{path} does not exist") from None
-        with path.open("rb") as file:
-            is_page = file.read(512).lstrip().startswith(b"<")
-        cause = "it is an HTML page" if is_page else f"it is truncated or in an unknown format ({error.strerror})"
-        raise UnreadableVideo(f"{path} is not a video: {cause}") from None
-
-
-def only_stream(container: av.container.InputContainer, kind: str, path: Path) -> Any:
-    """The ``video`` or ``audio`` stream that a player would choose. The others are no longer read."""
-    best = container.streams.best(kind)  # type: ignore[arg-type]
-    if best is None or not best.time_base or best.cctx is None or best.disposition & best.disposition.attached_pic:
-        raise UnreadableVideo(f"{path} has no {kind} stream that can be decoded")
-    for stream in container.streams:
-        if stream.index != best.index:
-            stream.discard = av.stream.Discard.all
-    return best
-
-
 def has_sound_track(path: Path) -> bool:
     with open_media(path) as container:
         return bool(container.streams.audio)
 
 
 def quick_duration(path: Path) -> float:
-    """The duration that a file's header states for its video, or else the measured one."""
-    with open_media(path) as container:
-        stream = container.streams.best("video")
-        if stream is not None and stream.duration and stream.time_base:
-            return float(stream.duration * stream.time_base)
-    return probe(path).duration
+    """The duration that an MP4's header states for its video. Other headers mislead, so those files are measured."""
+    with Demuxer(path) as demuxer:
+        if demuxer.format == "mov" and (stated_s := _stated_s(demuxer)):
+            return stated_s
+    with Track(path) as track:
+        return round(track.measured_duration, 6)
 
 
 def probe(path: Path, kind: str = "video") -> MediaInfo:
     """Read one stream's packets to the end, without decoding them."""
-    with open_media(path) as container:
-        stream = only_stream(container, kind, path)
-        spans: list[tuple[int, int]] = []
-        try:
-            for packet in container.demux(stream):
-                if packet.is_corrupt:
-                    raise UnreadableVideo(f"{path} is truncated or corrupt after {len(spans)} packets")
-                if (
-                    packet.size
-                    and not packet.is_discard
-                    and (time := packet.dts if packet.pts is None else packet.pts) is not None
-                ):
-                    spans.append((time, time + (packet.duration or 0)))
-        except av.FFmpegError as error:
-            raise UnreadableVideo(f"{path} is corrupt after {len(spans)} packets ({error.strerror})") from None
-        if not spans:
-            raise UnreadableVideo(f"{path} has an empty {kind} stream")
-        starts, ends = np.sort(np.array(spans), axis=0).T * float(stream.time_base)
+    with Demuxer(path, kind) as demuxer:
+        if kind == "video" and demuxer.format in MPEG_FORMATS:
+            with Track(path) as track:
+                starts_s, end_s = _spans(track.packets(), demuxer, kind)
+        else:
+            starts_s, end_s = _spans(demuxer.from_start(), demuxer, kind)
+        duration = end_s - float(starts_s[0])
+        if kind == "video":
+            # The same measure as frames are read by.
+            with Track(path) as track:
+                duration = track.measured_duration
         return MediaInfo(
-            duration=round(float(ends[-1] - starts[0]), 6),
-            stated_duration=float(stream.duration * stream.time_base) if stream.duration else None,
-            longest_gap_s=_longest_gap_s(np.diff(starts)),
-            codec=stream.cctx.codec.canonical_name,
+            duration=round(duration, 6),
+            stated_duration=_stated_s(demuxer),
+            longest_gap_s=_longest_gap_s(np.diff(starts_s)),
+            codec=demuxer.stream.cctx.codec.canonical_name,
         )
 
 
-def _longest_gap_s(steps_s: NDArray[np.float64]) -> float:
+def _stated_s(demuxer: Demuxer) -> float | None:
+    if demuxer.format in MPEG_FORMATS or not demuxer.stream.duration:
+        return None
+    return float(demuxer.stream.duration * demuxer.stream.time_base)
+
+
+def _spans(packets: Iterable[Packet], demuxer: Demuxer, kind: str) -> tuple[Floats, float]:
+    """The ascending seconds at which packets start, and the second at which the last one ends."""
+    starts: list[int] = []
+    ends: list[int] = []
+    for packet in packets:
+        if packet.is_corrupt:
+            raise UnreadableVideo(f"{demuxer.path} is truncated or corrupt after {len(starts)} packets")
+        if not packet.is_discard and (packet.pts is not None or packet.dts is not None):
+            starts.append(tick_of(packet))
+            ends.append(starts[-1] + (packet.duration or 0))
+    if not starts:
+        raise UnreadableVideo(f"{demuxer.path} has an empty {kind} stream")
+    return np.unique(starts) * demuxer.tick_s, max(ends) * demuxer.tick_s
+
+
+def _longest_gap_s(steps_s: Floats) -> float:
     # Packets' own durations are no help: FFmpeg stretches them over a hole.
-    gaps_s = steps_s - (usual_s := np.median(steps_s) if len(steps_s) else 0)
-    is_variable = ((gaps_s > usual_s / 2) & (gaps_s < 1)).sum() > 2
-    return 0.0 if is_variable else float(gaps_s.max(initial=0))
+    if not len(steps_s) or has_variable_rate(steps_s):
+        return 0.0
+    return float(steps_s.max() - np.median(steps_s))

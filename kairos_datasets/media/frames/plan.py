@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kairos_datasets.errors import UnreadableVideo
-from kairos_datasets.media.frames.track import MOST_REORDERED, Packet, Track
+from kairos_datasets.media.frames.container import MOST_REORDERED, Packet, tick_of
+from kairos_datasets.media.frames.track import Track
 
 _SEEK_BEYOND_S = 2
 
@@ -50,11 +51,11 @@ class _Screen:
         run: list[Packet] = []
         previous, lent = run, 0
         for serial, packet in enumerate(packets):
-            self.newest_tick = tick = track.tick_of(packet)
+            self.newest_tick = tick = tick_of(packet)
             if packet.is_keyframe:
                 previous, run, lent, self.key_tick = run, [], 0, tick
             run.append(packet)
-            if packet.is_discard:
+            if not track.is_shown(packet):
                 continue
             if tick >= self.key_tick:
                 yield _Frame(tick, serial, run, len(run) - 1)

@@ -91,7 +91,7 @@ class FileReader(Reader):
         with contextlib.ExitStack() as stack:
             self._track = stack.enter_context(Track(path))
             self.duration = duration or self._track.duration - offset_s
-            self.shape = self._track.shape(request.size)
+            self.shape = self._track.geometry.shape(request.size)
             stack.pop_all()
 
     def __exit__(self, *_: object) -> None:

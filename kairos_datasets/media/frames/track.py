@@ -1,69 +1,102 @@
-"""A file's video stream: its clock, its extent, its shape on screen and its packets."""
+"""A file's video stream: its clock, its extent and its packets."""
 
 import contextlib
 import functools
 import itertools
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import av
 import numpy as np
 
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.errors import UnreadableVideo
-from kairos_datasets.media.frames.sampling import EPSILON_S, Pixels, Size
-from kairos_datasets.media.probe import only_stream, open_media
+from kairos_datasets.media.frames import matroska
+from kairos_datasets.media.frames.container import MOST_REORDERED, MPEG_FORMATS, Demuxer, Packet, tick_of
+from kairos_datasets.media.frames.geometry import Geometry
+from kairos_datasets.media.frames.index import has_false_order, index_of, needs_index
+from kairos_datasets.media.frames.losses import flag_losses
+from kairos_datasets.media.frames.sampling import EPSILON_S
+from kairos_datasets.media.frames.timing import Piece
 
-Packet = av.Packet[Any]
-# No codec lets more packets than this overtake one that is shown before them: H.264 allows 16 frames of two fields.
-MOST_REORDERED = 32
+_VP8_IS_SHOWN = 0x10
+_AVI_UNKNOWN_FRAMES = 1 << 30
+
+
+class _Extent(NamedTuple):
+    measured_s: float
+    intended_s: float
+    intact_s: float
 
 
 class Track(contextlib.AbstractContextManager["Track"]):
-    """Times are seconds from the first frame; ticks are the file's own timestamps."""
+    """Times are seconds from the first frame; ticks are the file's own timestamps, corrected where they mislead."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         with contextlib.ExitStack() as stack:
-            self._container = stack.enter_context(open_media(path))
-            self.stream: av.VideoStream = only_stream(self._container, "video", path)
+            self._demuxer = demuxer = stack.enter_context(Demuxer(path))
+            self.format = demuxer.format
+            self.tick_s = demuxer.tick_s
+            self.codec_name: str = self.stream.cctx.codec.canonical_name
             if not self.stream.cctx.width:
-                raise UnreadableVideo(f"{path} has no picture at 0 s: it is truncated or corrupt")
-            self.tick_s = float(self.stream.time_base)
-            self._stack = stack.pop_all()
-        self._is_at_start = True
+                raise self._no_picture()
+            self.geometry = Geometry(self.stream)
+            self._index = index_of(path) if needs_index(demuxer) else None
+            first_ticks = self._first_ticks()
+            if not self._index and self._may_have_false_order(first_ticks) and has_false_order(path):
+                self._index = index_of(path)
+                first_ticks = self._first_ticks()
+            self.origin = min(first_ticks)
+            stack.pop_all()
 
     def __exit__(self, *_: object) -> None:
-        self._stack.close()
+        self._demuxer.__exit__()
+
+    def _first_ticks(self) -> list[int]:
+        packets = self.packets()
+        if not (keyframe := next(packets, None)):
+            raise self._no_picture()
+        ticks = (tick_of(packet) for packet in itertools.chain([keyframe], packets) if self.is_shown(packet))
+        # What is due before the first keyframe rests on pictures that were cut off.
+        shown = list(itertools.islice((tick for tick in ticks if tick >= tick_of(keyframe)), MOST_REORDERED))
+        if not shown:
+            raise self._no_picture()
+        return shown
+
+    def _may_have_false_order(self, ticks: list[int]) -> bool:
+        """The codec says that it reorders frames, and the timestamps do not."""
+        return self.stream.cctx.has_b_frames and ticks == sorted(ticks)
+
+    def _no_picture(self) -> UnreadableVideo:
+        return UnreadableVideo(f"{self.path} has no picture at 0 s: it is truncated or corrupt")
 
     @property
-    def format(self) -> str:
-        return self._container.format.name.partition(",")[0]
+    def stream(self) -> av.VideoStream:
+        stream: av.VideoStream = self._demuxer.stream
+        return stream
 
-    @functools.cached_property
+    @property
     def has_true_timestamps(self) -> bool:
-        """AVI and ASF store only the order of decoding, so reordered frames have to be counted."""
-        return not (self.format in ("avi", "asf") and self.stream.cctx.has_b_frames)
+        """If not, a packet's tick need not be that of its picture, and pictures have to be counted."""
+        return not (self._index and self._index.timing.is_counted)
 
-    def tick_of(self, packet: Packet) -> int:
-        tick = packet.pts if self.has_true_timestamps and packet.pts is not None else packet.dts
-        if tick is None:
-            raise UnreadableVideo(f"{self.path} has frames without timestamps")
-        return tick
+    @property
+    def pieces(self) -> tuple[Piece, ...]:
+        """The recordings that were joined into an MPEG stream, if only one."""
+        return self._index.timing.pieces if self._index else ()
 
-    @functools.cached_property
-    def origin(self) -> int:
-        head = self.packets()
-        first = [*itertools.islice(head, 1)]
-        ticks = (self.tick_of(packet) for packet in itertools.chain(first, head) if not packet.is_discard)
-        # What is due before the first keyframe rests on pictures that were cut off.
-        shown = [*itertools.islice((tick for tick in ticks if tick >= self.tick_of(first[0])), MOST_REORDERED)]
-        if not shown:
-            raise UnreadableVideo(f"{self.path} has no picture at 0 s: it is truncated or corrupt")
-        return min(shown)
+    def restarts_at(self, packet: Packet) -> bool:
+        """Whether a decoder has to be emptied before this packet."""
+        return self._index is not None and packet.is_keyframe and packet.pts in self._index.restart_ticks
+
+    def is_shown(self, packet: Packet) -> bool:
+        """Some packets are only there for others to rest on."""
+        is_hidden = self.codec_name == "vp8" and not memoryview(packet)[0] & _VP8_IS_SHOWN
+        return not packet.is_discard and not is_hidden
 
     def ticks(self, times: Floats) -> list[int]:
         return list((self.origin + np.floor((times + EPSILON_S) / self.tick_s).astype(np.int64)).tolist())
@@ -74,56 +107,84 @@ class Track(contextlib.AbstractContextManager["Track"]):
     @property
     def duration(self) -> float:
         """Measured from the last packets; of a truncated file, what it should have lasted."""
-        return self._extent[0]
+        return self._extent.intended_s
+
+    @property
+    def measured_duration(self) -> float:
+        """What is there, even of a truncated file."""
+        return self._extent.measured_s
 
     def check_intact(self, time: float) -> None:
-        if time >= (intact_s := self._extent[1]):
+        if time >= (intact_s := self._extent.intact_s):
             raise UnreadableVideo(
                 f"{self.path} is truncated after {max(0, intact_s):g} s, so it has no frame at {time:g} s"
             )
 
     @functools.cached_property
-    def _extent(self) -> tuple[float, float]:
-        stated_s = self._stated_duration()
-        guess_s = stated_s or (self._container.duration or 0) / av.time_base
-        for packets in self.approaches(self.origin + int(guess_s / self.tick_s)):
-            tail = [(self.tick_of(p), p.duration or 0, p.dts, p.is_corrupt) for p in packets if not p.is_discard]
-            if tail:
-                break
-        last, length, *_ = max(tail, key=lambda entry: entry[0])
-        end = last + (length or int(1 / float(self.stream.guessed_rate or 25) / self.tick_s))
+    def _extent(self) -> _Extent:
+        stated_s = self.stated_duration
+        file_s = (self._demuxer.container.duration or 0) / av.time_base
+        guess = self._index.timing.end_tick if self._index else self.origin + int((stated_s or file_s) / self.tick_s)
+        final, end = self._tail(guess)
+        measured_s = self.seconds(end)
         # Some containers state the time of the end, and others the length.
-        if not tail[-1][3] and stated_s <= max(end * self.tick_s, self.seconds(end)) + 1:
-            return self.seconds(end), math.inf
+        longest_s = max(end * self.tick_s, measured_s) + 1
+        # The whole file's duration may be that of a longer sound track, so it needs a second sign.
+        may_be_cut = self.format == "matroska" and not stated_s and file_s > longest_s
+        if may_be_cut and matroska.is_broken_between(self.path, final, None):
+            stated_s = file_s
+        if not final.is_corrupt and stated_s <= longest_s:
+            return _Extent(measured_s, measured_s, math.inf)
         # Frames that are lost may have been due before the last one that is left.
-        return max(stated_s, self.seconds(end)), self.seconds(tail[-1][2] or self.origin)
+        return _Extent(measured_s, max(stated_s, measured_s), self.seconds(final.dts or self.origin))
 
-    def _stated_duration(self) -> float:
+    def _tail(self, guess: int) -> tuple[Packet, int]:
+        """The last packet, and the tick at which the last frame ends."""
+        for packets in self.approaches(guess):
+            final = latest = None
+            for final in filter(self.is_shown, packets):
+                latest = max(final, latest or final, key=tick_of)
+            if final and latest:
+                end = tick_of(latest) + (latest.duration or self._demuxer.frame_ticks)
+                return final, self._index.timing.end_tick if self._index else end
+        raise self._no_picture()
+
+    @property
+    def stated_duration(self) -> float:
+        """What the header says of the video stream, or 0. For MPEG streams, FFmpeg only guesses."""
+        if self.format in MPEG_FORMATS:
+            return 0
         if tag := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", self.stream.metadata.get("DURATION", "")):
             return int(tag[1]) * 3600 + int(tag[2]) * 60 + float(tag[3]) if self.format == "matroska" else 0
+        if self.format == "avi" and self.stream.frames < _AVI_UNKNOWN_FRAMES:
+            # FFmpeg shortens the duration of a truncated AVI to match its size.
+            return self.stream.frames * self.tick_s
         return (self.stream.duration or 0) * self.tick_s
 
     def packets(self, near: int | None = None) -> Iterator[Packet]:
         """Packets from the first keyframe, or from one that is roughly at a tick. Only the latest iterator works."""
-        container, stream = self._container, self.stream
-        if near is not None:
-            try:
-                container.seek(near, stream=stream)
-            except av.FFmpegError:
-                return
-        elif not self._is_at_start:
-            # Not every demuxer can seek to its very first packet.
-            self._container = container = self._stack.enter_context(open_media(self.path))
-            self.stream = stream = only_stream(container, "video", self.path)
-        self._is_at_start, has_begun, tick = False, False, 0
-        try:
-            for packet in container.demux(stream):
-                if packet.size and (has_begun := has_begun or packet.is_keyframe):
-                    tick = packet.dts or tick
-                    yield packet
-        except av.FFmpegError as error:
-            time = max(0, tick - (stream.start_time or 0)) * self.tick_s
-            raise UnreadableVideo(f"{self.path} is truncated or corrupt after {time:g} s ({error.strerror})") from None
+        demuxer = self._demuxer
+        if self._index:
+            return self._index.packets(demuxer, near)
+        packets = demuxer.from_start() if near is None else demuxer.from_tick(near)
+        return self._from_keyframe(flag_losses(demuxer, packets, is_from_start=near is None))
+
+    def _from_keyframe(self, packets: Iterable[Packet]) -> Iterator[Packet]:
+        key_tick = None
+        for packet in packets:
+            if key_tick is None and not packet.is_keyframe:
+                continue
+            if packet.pts is None and packet.dts is None:
+                raise UnreadableVideo(f"{self.path} has frames without timestamps")
+            if packet.is_keyframe:
+                # An MP4's edit list may go back, and FFmpeg times those frames itself.
+                if key_tick is not None and tick_of(packet) < key_tick and self.format != "mov":
+                    raise UnreadableVideo(
+                        f"{self.path} is corrupt: its clock goes back, as when files are appended to each other. "
+                        "Join them with FFmpeg's concat demuxer instead."
+                    )
+                key_tick = tick_of(packet)
+            yield packet
 
     def approaches(self, tick: int) -> Iterator[Iterator[Packet]]:
         """Packets from ever earlier keyframes, since a seek may land after its target."""
@@ -133,34 +194,3 @@ class Track(contextlib.AbstractContextManager["Track"]):
             step_s = max(0.5, 2 * step_s)
         yield self.packets(self.origin)
         yield self.packets()
-
-    @functools.cached_property
-    def _turn(self) -> tuple[bool, int, int]:
-        """Whether the display matrix swaps the axes, and in which direction rows and columns then run."""
-        matrix = self.stream.cctx.coded_side_data.get("display_matrix")
-        a, b, _, c, d = np.frombuffer(matrix, np.int32, 5).tolist() if matrix else (1, 0, 0, 0, 1)
-        down, right = (b, c) if (swaps := abs(b) > abs(a)) else (d, a)
-        return swaps, -1 if down < 0 else 1, -1 if right < 0 else 1
-
-    @property
-    def is_mirrored(self) -> bool:
-        swaps, down, right = self._turn
-        return swaps == (down == right)
-
-    def shape(self, size: Size) -> tuple[int, int]:
-        """The (width, height) of the pictures that ``size`` asks for."""
-        if isinstance(size, tuple):
-            return size
-        width, height = self.stream.cctx.width, self.stream.cctx.height
-        if size:
-            shown_width = width * float(self.stream.sample_aspect_ratio or 1)
-            width, height = (max(1, round(side * size / max(shown_width, height))) for side in (shown_width, height))
-        return self.turned((width, height))
-
-    def turned(self, shape: tuple[int, int]) -> tuple[int, int]:
-        """A shape as stored from the shape on screen, or the reverse."""
-        return shape[::-1] if self._turn[0] else shape
-
-    def upright(self, pixels: Pixels) -> Pixels:
-        swaps, down, right = self._turn
-        return (pixels.swapaxes(0, 1) if swaps else pixels)[::down, ::right]

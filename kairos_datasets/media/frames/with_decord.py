@@ -4,14 +4,16 @@ import contextlib
 from collections import deque
 from collections.abc import Generator, Sequence
 
-import av
 import numpy as np
 
+from kairos_datasets.ahead import keep_in_forks
 from kairos_datasets.corpus.arrays import Ints
 from kairos_datasets.errors import UnreadableVideo, import_extra
 from kairos_datasets.media.frames import with_pyav
+from kairos_datasets.media.frames.colour import assumed_matrix, needs_mapping
+from kairos_datasets.media.frames.container import MPEG_FORMATS, tick_of
 from kairos_datasets.media.frames.track import Track
-from kairos_datasets.media.frames.with_pyav import Frame, stands_alone
+from kairos_datasets.media.frames.with_pyav import Frame, every_picture, picture_of_keyframe
 
 
 def decode(track: Track, ticks: Sequence[int], shape: tuple[int, int], *, threads: int, depth: int) -> Generator[Frame]:
@@ -21,16 +23,16 @@ def decode(track: Track, ticks: Sequence[int], shape: tuple[int, int], *, thread
         time = track.seconds(ticks[0])
         return UnreadableVideo(f"decord cannot read {track.path} at {time:g} s: {cause}. Try the default decoder.")
 
+    if cause := _known_fault(track):
+        raise refusal(cause)
     # decord counts frames, and spins for ever when it is asked for one that is not there.
     track.check_intact(track.duration)
-    packets = np.array([(track.tick_of(packet), packet.is_keyframe) for packet in track.packets()])
+    packets = np.array([(tick_of(packet), packet.is_keyframe, track.is_shown(packet)) for packet in track.packets()])
     stamps = np.sort(packets[:, 0])
     if stamps[0] != track.origin or track.seconds(stamps[-1]) >= track.duration:
         raise refusal("it miscounts the frames of files that were cut without re-encoding")
-    if track.format in ("mpegts", "mpeg"):
-        raise refusal("it loses its place in MPEG streams")
-    if track.is_mirrored:
-        raise refusal("it does not mirror pictures as the file asks")
+    if len(np.unique(stamps)) < len(stamps) or not packets[:, 2].all():
+        raise refusal("it counts frames that are never shown")
     can_seek = _seeks_exactly(track, packets[:, 0], np.flatnonzero(packets[:, 1]))
     numbers = np.searchsorted(stamps, ticks, side="right") - 1
     # decord passes over damage and miscounts after it, so our decoder first goes through all that decord will.
@@ -42,6 +44,7 @@ def decode(track: Track, ticks: Sequence[int], shape: tuple[int, int], *, thread
         deque(with_pyav.decode(afresh, passed, (2, 2), threads=threads, depth=len(passed) + 1), 0)
     try:
         reader = decord.VideoReader(str(track.path.absolute()), width=shape[0], height=shape[1], num_threads=threads)
+        keep_in_forks(reader, owner=afresh)
         if len(reader) != len(stamps):
             raise refusal(f"it counts {len(reader)} frames instead of {len(stamps)}")
         position = 0
@@ -59,14 +62,29 @@ def decode(track: Track, ticks: Sequence[int], shape: tuple[int, int], *, thread
         raise refusal(str(error).strip().splitlines()[0][:200]) from None
 
 
+def _known_fault(track: Track) -> str | None:
+    """Why decord would not give what a player shows, if so."""
+    if track.format in MPEG_FORMATS:
+        return "it loses its place in MPEG streams"
+    if track.format == "asf" and track.stream.cctx.has_b_frames:
+        return "it misses the first frames of ASF files with B-frames"
+    if track.geometry.is_mirrored:
+        return "it does not mirror pictures as the file asks"
+    if track.geometry.is_cropped:
+        return "it does not crop pictures as the file asks"
+    with contextlib.closing(every_picture(track, track.origin, threads=0)) as pictures:
+        picture, _ = next(pictures)
+    if needs_mapping(picture):
+        return "it does not map HDR and wide-gamut colours"
+    if assumed_matrix(picture):
+        return "it takes the colours of untagged HD video for BT.601, where players take BT.709"
+    return None
+
+
 def _seeks_exactly(track: Track, ticks: Ints, keyframes: Ints) -> bool:
     """decord lands on the wrong frame in open groups, with gradual refresh and in containers without an index."""
     is_closed = (np.minimum.reduceat(ticks, keyframes) == ticks[keyframes]).all()
-    if track.format not in ("mov", "matroska") or not is_closed:
+    if track.format not in ("mov", "matroska") or not is_closed or not track.has_true_timestamps:
         return False
-    with contextlib.suppress(av.FFmpegError, StopIteration):
-        packet, codec = next(track.packets(int(ticks[keyframes[-1]]))), track.stream.cctx
-        pictures = [*codec.decode(packet), *codec.decode(None)]
-        codec.flush_buffers()
-        return any(map(stands_alone, pictures))
-    return False
+    keyframe = next(track.packets(int(ticks[keyframes[-1]])), None)
+    return keyframe is not None and picture_of_keyframe(track.stream.cctx, keyframe) is not None

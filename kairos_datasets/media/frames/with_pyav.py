@@ -13,12 +13,13 @@ import av
 from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
-from kairos_datasets.ahead import in_order
+from kairos_datasets.ahead import in_order, keep_in_forks
 from kairos_datasets.errors import UnreadableVideo
+from kairos_datasets.media.frames.colour import to_rgb
+from kairos_datasets.media.frames.container import Demuxer, Packet, tick_of
 from kairos_datasets.media.frames.plan import Group, plan
 from kairos_datasets.media.frames.sampling import Pixels
-from kairos_datasets.media.frames.track import Packet, Track
-from kairos_datasets.media.probe import only_stream, open_media
+from kairos_datasets.media.frames.track import Track
 
 
 class Frame(NamedTuple):
@@ -51,8 +52,8 @@ def decode(track: Track, ticks: Sequence[int], shape: tuple[int, int], *, thread
                 done += 1
                 yield frame
     if done < len(ticks):
-        with open_media(track.path) as container:
-            yield from _Decoder(track, only_stream(container, "video", track.path).cctx, shape).straight(ticks[done:])
+        with Demuxer(track.path) as spare:
+            yield from _Decoder(track, spare.stream.cctx, shape, threads).straight(ticks[done:])
 
 
 def _planned(track: Track, ticks: Sequence[int], shape: tuple[int, int], threads: int, depth: int) -> Generator[Frame]:
@@ -71,8 +72,7 @@ def _planned(track: Track, ticks: Sequence[int], shape: tuple[int, int], threads
         def job(group: Group) -> Generator[Frame]:
             if not hasattr(own, "decoder"):
                 # The track's own codec will not do, as every seek resets it.
-                container = stack.enter_context(open_media(track.path))
-                codec = only_stream(container, "video", track.path).cctx
+                codec = stack.enter_context(Demuxer(track.path)).stream.cctx
                 own.decoder = _Decoder(track, codec, shape, inner_threads)
             yield from own.decoder.group(group)
 
@@ -82,6 +82,7 @@ def _planned(track: Track, ticks: Sequence[int], shape: tuple[int, int], threads
 class _Decoder:
     def __init__(self, track: Track, codec: av.VideoCodecContext, shape: tuple[int, int], threads: int = 1) -> None:
         self._track, self._codec, self._converter = track, codec, Converter(track, shape)
+        keep_in_forks(codec, owner=self)
         if codec.is_open:
             # An earlier read of the same track may have stopped halfway.
             codec.flush_buffers()
@@ -96,16 +97,21 @@ class _Decoder:
         self._skips = codec.name == "h264" or (codec.name == "hevc" and has_one_layer)
 
     def group(self, group: Group) -> Iterator[Frame]:
-        track, repeats = self._track, Counter(group.wanted)
-        ticks = [track.tick_of(packet) for packet in group.packets]
+        repeats = Counter(group.wanted)
+        ticks = [tick_of(packet) for packet in group.packets]
         # A frame may rest on one that is shown later, so it waits until that has come out undamaged.
         horizons = dict(zip(ticks, itertools.accumulate(ticks, max), strict=True))
         due, ready = deque(repeats), deque[tuple[int, Frame]]()
         is_clean = group.packets[0].is_discard
+        latest = ticks[0]
         for packet in [*group.packets, None]:
             if self._skips and packet:
                 self._codec.skip_frame = "DEFAULT" if packet.pts in repeats else "NONREF"
             for picture in self._decode(packet, due[0] if due else group.wanted[-1], ticks[0]):
+                if is_clean and picture.pts is not None:
+                    if ticks[0] <= picture.pts < latest:
+                        raise self._damage(picture.pts, "the timestamps are out of order")
+                    latest = max(latest, picture.pts)
                 is_clean |= picture.pts == ticks[0] and stands_alone(picture)
                 if is_clean and due and picture.pts == due[0]:
                     ready.append((due[0], self._convert(picture, due.popleft())))
@@ -131,18 +137,32 @@ class _Decoder:
 
     def pictures(self, packets: Iterable[Packet], first: int) -> Iterator[tuple[av.VideoFrame, int]]:
         """Every picture from the tick ``first`` on, with its tick."""
-        track, sent, tick = self._track, list[int](), first
-        for packet in itertools.chain(packets, [None]):
-            if packet and not packet.is_discard and track.tick_of(packet) >= first:
-                heapq.heappush(sent, track.tick_of(packet))
-            for picture in self._decode(packet, tick, first):
-                if sent and not (track.has_true_timestamps and (picture.pts or 0) < first):
-                    tick = heapq.heappop(sent)
+        track = self._track
+        pending: list[int] = []
+        tick = None
+        for packet in self._with_flushes(packets):
+            due = tick_of(packet) if packet and track.is_shown(packet) else None
+            # Several packets may make one picture.
+            if due is not None and due >= first and due != tick and due not in pending:
+                heapq.heappush(pending, due)
+            for picture in self._decode(packet, first if tick is None else tick, first):
+                is_spare = track.has_true_timestamps and ((picture.pts or 0) < first or picture.pts == tick)
+                if pending and not is_spare:
+                    tick = heapq.heappop(pending)
                     if track.has_true_timestamps and picture.pts != tick:
                         raise self._damage(tick, "frames are missing")
                     yield picture, tick
-        if sent:
-            raise self._damage(sent[0], "frames are missing")
+        if pending:
+            raise self._damage(pending[0], "frames are missing")
+
+    def _with_flushes(self, packets: Iterable[Packet]) -> Iterator[Packet | None]:
+        """None makes the decoder give up the pictures that it holds back."""
+        for packet in packets:
+            if self._track.restarts_at(packet):
+                yield None
+                self._codec.flush_buffers()
+            yield packet
+        yield None
 
     def _decode(self, packet: Packet | None, target: int, first: int) -> list[av.VideoFrame]:
         try:
@@ -167,30 +187,39 @@ class Converter:
     """Turns decoded pictures into upright RGB of one (width, height)."""
 
     def __init__(self, track: Track, shape: tuple[int, int], interpolation: str = "BILINEAR") -> None:
-        self._track, self._stored_shape = track, track.turned(shape)
-        self._reformatter, self._interpolation = VideoReformatter(), interpolation
+        self._track = track
+        self._shape = shape
+        self._stored_shape = track.geometry.stored_shape(shape)
+        self._reformatter = VideoReformatter()
+        self._interpolation = interpolation
 
     def __call__(self, picture: av.VideoFrame) -> Pixels:
-        rgb = self._reformatter.reformat(
-            picture,
-            *self._stored_shape,
-            "rgb24",
-            interpolation=self._interpolation,
-            src_color_range=picture.color_range,
-            threads=1,
-        )
-        return self._track.upright(rgb.to_ndarray(copy=True if rgb is picture else None))  # type: ignore[arg-type]
+        try:
+            pixels = to_rgb(picture, self._stored_shape, self._reformatter, self._interpolation)
+        except av.FFmpegError as error:
+            path = self._track.path
+            raise UnreadableVideo(f"The colours of {path} cannot be converted to RGB ({error.strerror})") from None
+        return self._track.geometry.on_screen(pixels, self._shape)
+
+
+def picture_of_keyframe(codec: av.VideoCodecContext, keyframe: Packet) -> av.VideoFrame | None:
+    """Its picture, if that needs no other packet."""
+    try:
+        pictures = [*codec.decode(keyframe), *codec.decode(None)]
+    except av.FFmpegError:
+        pictures = []
+    codec.flush_buffers()
+    return next(filter(stands_alone, pictures), None)
 
 
 def every_picture(track: Track, tick: int, threads: int) -> Generator[tuple[av.VideoFrame, int]]:
     """All pictures with their ticks, from one that is on screen at ``tick`` or before."""
-    with open_media(track.path) as container:
-        decoder = _Decoder(track, codec := only_stream(container, "video", track.path).cctx, (1, 1), threads + 1)
+    with Demuxer(track.path) as spare:
+        codec = spare.stream.cctx
+        decoder = _Decoder(track, codec, (1, 1), threads + 1)
         for packets in track.approaches(tick) if track.has_true_timestamps and tick > track.origin else ():
-            if (key := next(packets, None)) and track.origin < (first := track.tick_of(key)) <= tick:
-                alone = [*codec.decode(key), *codec.decode(None)]
-                codec.flush_buffers()
-                if any(map(stands_alone, alone)):
-                    yield from decoder.pictures(itertools.chain([key], packets), first)
-                    return
+            keyframe = next(packets, None)
+            if keyframe and track.origin < tick_of(keyframe) <= tick and picture_of_keyframe(codec, keyframe):
+                yield from decoder.pictures(itertools.chain([keyframe], packets), tick_of(keyframe))
+                return
         yield from decoder.pictures(track.packets(), track.origin)
