@@ -9,6 +9,7 @@ import numpy as np
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.errors import UnreadableVideo
 from kairos_datasets.media.frames.container import MPEG_FORMATS, Demuxer, Packet, open_media, tick_of
+from kairos_datasets.media.frames.index import needs_index
 from kairos_datasets.media.frames.timing import has_variable_rate
 from kairos_datasets.media.frames.track import Track
 
@@ -33,7 +34,7 @@ def has_sound_track(path: Path) -> bool:
 def quick_duration(path: Path) -> float:
     """The duration that an MP4's header states for its video. Other headers mislead, so those files are measured."""
     with Demuxer(path) as demuxer:
-        if demuxer.format == "mov" and (stated_s := _stated_s(demuxer)):
+        if demuxer.format == "mov" and not needs_index(demuxer) and (stated_s := _stated_s(demuxer)):
             return stated_s
     with Track(path) as track:
         return round(track.measured_duration, 6)

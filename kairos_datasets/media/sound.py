@@ -13,13 +13,16 @@ import numpy.typing as npt
 from kairos_datasets.checks import whole_number
 from kairos_datasets.errors import InvalidInput, UnreadableVideo
 from kairos_datasets.media.frames.container import MPEG_FORMATS, Demuxer, Packet
+from kairos_datasets.media.frames.mpeg_timing import LONGEST_STEP_S
+from kairos_datasets.media.frames.plan import plan
 from kairos_datasets.media.frames.sampling import clip_span
-from kairos_datasets.media.frames.timing import LONGEST_STEP_S, Piece
+from kairos_datasets.media.frames.timing import Piece
 from kairos_datasets.media.frames.track import Track
 from kairos_datasets.media.probe import probe
 
 # Decoders and the resampler need some sound before their output is right.
 _RUN_UP_S = 1
+_SHORTEST_GAP_S = 0.25
 _MOST_SAMPLES = 4 << 30
 
 
@@ -57,7 +60,8 @@ def sound_of(
         pieces: Sequence[Piece] = ()
         first_s = float((stream.start_time or 0) * stream.time_base)
         stated_s = float((stream.duration or 0) * stream.time_base)
-        if any(not s.disposition & s.disposition.attached_pic for s in demuxer.container.streams.video):
+        has_video = any(not s.disposition & s.disposition.attached_pic for s in demuxer.container.streams.video)
+        if has_video:
             with Track(path) as track:
                 origin_s, length_s = track.origin * track.tick_s, track.duration
                 start, end = clip_span(start, end, duration or length_s - offset_s, path)
@@ -73,6 +77,8 @@ def sound_of(
             raise InvalidInput(f"{end - start:g} s of {path} would take over 16 GiB. Ask for a shorter span.")
         from_s = origin_s + offset_s + start
         packets = _packets_from(demuxer, from_s - _RUN_UP_S, pieces)
+        if has_video:
+            packets = _without_losses(packets, demuxer, from_s, from_s + end - start)
         # The resampler trims and pads by the timestamps, so that its first sample lies a whole run-up before the span.
         options = {
             "async": "1",
@@ -142,6 +148,25 @@ def _on_one_clock(demuxer: Demuxer, pieces: Sequence[Piece]) -> Iterator[Packet]
 
 def _nearest(pieces: Sequence[Piece], position: int) -> Piece:
     return min(pieces, key=lambda piece: abs(piece.position - position))
+
+
+def _without_losses(packets: Iterable[Packet], demuxer: Demuxer, from_s: float, to_s: float) -> Iterator[Packet]:
+    """A gap in the span is silence, unless the pictures of that time are lost too."""
+    heard_until_s = from_s
+    for packet in packets:
+        if packet.pts is not None:
+            start_s = packet.pts * demuxer.tick_s
+            if start_s - heard_until_s > _SHORTEST_GAP_S and heard_until_s < to_s:
+                _check_pictures(demuxer.path, (heard_until_s + min(start_s, to_s)) / 2)
+            heard_until_s = max(heard_until_s, start_s + (packet.duration or 0) * demuxer.tick_s)
+        yield packet
+
+
+def _check_pictures(path: Path, clock_s: float) -> None:
+    with Track(path) as track:
+        tick = max(track.origin, int(clock_s / track.tick_s))
+        if any(packet.is_corrupt for group in plan(track, [tick]) for packet in group.packets):
+            raise UnreadableVideo(f"The sound of {path} is corrupt at {track.seconds(tick):g} s")
 
 
 def _decoded(packets: Iterable[Packet], demuxer: Demuxer, from_s: float) -> Iterator[av.AudioFrame]:

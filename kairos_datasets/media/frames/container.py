@@ -7,7 +7,6 @@ from typing import Any
 
 import av
 
-from kairos_datasets.ahead import keep_in_forks
 from kairos_datasets.errors import UnreadableVideo
 
 Packet = av.Packet[Any]
@@ -84,7 +83,6 @@ class Demuxer(contextlib.AbstractContextManager["Demuxer"]):
         self.container = self._stack.enter_context(open_media(self.path))
         self.stream = only_stream(self.container, self._kind, self.path)
         self._is_at_start = True
-        keep_in_forks(self.stream.cctx, owner=self)
 
     @property
     def frame_ticks(self) -> int:

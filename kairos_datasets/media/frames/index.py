@@ -12,8 +12,9 @@ import numpy as np
 
 from kairos_datasets.errors import UnreadableVideo
 from kairos_datasets.media.frames.container import MOST_REORDERED, MPEG_FORMATS, Demuxer, Packet
+from kairos_datasets.media.frames.mpeg_timing import time_mpeg_stream
 from kairos_datasets.media.frames.scan import UNKNOWN, Role, scan
-from kairos_datasets.media.frames.timing import time_packets
+from kairos_datasets.media.frames.timing import time_by_order
 
 _REMEMBERED_FILES = 16
 # After a seek to a byte, the parser needs a few packets to find its feet.
@@ -74,6 +75,7 @@ def _has_false_order(path: Path, version: tuple[int, ...]) -> bool:
 class Index:
     def __init__(self, demuxer: Demuxer) -> None:
         self._rows = rows = scan(demuxer)
+        time_packets = time_mpeg_stream if demuxer.format in MPEG_FORMATS else time_by_order
         self.timing = time_packets(demuxer, rows)
         ticks = self.timing.ticks
         is_kept = ticks != UNKNOWN
@@ -84,6 +86,8 @@ class Index:
         is_landmark = (positions != UNKNOWN) & (counts == 1)
         self._landmark_positions = positions[is_landmark]
         self._landmarks = firsts[is_landmark]
+        self.stored_end_tick = int(max(rows["pts"].max(), rows["dts"].max())) + demuxer.frame_ticks
+        """By the uncorrected timestamps, which are what a header describes."""
         resized = ticks[rows["role"] == Role.NEW_SIZE].tolist()
         self.restart_ticks = frozenset([*resized, *(piece.first_tick for piece in self.timing.pieces[1:])])
         """Keyframes before which a decoder has to be emptied."""

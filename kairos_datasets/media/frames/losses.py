@@ -5,19 +5,18 @@ A gap in time is only a suspicion. What confirms it depends on the container.
 
 import bisect
 import itertools
+import mmap
 from collections import deque
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 
 from kairos_datasets.errors import UnreadableVideo
-from kairos_datasets.media.frames import asf, matroska, ogg
+from kairos_datasets.media.frames.chains import asf, matroska, mpeg, ogg
 from kairos_datasets.media.frames.container import MOST_REORDERED, Demuxer, Packet
 
 # Parsers hold packets back, so a demuxer's complaint arrives up to this many packets before the gap.
 _LAG_PACKETS = 4
 # Longer than any container's padding, and as long as a disk's block.
 _BLANK = bytes(4096)
-_READ_BYTES = 1 << 20
 _LONGEST_SEAM_S = 0.5
 _AVI_CHUNK_HEADER_BYTES = 8
 
@@ -48,16 +47,6 @@ def flag_losses(demuxer: Demuxer, packets: Iterable[Packet], *, is_from_start: b
     yield from held
 
 
-def has_blank_bytes(path: Path, start: int, end: int) -> bool:
-    """Whether there is a run of zeros, as unfinished downloads and rescued disks leave."""
-    with path.open("rb") as file:
-        for position in range(start, end, _READ_BYTES - len(_BLANK)):
-            file.seek(position)
-            if _BLANK in file.read(min(_READ_BYTES, end - position)):
-                return True
-    return False
-
-
 def _flag_last_shown(recent: deque[Packet]) -> None:
     """A lost frame may be due as early as the last packet is decoded, which is before some that came earlier."""
     last = recent[-1]
@@ -68,7 +57,7 @@ def _flag_last_shown(recent: deque[Packet]) -> None:
 
 
 class _Witness:
-    """For containers in which only blank bytes give a loss away."""
+    """Sees each packet in turn. Where nothing is known of the container, only blank bytes give a loss away."""
 
     def __init__(self, demuxer: Demuxer) -> None:
         self.recent = deque[Packet](maxlen=MOST_REORDERED // 2)
@@ -82,7 +71,7 @@ class _Witness:
         return False
 
     def has_loss_before(self, packet: Packet) -> bool:
-        return self._gap_s(packet) > 0 and self._follows_blank_bytes(packet)
+        return self._gap_s(packet) > 0 and self._follows_foreign_bytes(packet)
 
     def _gap_s(self, packet: Packet) -> float:
         """The time that no packet accounts for, unless it is only jitter."""
@@ -92,19 +81,29 @@ class _Witness:
         gap_ticks = packet.dts - previous.dts - self._frame_ticks
         return gap_ticks * self._demuxer.tick_s if gap_ticks > self._frame_ticks / 2 else 0
 
-    def _follows_blank_bytes(self, packet: Packet) -> bool:
+    def _follows_foreign_bytes(self, packet: Packet) -> bool:
         positions = [known.pos for known in (*self.recent, packet) if known.pos is not None][-_LAG_PACKETS:]
-        return bool(positions) and has_blank_bytes(self._demuxer.path, positions[0], positions[-1])
+        return bool(positions) and self._is_foreign(positions[0], positions[-1])
+
+    def _is_foreign(self, start: int, end: int) -> bool:
+        """Unfinished downloads and rescued disks leave zeros."""
+        with self._demuxer.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return content.find(_BLANK, start, end) >= 0
 
 
-class _TransportWitness(_Witness):
+class _MpegWitness(_Witness):
+    def _is_foreign(self, start: int, end: int) -> bool:
+        return mpeg.is_broken_between(self._demuxer.path, self._demuxer.format, start, end)
+
+
+class _TransportWitness(_MpegWitness):
     """Transport streams number their pieces, and FFmpeg flags a packet where the count skips."""
 
     def has_loss_before(self, packet: Packet) -> bool:
         gap_s = self._gap_s(packet)
         if not gap_s and not packet.is_keyframe:
             return False
-        if gap_s and self._follows_blank_bytes(packet):
+        if gap_s and self._follows_foreign_bytes(packet):
             return True
         latest = list(itertools.islice(reversed(self.recent), 2))
         if packet.is_keyframe and gap_s < _LONGEST_SEAM_S:
@@ -198,6 +197,7 @@ class _AviWitness(_Witness):
 
 
 _WITNESSES = {
+    "mpeg": _MpegWitness,
     "mpegts": _TransportWitness,
     "matroska": _MatroskaWitness,
     "ogg": _OggWitness,

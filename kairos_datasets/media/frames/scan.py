@@ -32,13 +32,16 @@ _MPEG4_B_TYPE = 2
 _LONGEST_EMPTY_PICTURE_BYTES = 7
 _LONGEST_PLACEHOLDER_BYTES = 19
 _MPEG2_SEQUENCE = b"\0\0\1\xb3"
+_MPEG2_PICTURE = b"\0\0\1\0"
+_MPEG2_B_TYPE = 3
+_MPEG2_HEADERS_BYTES = 2048
 
 
 class Role(IntEnum):
     PLAIN = 0
     """Nothing more is known than its timestamps say."""
     EARLY = 1
-    """An MPEG-4 B-frame, which is shown before the other frame that was decoded last."""
+    """A B-frame of MPEG-1, 2 or 4, which is shown before the other frame that was decoded last."""
     EMPTY = 2
     """An MPEG-4 frame that takes its time but leaves the picture as it is."""
     SECOND_FIELD = 3
@@ -131,11 +134,14 @@ class _Mpeg2Roles(_Roles):
     _size = b""
 
     def __call__(self, packet: Packet) -> Role:
-        head = bytes(memoryview(packet)[:7])
+        head = bytes(memoryview(packet)[:_MPEG2_HEADERS_BYTES])
+        picture = head.partition(_MPEG2_PICTURE)[2]
+        if len(picture) > 1 and picture[1] >> 3 & 7 == _MPEG2_B_TYPE:
+            return Role.EARLY
         if not head.startswith(_MPEG2_SEQUENCE):
             return Role.PLAIN
         previous = self._size
-        self._size = head.removeprefix(_MPEG2_SEQUENCE)
+        self._size = head.removeprefix(_MPEG2_SEQUENCE)[:3]
         return Role.NEW_SIZE if previous and previous != self._size else Role.PLAIN
 
 

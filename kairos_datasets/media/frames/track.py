@@ -14,7 +14,7 @@ import numpy as np
 
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.errors import UnreadableVideo
-from kairos_datasets.media.frames import matroska
+from kairos_datasets.media.frames.chains import matroska
 from kairos_datasets.media.frames.container import MOST_REORDERED, MPEG_FORMATS, Demuxer, Packet, tick_of
 from kairos_datasets.media.frames.geometry import Geometry
 from kairos_datasets.media.frames.index import has_false_order, index_of, needs_index
@@ -127,6 +127,8 @@ class Track(contextlib.AbstractContextManager["Track"]):
         guess = self._index.timing.end_tick if self._index else self.origin + int((stated_s or file_s) / self.tick_s)
         final, end = self._tail(guess)
         measured_s = self.seconds(end)
+        if self._index:
+            end = max(end, self._index.stored_end_tick)
         # Some containers state the time of the end, and others the length.
         longest_s = max(end * self.tick_s, measured_s) + 1
         # The whole file's duration may be that of a longer sound track, so it needs a second sign.

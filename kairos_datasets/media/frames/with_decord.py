@@ -11,7 +11,7 @@ from kairos_datasets.corpus.arrays import Ints
 from kairos_datasets.errors import UnreadableVideo, import_extra
 from kairos_datasets.media.frames import with_pyav
 from kairos_datasets.media.frames.colour import assumed_matrix, needs_mapping
-from kairos_datasets.media.frames.container import MPEG_FORMATS, tick_of
+from kairos_datasets.media.frames.container import MPEG_FORMATS, Demuxer, tick_of
 from kairos_datasets.media.frames.track import Track
 from kairos_datasets.media.frames.with_pyav import Frame, every_picture, picture_of_keyframe
 
@@ -87,4 +87,5 @@ def _seeks_exactly(track: Track, ticks: Ints, keyframes: Ints) -> bool:
     if track.format not in ("mov", "matroska") or not is_closed or not track.has_true_timestamps:
         return False
     keyframe = next(track.packets(int(ticks[keyframes[-1]])), None)
-    return keyframe is not None and picture_of_keyframe(track.stream.cctx, keyframe) is not None
+    with Demuxer(track.path) as spare:
+        return keyframe is not None and picture_of_keyframe(spare.stream.cctx, keyframe) is not None

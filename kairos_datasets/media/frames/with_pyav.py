@@ -53,7 +53,7 @@ def decode(track: Track, ticks: Sequence[int], shape: tuple[int, int], *, thread
                 yield frame
     if done < len(ticks):
         with Demuxer(track.path) as spare:
-            yield from _Decoder(track, spare.stream.cctx, shape, threads).straight(ticks[done:])
+            yield from _Decoder(track, spare, shape, threads).straight(ticks[done:])
 
 
 def _planned(track: Track, ticks: Sequence[int], shape: tuple[int, int], threads: int, depth: int) -> Generator[Frame]:
@@ -62,7 +62,7 @@ def _planned(track: Track, ticks: Sequence[int], shape: tuple[int, int], threads
     # A few groups leave cores idle, which only FFmpeg's own threads can fill.
     inner_threads = min(threads, math.ceil(2 * threads / len(first)))
     if threads == 1 or len(first) == 1:
-        decoder = _Decoder(track, track.stream.cctx, shape, threads)
+        decoder = _Decoder(track, track, shape, threads)
         for group in itertools.chain(first, groups):
             yield from decoder.group(group)
         return
@@ -72,21 +72,25 @@ def _planned(track: Track, ticks: Sequence[int], shape: tuple[int, int], threads
         def job(group: Group) -> Generator[Frame]:
             if not hasattr(own, "decoder"):
                 # The track's own codec will not do, as every seek resets it.
-                codec = stack.enter_context(Demuxer(track.path)).stream.cctx
-                own.decoder = _Decoder(track, codec, shape, inner_threads)
+                spare = stack.enter_context(Demuxer(track.path))
+                own.decoder = _Decoder(track, spare, shape, inner_threads)
             yield from own.decoder.group(group)
 
         yield from in_order(map(job, itertools.chain(first, groups)), threads=threads, depth=depth)
 
 
 class _Decoder:
-    def __init__(self, track: Track, codec: av.VideoCodecContext, shape: tuple[int, int], threads: int = 1) -> None:
-        self._track, self._codec, self._converter = track, codec, Converter(track, shape)
-        keep_in_forks(codec, owner=self)
+    def __init__(self, track: Track, source: Track | Demuxer, shape: tuple[int, int], threads: int = 1) -> None:
+        """It uses the codec of ``source``."""
+        codec: av.VideoCodecContext = source.stream.cctx
+        self._track = track
+        self._codec = codec
+        self._converter = Converter(track, shape)
         if codec.is_open:
             # An earlier read of the same track may have stopped halfway.
             codec.flush_buffers()
         else:
+            keep_in_forks(codec, owner=source)
             codec.thread_count, codec.thread_type = threads, "AUTO"
             if codec.name == "hevc":
                 # Otherwise it passes over damage without a word.
@@ -216,7 +220,7 @@ def every_picture(track: Track, tick: int, threads: int) -> Generator[tuple[av.V
     """All pictures with their ticks, from one that is on screen at ``tick`` or before."""
     with Demuxer(track.path) as spare:
         codec = spare.stream.cctx
-        decoder = _Decoder(track, codec, (1, 1), threads + 1)
+        decoder = _Decoder(track, spare, (1, 1), threads + 1)
         for packets in track.approaches(tick) if track.has_true_timestamps and tick > track.origin else ():
             keyframe = next(packets, None)
             if keyframe and track.origin < tick_of(keyframe) <= tick and picture_of_keyframe(codec, keyframe):
