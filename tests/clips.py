@@ -1,6 +1,9 @@
 """Video files whose every frame shows its own number."""
 
 import functools
+import re
+import shutil
+import subprocess
 import tempfile
 from fractions import Fraction
 from pathlib import Path
@@ -8,6 +11,7 @@ from typing import NamedTuple
 
 import av
 import numpy as np
+import pytest
 
 BITS = 16
 FOLDER = tempfile.TemporaryDirectory(prefix="kairos-clips-")
@@ -111,3 +115,52 @@ def write_clip(path, *, count=150, rate=25, codec="libx264", options=X264, steps
     shown = np.flatnonzero(ticks[:-1] >= 0)
     starts = (ticks[shown] - ticks[shown[0]]) / float(rate)
     return Clip(Path(path), starts, shown, starts[-1] + 1 / float(rate), shape)
+
+
+def ffmpeg(*arguments):
+    """Run the ffmpeg program, which has encoders and filters that PyAV lacks. The last argument is the file made."""
+    if not shutil.which("ffmpeg"):
+        pytest.skip("No ffmpeg on the PATH")
+    words = [word for part in arguments for word in (part.split() if isinstance(part, str) else [part])]
+    subprocess.run(["ffmpeg", "-v", "error", "-y", *words], check=True, stdin=subprocess.DEVNULL)
+    return Path(words[-1])
+
+
+def converted(name, options=""):
+    """The 150 numbered frames, at 25 a second, in another form."""
+    source = Path(shutil.copy(clip("intra").path, "numbered.mp4"))
+    return ffmpeg("-i", source, options, name)
+
+
+def write_fields(path, levels):
+    """Bare H.264 with each field in a picture of its own, as camcorders write it and x264 cannot.
+
+    A frame is 16 by 32 uncompressed pixels of one level of luma.
+    """
+
+    def number(value):
+        digits = f"{value + 1:b}"
+        return "0" * (len(digits) - 1) + digits
+
+    def packed(bits):
+        bits += "0" * (-len(bits) % 8)
+        return int(bits, 2).to_bytes(len(bits) // 8)
+
+    def unit(kind, content):
+        return b"\0\0\0\1" + bytes([0x60 | kind]) + re.sub(rb"\0\0(?=[\0-\3])", b"\0\0\3", content)
+
+    clock = "00001" + f"{1:032b}{50:032b}" + "1" + "0000"
+    size = number(0) + number(0) + "0010"
+    sequence = f"{77:08b}{0:08b}{30:08b}" + number(0) * 2 + number(2) + number(1) + "0" + size + "1" + clock + "1"
+    parameters = number(0) * 2 + "00" + number(0) * 3 + "000" + number(0) * 3 + "000" + "1"
+    content = b""
+    for index, level in enumerate(levels):
+        for is_bottom in (0, 1):
+            is_key = index % 10 == 0 and not is_bottom
+            header = number(0) + number(7) + number(0) + f"{index % 10:04b}1{is_bottom}"
+            header += number(index // 10) + "00" if is_key else "0"
+            block = packed(header + number(0) + number(25)) + bytes([level] * 256 + [128] * 128) + b"\x80"
+            content += unit(7, packed(sequence)) + unit(8, packed(parameters)) if is_key else b""
+            content += unit(5 if is_key else 1, block)
+    Path(path).write_bytes(content)
+    return Path(path)
