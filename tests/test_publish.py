@@ -18,8 +18,8 @@ import fsspec
 import pytest
 import yaml
 from helpers import column, content, files, list_videos, rows, stored_media, traces, write
-from writers import text_of
 from servers import TOKEN, Hub, Relay, serving
+from writers import text_of
 
 from kairos_datasets import (
     ContentConflict,
@@ -297,7 +297,9 @@ def test_a_pinned_revision_obeys_the_newest_takedowns(hub, world, kairos):
 
 @pytest.mark.parametrize("reopened", ["pinned", "newest"])
 def test_a_takedown_is_erased_from_what_was_read_of_a_pinned_revision(hub, chat, elsewhere, reopened):
-    questions = [{"video_id": name, "question": f"Text of {name}", "options": ["x", "y"], "answer": "A"} for name in "abc"]
+    questions = [
+        {"video_id": name, "question": f"Text of {name}", "options": ["x", "y"], "answer": "A"} for name in "abc"
+    ]
     import_corpus("mcq", write("questions.jsonl", questions), corpus="local")
     open_corpus("local").publish(REPO)
     pinned = f"{REPO}@{hub.sha(REPO)}"
