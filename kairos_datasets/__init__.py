@@ -27,9 +27,9 @@ if TYPE_CHECKING:
     from kairos_datasets.api.corpus import Corpus, merge_corpora, open_corpus
     from kairos_datasets.api.loader import load_dataset
     from kairos_datasets.api.video import Video
-    from kairos_datasets.formats.importing import import_corpus
+    from kairos_datasets.importers.importing import import_corpus
+    from kairos_datasets.media.fetch.options import FetchOptions
     from kairos_datasets.media.frames.reading import Frames, iter_frames, read_frames
-    from kairos_datasets.media.options import FetchOptions
     from kairos_datasets.media.sound import read_sound
 
 # Imported on first use: `datasets` alone takes longer to load than most commands take to run.
@@ -40,8 +40,8 @@ _MODULES = {
     "load_dataset": "api.loader",
     "annotate_videos": "api.annotating",
     "Video": "api.video",
-    "FetchOptions": "media.options",
-    "import_corpus": "formats.importing",
+    "FetchOptions": "media.fetch.options",
+    "import_corpus": "importers.importing",
     "Frames": "media.frames.reading",
     "read_frames": "media.frames.reading",
     "iter_frames": "media.frames.reading",

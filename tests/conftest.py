@@ -44,6 +44,13 @@ def _stay_on_loopback(event, arguments):
 sys.addaudithook(_stay_on_loopback)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"downloaded", "page", "ray_address"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def _own_folders(tmp_path, tmp_path_factory, monkeypatch):
     """Each test starts in an empty folder, with an empty $KAIROS_HOME."""
@@ -187,7 +194,7 @@ def elsewhere(monkeypatch):
 @pytest.fixture
 def on_disk(monkeypatch):
     """Even small datasets are cached and memory-mapped."""
-    monkeypatch.setattr("kairos_datasets.api.row_datasets._IN_MEMORY_ROWS", 0)
+    monkeypatch.setattr("kairos_datasets.hf.loading._IN_MEMORY_ROWS", 0)
 
 
 @pytest.fixture

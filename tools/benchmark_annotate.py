@@ -24,7 +24,7 @@ from kairos_datasets import annotate_videos, open_corpus, read_frames
 from kairos_datasets.annotate.prepare import prepare
 from kairos_datasets.media.frames.cache import to_jpeg
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 from footage import screen_recording
 from servers import Chat
 

@@ -24,7 +24,7 @@ import openai
 from kairos_datasets import import_corpus, open_corpus, read_frames
 from kairos_datasets.media.frames.cache import to_jpeg
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 from servers import Chat
 
 FRAMES, LONG_SIDE, CONCURRENCY, LATENCY_S = 32, 512, 8, 1.0

@@ -18,13 +18,13 @@ import PIL.Image
 import skimage.data
 
 from kairos_datasets import open_corpus, read_frames
-from kairos_datasets.corpus.writer import Rows, writing
+from kairos_datasets.corpus.write.writer import InputRows, writing
 from kairos_datasets.media.frames.cache import to_jpeg
 from kairos_datasets.models import Image, Model, Prompt
 from kairos_datasets.schema import Frame, Label, Provenance, Question, Shot, Span, VideoRecord
 from kairos_datasets.schema.arrow import to_arrow
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 from footage import film
 
 FPS, SIZE, TAKE_S = 4, (640, 360), 6
@@ -89,7 +89,7 @@ def build(arguments: argparse.Namespace) -> None:
             tables = {"shots": shots, "frames": frames, "qa": questions}
             layers = [Provenance(layer=t, made_by=captioner.name if t == "frames" else "a script") for t in tables]
             video = VideoRecord(video_id=name, source_id=name, duration=len(order) * TAKE_S, layers=layers)
-            writer.add(video, {t: Rows(to_arrow(t, rows), str) for t, rows in tables.items()}, place=name)
+            writer.add(video, {t: InputRows(to_arrow(t, rows), str) for t, rows in tables.items()}, place=name)
 
 
 def calls_to_find(share: float, output: Path) -> float:

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kairos_datasets.corpus.summary import ENTITY_TYPES
-from kairos_datasets.corpus.writer import Rows, writing
+from kairos_datasets.corpus.write.writer import InputRows, writing
 from kairos_datasets.schema import DOMAINS, Provenance, VideoRecord
 from kairos_datasets.schema.arrow import arrow_schema
 
@@ -58,14 +58,14 @@ class Prose:
         return self._join(self.phrases, choices, lengths)
 
 
-def table(name: str, **columns: object) -> Rows:
+def table(name: str, **columns: object) -> InputRows:
     length = len(next(iter(columns.values())))
     schema = arrow_schema(name)
     arrays = [pa.array(columns[f.name], f.type) if f.name in columns else pa.nulls(length, f.type) for f in schema]
-    return Rows(pa.Table.from_arrays(arrays, schema=schema), str)
+    return InputRows(pa.Table.from_arrays(arrays, schema=schema), str)
 
 
-def annotations(rng: np.random.Generator, prose: Prose, video_id: str, duration: float) -> dict[str, Rows]:
+def annotations(rng: np.random.Generator, prose: Prose, video_id: str, duration: float) -> dict[str, InputRows]:
     prose.new_video()
     count = int(np.clip(rng.lognormal(np.log(91 * duration / 1020), 0.79), 1, min(1235, duration)))
     shares = rng.lognormal(0, 1.0, count)

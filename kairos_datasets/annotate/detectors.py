@@ -56,11 +56,11 @@ class _Adaptive:
     shape, interpolation = (96, 54), "POINT"
 
     def __init__(self, shortest: int) -> None:
-        self._library = library = import_extra("scenedetect", "annotate")
-        self.name, self._shortest = f"PySceneDetect {library.__version__}, adaptive and threshold", shortest
+        self._resolver = resolver = import_extra("scenedetect", "annotate")
+        self.name, self._shortest = f"PySceneDetect {resolver.__version__}, adaptive and threshold", shortest
         # A wider window and a lower ratio than its own, since a missed cut is worse than a spare one.
-        self._cuts = library.AdaptiveDetector(adaptive_threshold=2.5, min_scene_len=1, window_width=3)
-        self._fades = library.ThresholdDetector(_DARK, min_scene_len=1)
+        self._cuts = resolver.AdaptiveDetector(adaptive_threshold=2.5, min_scene_len=1, window_width=3)
+        self._fades = resolver.ThresholdDetector(_DARK, min_scene_len=1)
         self._found: dict[int, str | None] = {}
         self._recent: deque[Pixels] = deque(maxlen=self._cuts.window_width + 2)
         self._means: list[float] = []
@@ -75,7 +75,7 @@ class _Adaptive:
             self._step()
 
     def _step(self) -> None:
-        time, padding = self._library.FrameTimecode(self._count, 30.0), self._cuts.window_width
+        time, padding = self._resolver.FrameTimecode(self._count, 30.0), self._cuts.window_width
         self._recent.append(self._last)
         for cut in self._cuts.process_frame(time, self._last):
             # On grey, white or black, mere noise changes the hue of everything. In a cut much changes to the eye too.

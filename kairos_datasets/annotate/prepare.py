@@ -15,10 +15,10 @@ from kairos_datasets.annotate.detectors import make_detector
 from kairos_datasets.atomic import replacing
 from kairos_datasets.errors import import_extra
 from kairos_datasets.media.frames.cache import to_jpeg
-from kairos_datasets.media.frames.container import tick_of
+from kairos_datasets.media.frames.decoders.pyav import Converter, every_picture
 from kairos_datasets.media.frames.sampling import Pixels
-from kairos_datasets.media.frames.track import Track
-from kairos_datasets.media.frames.with_pyav import Converter, every_picture
+from kairos_datasets.media.packets.container import tick_of
+from kairos_datasets.media.packets.track import VideoTrack
 from kairos_datasets.models import Image
 
 _SCHEMA = pa.schema([("jpeg", pa.binary())])
@@ -43,7 +43,7 @@ def prepare(path: Path, offset_s: float, duration: float, folder: Path, *, detec
     """Prepare the window on ``path`` in ``folder``, unless that was done before."""
     if not (folder / "prepared.json").exists():
         with (
-            Track(path) as track,
+            VideoTrack(path) as track,
             replacing(folder / "seconds.arrow") as temporary,
             pa.ipc.new_file(str(temporary), _SCHEMA) as file,
         ):
@@ -58,7 +58,7 @@ def prepare(path: Path, offset_s: float, duration: float, folder: Path, *, detec
 
 
 class _Scan:
-    def __init__(self, track: Track, offset_s: float, duration: float, detector: str) -> None:
+    def __init__(self, track: VideoTrack, offset_s: float, duration: float, detector: str) -> None:
         self._track, self._offset_s, self._duration = track, offset_s, duration
         self.detector = make_detector(detector, float(track.stream.average_rate or 30))
         self._ticks: list[int] = []

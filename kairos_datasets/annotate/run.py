@@ -14,13 +14,13 @@ import tenacity
 from kairos_datasets import cluster, progress
 from kairos_datasets.annotate.settings import Settings
 from kairos_datasets.annotate.video import AMBIENT_WINDOW_S, Annotator, Outcome, Task
-from kairos_datasets.corpus.chunk import locate
-from kairos_datasets.corpus.folder import Folder
-from kairos_datasets.corpus.manifest import MANIFEST_NAME
-from kairos_datasets.corpus.writer import Rows, writing
+from kairos_datasets.corpus.manifest import MANIFEST_NAME, Manifest
+from kairos_datasets.corpus.read.reader import CorpusReader
+from kairos_datasets.corpus.read.shard_slice import locate
+from kairos_datasets.corpus.write.writer import InputRows, writing
 from kairos_datasets.errors import CorpusLocked, InvalidInput
 from kairos_datasets.media.coverage import USUAL_DURATION_S
-from kairos_datasets.media.library import Library
+from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.schema.records import VideoRecord
 from kairos_datasets.schema.taxonomy import UNLABELED
 
@@ -98,19 +98,21 @@ def estimate(videos: Sequence[VideoRecord], settings: Settings) -> dict[str, Any
 
 
 def run(
-    videos: Sequence[VideoRecord], library: Library, corpus: Path, settings: Settings, ray: str | None
+    videos: Sequence[VideoRecord], resolver: VideoResolver, corpus: Path, settings: Settings, ray: str | None
 ) -> Annotation:
     """Annotate videos that ``library`` serves into ``corpus``. That need not be the library's own."""
     summary = Annotation(str(corpus), left_null=left_null(videos, settings))
-    stored = Folder(corpus).manifest().places if (corpus / MANIFEST_NAME).exists() else {}
+    stored = CorpusReader(corpus).manifest().positions if (corpus / MANIFEST_NAME).exists() else {}
     todo = [video for video in videos if missing(video, settings) or video.video_id not in stored]
     summary.unchanged = len(videos) - len(todo)
-    folders = [Folder(corpus), library.folder] if stored and library.folder.path != corpus else [library.folder]
+    folders = (
+        [CorpusReader(corpus), resolver.reader] if stored and resolver.reader.path != corpus else [resolver.reader]
+    )
     tasks = _tasks(todo, settings, folders)
-    annotator, report = Annotator(library, settings), progress.listener.get()
+    annotator, report = Annotator(resolver, settings), progress.listener.get()
     report("Annotating", 0, len(todo))
     work = (
-        cluster.on_ray(ray, functools.partial(_remotely, library, settings), tasks, gpus=_gpus(settings))
+        cluster.on_ray(ray, functools.partial(_remotely, resolver, settings), tasks, gpus=_gpus(settings))
         if ray
         else cluster.on_threads(annotator, tasks, settings.concurrency)
     )
@@ -138,33 +140,36 @@ def _gpus(settings: Settings) -> float:
 _ANNOTATORS: dict[Settings, Annotator] = {}
 
 
-def _remotely(library: Library, settings: Settings, task: Task) -> Outcome:
+def _remotely(resolver: VideoResolver, settings: Settings, task: Task) -> Outcome:
     """A worker keeps its models from one video to the next."""
     if settings not in _ANNOTATORS:
-        _ANNOTATORS[settings] = Annotator(library, settings)
-    _ANNOTATORS[settings].library = library
+        _ANNOTATORS[settings] = Annotator(resolver, settings)
+    _ANNOTATORS[settings].resolver = resolver
     return _ANNOTATORS[settings](task)
 
 
-def _tasks(videos: Sequence[VideoRecord], settings: Settings, folders: Sequence[Folder]) -> Iterator[Task]:
+def _tasks(videos: Sequence[VideoRecord], settings: Settings, folders: Sequence[CorpusReader]) -> Iterator[Task]:
     for video in videos:
         wanted = missing(video, settings)
         tables = ["shots", "audio", *["frames"] * ("domain" in wanted)]
         yield Task(video, wanted, {name: _rows(video.video_id, name, folders) for name in tables})
 
 
-def _rows(video_id: str, table: str, folders: Sequence[Folder]) -> list[dict[str, Any]]:
+def _stored_rows(reader: CorpusReader, video_id: str, table: str, manifest: Manifest) -> list[dict[str, Any]]:
+    return [row for found in locate(reader, manifest, [video_id]) for row in found.read(table).to_pylist()]
+
+
+def _rows(video_id: str, table: str, folders: Sequence[CorpusReader]) -> list[dict[str, Any]]:
     """A video's rows; for each kind, from the first corpus that has any."""
     found: list[dict[str, Any]] = []
-    for folder in folders:
-        chunks = functools.partial(locate, folder, video_ids=[video_id])
-        rows = folder.consistently(lambda manifest: [r for c in chunks(manifest) for r in c.read(table).to_pylist()])  # noqa: B023
+    for reader in folders:
+        rows = reader.consistently(functools.partial(_stored_rows, reader, video_id, table))
         kinds = {row.get("kind") for row in found}
         found += (row for row in rows if row.get("kind") not in kinds)
     return found
 
 
-def _commit(outcomes: list[Outcome], corpus: Path, origin: Folder, summary: Annotation) -> None:
+def _commit(outcomes: list[Outcome], corpus: Path, origin: CorpusReader, summary: Annotation) -> None:
     if not outcomes:
         return
     try:
@@ -178,7 +183,7 @@ def _commit(outcomes: list[Outcome], corpus: Path, origin: Folder, summary: Anno
                 _commit([outcome], corpus, origin, summary)
         return
     summary.layers.update(layers)
-    manifest = Folder(corpus).manifest()
+    manifest = CorpusReader(corpus).manifest()
     for outcome in outcomes:
         if entry := manifest.takedown_of(outcome.video.source.key, outcome.video.fingerprint):
             summary.failed[outcome.video.video_id] = str(entry.error(outcome.video.video_id))
@@ -193,7 +198,7 @@ def _commit(outcomes: list[Outcome], corpus: Path, origin: Folder, summary: Anno
 @tenacity.retry(
     retry=tenacity.retry_if_exception_type(CorpusLocked), stop=tenacity.stop_after_delay(3600), reraise=True
 )
-def _write(outcomes: list[Outcome], corpus: Path, origin: Folder) -> list[str]:
+def _write(outcomes: list[Outcome], corpus: Path, origin: CorpusReader) -> list[str]:
     """Returns the layers added. Replacing lets shots that were there get their transitions."""
     added: list[str] = []
     with writing(corpus, replace=True) as writer:
@@ -209,7 +214,7 @@ def _write(outcomes: list[Outcome], corpus: Path, origin: Folder) -> list[str]:
             if "shots" in had and "frames" not in tables:
                 tables.pop("shots", None)
             rows = {
-                name: Rows.of(name, [(row, f"{name}, row {number}") for number, row in enumerate(rows)])
+                name: InputRows.of(name, [(row, f"{name}, row {number}") for number, row in enumerate(rows)])
                 for name, rows in tables.items()
             }
             writer.add(video.model_copy(update={"layers": new}), rows, place=video.video_id)

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from kairos_datasets.defaults import DEFAULT_CONCURRENCY
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.models.thinking import checked_effort
 
@@ -36,7 +37,7 @@ class Settings:
     context_entities: int = 400
     context_shots: int = 20
     context_deltas: int = 50
-    concurrency: int = 8
+    concurrency: int = DEFAULT_CONCURRENCY
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():

@@ -25,11 +25,11 @@ from kairos_datasets.annotate.speech import Samples, Transcript, transcribe
 from kairos_datasets.atomic import replacing
 from kairos_datasets.errors import KairosError, MissingExtra, ModelError, StoreError, VideoUnavailable
 from kairos_datasets.hashing import text_hash
-from kairos_datasets.media.fingerprint import fingerprint
-from kairos_datasets.media.frames.track import Track
-from kairos_datasets.media.library import Library
-from kairos_datasets.media.own_videos import Served
-from kairos_datasets.media.probe import has_sound_track
+from kairos_datasets.media.local.fingerprint import fingerprint
+from kairos_datasets.media.local.own_videos import VideoFile
+from kairos_datasets.media.packets.probe import has_sound_track
+from kairos_datasets.media.packets.track import VideoTrack
+from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.media.sound import sound_of
 from kairos_datasets.media.subject import VideoSubject
 from kairos_datasets.models import Account, Audio, Model, NoAnswer, Prompt
@@ -77,8 +77,8 @@ class Outcome:
 class Annotator:
     """What the videos of one process share."""
 
-    def __init__(self, library: Library, settings: Settings) -> None:
-        self.library, self.settings = library, settings
+    def __init__(self, resolver: VideoResolver, settings: Settings) -> None:
+        self.resolver, self.settings = resolver, settings
         specs = {"frames": settings.model, "ambient": settings.ambient_model}
         models = {spec: Model.of(spec, settings.concurrency, settings.effort) for spec in specs.values() if spec}
         self.models = {layer: models[spec] for layer, spec in specs.items() if spec}
@@ -109,14 +109,14 @@ class _Job:
     def __init__(self, shared: Annotator, task: Task) -> None:
         self._shared, self._settings, self._task = shared, shared.settings, task
         self.outcome, self._lock = Outcome(task.video), threading.Lock()
-        self._subject = VideoSubject(shared.library, task.video, shows_pictures=True)
+        self._subject = VideoSubject(shared.resolver, task.video, shows_pictures=True)
         self.accounts = {purpose: Account() for purpose in _PURPOSES}
         self._notes = {purpose: Counter[str]() for purpose in _PURPOSES}
 
     def run(self) -> None:
-        library, video, wanted = self._shared.library, self._task.video, self._task.wanted
-        served = library.serve(video, audio=bool(wanted & {"speech", "ambient"}), retry=True)
-        with Track(served.path) as track:
+        resolver, video, wanted = self._shared.resolver, self._task.video, self._task.wanted
+        served = resolver.serve(video, audio=bool(wanted & {"speech", "ambient"}), retry=True)
+        with VideoTrack(served.path) as track:
             duration = video.duration or round(track.duration - served.offset_s, 6)
         self._update(duration=duration)
         detector = self._shared.detector_weights or self._settings.detector
@@ -128,7 +128,7 @@ class _Job:
             detector,
             self._settings.long_side,
         )
-        folder = library.derived(video).derived / f"annotating-{text_hash(repr((video.video_id, key)), 16)}"
+        folder = resolver.derived(video).derived / f"annotating-{text_hash(repr((video.video_id, key)), 16)}"
         self.outcome.work_folder = self._folder = folder
         with filelock.FileLock(folder / "lock"):
             audio = self._task.known.get("audio", []) + self._listen(served, duration)
@@ -155,7 +155,7 @@ class _Job:
                 return error
         return None
 
-    def _listen(self, served: Served, duration: float) -> list[Row]:
+    def _listen(self, served: VideoFile, duration: float) -> list[Row]:
         wanted = self._task.wanted
         has_sound = has_sound_track(served.audio_path)
 
@@ -209,7 +209,7 @@ class _Job:
             self._credit_model("ambient", "ambient", "max_tokens")
         return rows
 
-    def _look(self, served: Served, duration: float, audio: list[Row]) -> None:
+    def _look(self, served: VideoFile, duration: float, audio: list[Row]) -> None:
         settings, wanted, tables = self._settings, self._task.wanted, self.outcome.tables
         with self._shared.decoding:
             self._check()

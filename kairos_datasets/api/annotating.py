@@ -13,26 +13,26 @@ from kairos_datasets.annotate import run as running
 from kairos_datasets.annotate.settings import Settings
 from kairos_datasets.api.corpus import Corpus
 from kairos_datasets.checks import check_names
-from kairos_datasets.corpus.chunk import filed_under
-from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import MANIFEST_NAME
-from kairos_datasets.corpus.matching import StoredVideos
-from kairos_datasets.corpus.merge_video import merge_videos
+from kairos_datasets.corpus.merge.matching import StoredVideos
+from kairos_datasets.corpus.merge.video import merge_videos
 from kairos_datasets.corpus.naming import DEFAULT_NAME, CorpusName, corpus_path
-from kairos_datasets.corpus.selection import Selection
-from kairos_datasets.corpus.transaction import check_writable
-from kairos_datasets.corpus.waiting import manifest_or_empty, waiting_room
-from kairos_datasets.corpus.writer import writing
+from kairos_datasets.corpus.read.reader import CorpusReader
+from kairos_datasets.corpus.read.selection import Selection
+from kairos_datasets.corpus.read.shard_slice import filed_under
+from kairos_datasets.corpus.write.transaction import check_writable
+from kairos_datasets.corpus.write.waiting import manifest_or_empty, waiting_room
+from kairos_datasets.corpus.write.writer import writing
 from kairos_datasets.errors import ContentConflict, InvalidInput, UnreadableVideo
-from kairos_datasets.formats.importing import import_corpus
+from kairos_datasets.importers.importing import import_corpus
 from kairos_datasets.media.batch import in_shard
-from kairos_datasets.media.imported import RememberedFiles, forget_places, remember_places, remembered_places
-from kairos_datasets.media.library import Library
-from kairos_datasets.media.listings import Listing
-from kairos_datasets.media.options import FetchOptions
-from kairos_datasets.media.own_videos import Folders
-from kairos_datasets.media.probe import probe
-from kairos_datasets.media.stored_files import StoredFiles
+from kairos_datasets.media.fetch.options import FetchOptions
+from kairos_datasets.media.local.imported import RememberedFiles, forget_paths, remember_paths, remembered_paths
+from kairos_datasets.media.local.own_videos import VideoFolders
+from kairos_datasets.media.local.stored_files import StoredFiles
+from kairos_datasets.media.packets.probe import probe
+from kairos_datasets.media.resolver import VideoResolver
+from kairos_datasets.media.store.listings import SourceListing
 from kairos_datasets.sample.builtin import drawn_video
 from kairos_datasets.schema.records import VideoRecord
 
@@ -43,7 +43,7 @@ def annotate_videos(
     domain: str | None = None,
     split: str | None = None,
     subtitles: Sequence[CorpusName] = (),
-    videos: Folders = None,
+    videos: VideoFolders = None,
     fetch_options: FetchOptions | None = None,
     shard: str | None = None,
     ray: str | None = None,
@@ -56,13 +56,13 @@ def annotate_videos(
     """
     chosen, path = _settings(settings), corpus_path(corpus)
     check_writable(corpus)
-    destination = Folder(path)
+    destination = CorpusReader(path)
     # The inputs wait in a corpus of their own, so that none enters the real one before it is annotated.
     with waiting_room(destination) as waiting:
         failed, notes = _list_inputs(inputs, waiting, domain=domain, split=split)
-        library = Library(Folder(waiting), videos, fetch_options, drawn_video, destination)
-        listed = Corpus(Selection(library.folder), library)
-        failed |= _turn_away(library.folder, destination)
+        resolver = VideoResolver(CorpusReader(waiting), videos, fetch_options, drawn_video, destination)
+        listed = Corpus(Selection(resolver.reader), resolver)
+        failed |= _turn_away(resolver.reader, destination)
         try:
             mine = in_shard(listed._selection.records(), shard)
             if not dry_run:
@@ -73,13 +73,13 @@ def annotate_videos(
             records = _as_stored([v for v in listed._selection.records() if v.source in sources], destination, failed)
             if dry_run:
                 return running.estimate(records, chosen)
-            summary = running.run(records, library, path, chosen, ray)
+            summary = running.run(records, resolver, path, chosen, ray)
         finally:
             if manifest_or_empty(destination).shards and not dry_run:
-                Listing.of(destination).add(filed_under(listed._selection.chunks()))
-                remember_places(destination, remembered_places(library.folder))
-            forget_places(library.folder)
-            library.listing.forget()
+                SourceListing.of(destination).add(filed_under(listed._selection.shard_slices()))
+                remember_paths(destination, remembered_paths(resolver.reader))
+            forget_paths(resolver.reader)
+            resolver.listing.forget()
             if dry_run:
                 shutil.rmtree(waiting)
     summary.failed |= failed
@@ -105,7 +105,7 @@ def annotate_selection(
     return (
         running.estimate(records, chosen)
         if dry_run
-        else running.run(records, corpus._library, Path(corpus.path), chosen, ray)
+        else running.run(records, corpus._resolver, Path(corpus.path), chosen, ray)
     )
 
 
@@ -130,7 +130,7 @@ def _list_inputs(inputs: Iterable[CorpusName], waiting: Path, **labels: Any) -> 
     return {row["place"]: row["reason"] for row in map(json.loads, rejected)}, summary.notes
 
 
-def _turn_away(waiting: Folder, destination: Folder) -> dict[str, str]:
+def _turn_away(waiting: CorpusReader, destination: CorpusReader) -> dict[str, str]:
     """Remove the inputs that the destination has taken down, or has another file for. Returns the reasons."""
     manifest, reasons = manifest_or_empty(destination), {}
     files, seen = StoredFiles(destination, StoredVideos(destination, manifest)), RememberedFiles()
@@ -170,10 +170,10 @@ def _measure(listed: Corpus, videos: list[VideoRecord], path: Path) -> None:
 
 
 def _stored(path: Path) -> list[VideoRecord]:
-    return Selection(Folder(path)).records() if (path / MANIFEST_NAME).exists() else []
+    return Selection(CorpusReader(path)).records() if (path / MANIFEST_NAME).exists() else []
 
 
-def _as_stored(videos: list[VideoRecord], destination: Folder, failed: dict[str, str]) -> list[VideoRecord]:
+def _as_stored(videos: list[VideoRecord], destination: CorpusReader, failed: dict[str, str]) -> list[VideoRecord]:
     """The videos, with the id that the corpus has for them and whatever else it knows."""
     stored, merged = StoredVideos(destination, manifest_or_empty(destination)), {}
     for video in videos:

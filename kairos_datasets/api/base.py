@@ -4,20 +4,20 @@ from pathlib import Path
 from typing import Self, Unpack
 
 from kairos_datasets.corpus.naming import SAMPLE_NAME, CorpusName
-from kairos_datasets.corpus.selection import Filters, Selection
-from kairos_datasets.media.library import Library
+from kairos_datasets.corpus.read.selection import Filters, Selection
+from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.sample.builtin import sample_corpus
 
 
 class Base:
-    def __init__(self, selection: Selection, library: Library) -> None:
-        self._selection, self._library = selection, library
+    def __init__(self, selection: Selection, resolver: VideoResolver) -> None:
+        self._selection, self._resolver = selection, resolver
 
     @property
     def path(self) -> Path | str:
         """The folder, or the address of a published corpus."""
-        folder = self._selection.folder
-        return folder.name if folder.is_remote else folder.path
+        reader = self._selection.reader
+        return reader.name if reader.is_remote else reader.path
 
     @property
     def name(self) -> str:
@@ -31,7 +31,7 @@ class Base:
     def select(self, **filters: Unpack[Filters]) -> Self:
         """Narrow by ``domain``, ``category``, ``scenario``, ``platform``, ``split`` or ``video_ids``, each one name or
         several, and by ``min_duration`` or ``max_duration`` in seconds."""
-        return type(self)(self._selection.narrow(**filters), self._library)
+        return type(self)(self._selection.narrow(**filters), self._resolver)
 
     @property
     def _name_to_write(self) -> CorpusName:

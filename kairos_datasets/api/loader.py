@@ -6,17 +6,17 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from kairos_datasets.api.corpus import Corpus, open_corpus
-from kairos_datasets.api.row_datasets import load_rows, split_names
 from kairos_datasets.checks import check_names
 from kairos_datasets.corpus.naming import DEFAULT_NAME, CorpusName
-from kairos_datasets.corpus.selection import Filters
-from kairos_datasets.corpus.view import View, ViewOptions
+from kairos_datasets.corpus.read.selection import Filters
+from kairos_datasets.corpus.views.view import View, ViewOptions
+from kairos_datasets.hf.loading import load_rows, split_names
+from kairos_datasets.media.fetch.options import FetchOptions
 from kairos_datasets.media.frames.sampling import Decoder, Size
-from kairos_datasets.media.options import FetchOptions
-from kairos_datasets.media.own_videos import Folders
+from kairos_datasets.media.local.own_videos import VideoFolders
 
 if TYPE_CHECKING:
-    from kairos_datasets.api.row_frames import RowFrames
+    from kairos_datasets.media.frames.row_frames import RowFrames
 
 
 class OpenOptions(TypedDict, total=False):
@@ -24,7 +24,7 @@ class OpenOptions(TypedDict, total=False):
     token: str | bool | None
     storage_options: Mapping[str, Any] | None
     offline: bool
-    videos: Folders
+    videos: VideoFolders
     fetch_options: FetchOptions | None
 
 
@@ -74,15 +74,15 @@ def load_dataset(
     view = View.parse(name, **viewing)
     corpus = open_corpus(path, **opening).select(**settings).select(domain=domain or None)
     if picturing:
-        from kairos_datasets.api.row_frames import RowFrames
+        from kairos_datasets.media.frames.row_frames import RowFrames
 
-        if source := RowFrames.parse(corpus._library, name, **picturing):
+        if source := RowFrames.parse(corpus._resolver, name, **picturing):
             return _load_with_frames(corpus, view, source, split, streaming)
     return load_rows(corpus._selection, view, split, streaming)
 
 
 def _load_with_frames(corpus: Corpus, wanted: View, source: RowFrames, split: object, streaming: bool) -> Any:
-    from kairos_datasets.api import framed
+    from kairos_datasets.hf import framed
 
     view = source.with_span_columns(wanted)
     unwanted = view.schema.names[len(wanted.schema) :]
@@ -107,7 +107,9 @@ def _unusable(corpus: Corpus, view: View, *, may_be_fetched: bool, fetch_now: bo
     """The videos that are known to be missing before any row is read, with their rows."""
     corpus = corpus.select(
         video_ids=[
-            video_id for chunk in corpus._selection.chunks() for video_id in chunk[view.weights(chunk) > 0].video_ids
+            video_id
+            for shard_slice in corpus._selection.shard_slices()
+            for video_id in shard_slice[view.weights(shard_slice) > 0].video_ids
         ]
     )
     found = corpus.fetch() if fetch_now else corpus.status()
@@ -116,7 +118,7 @@ def _unusable(corpus: Corpus, view: View, *, may_be_fetched: bool, fetch_now: bo
         missing = {video_id for video_id in missing if found.videos[video_id] == "gone"}
     ids_only = view.with_columns(["video_id"])
     rows = Counter(
-        name for table in ids_only.batches(corpus._selection.folder, sorted(missing)) for name in table[0].to_pylist()
+        name for table in ids_only.batches(corpus._selection.reader, sorted(missing)) for name in table[0].to_pylist()
     )
     if rows:
         warnings.warn(

@@ -2,24 +2,24 @@
 
 from collections.abc import Sequence
 
-from kairos_datasets.corpus.folder import Folder
 from kairos_datasets.corpus.manifest import Takedown
 from kairos_datasets.corpus.naming import CorpusName, corpus_path
-from kairos_datasets.corpus.takedown import take_down
-from kairos_datasets.corpus.transaction import check_writable
-from kairos_datasets.corpus.waiting import manifest_or_empty, waiting_corpora
-from kairos_datasets.media.purging import purge_everywhere, purge_listed
+from kairos_datasets.corpus.read.reader import CorpusReader
+from kairos_datasets.corpus.write.takedown import take_down
+from kairos_datasets.corpus.write.transaction import check_writable
+from kairos_datasets.corpus.write.waiting import manifest_or_empty, waiting_corpora
+from kairos_datasets.media.store.purging import purge_everywhere, purge_listed
 
 
 def take_down_and_purge(corpus: CorpusName, names: Sequence[str], reason: str | None) -> list[Takedown]:
     """Returns the new entries. Naming an earlier one again deletes whatever is left of it."""
     check_writable(corpus)
-    folder = Folder(corpus_path(corpus))
-    pending = [manifest_or_empty(waiting) for waiting in waiting_corpora(folder)]
+    reader = CorpusReader(corpus_path(corpus))
+    pending = [manifest_or_empty(waiting) for waiting in waiting_corpora(reader)]
     if not pending:
         # Unless its first videos are still being annotated, a missing corpus is a mistyped one.
-        folder.manifest()
+        reader.manifest()
     entries, new = take_down(corpus, names, reason, pending)
-    purge_everywhere(folder, entries)
-    purge_listed(folder)
+    purge_everywhere(reader, entries)
+    purge_listed(reader)
     return new

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import pyarrow.compute as pc
 
-from kairos_datasets.corpus.chunk import Chunk, locate
 from kairos_datasets.corpus.manifest import Manifest
-from kairos_datasets.corpus.seconds import Seconds
-from kairos_datasets.corpus.view import View
-from kairos_datasets.errors import InvalidInput, VideoNotFound, unknown_choice
+from kairos_datasets.corpus.read.shard_slice import ShardSlice
+from kairos_datasets.corpus.views.seconds import Seconds
+from kairos_datasets.corpus.views.view import View
+from kairos_datasets.errors import InvalidInput, unknown_choice
 from kairos_datasets.media.frames.sampling import FrameOptions, Request
-from kairos_datasets.media.library import Library
+from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.schema.records import (
     TABLES,
     Appearance,
@@ -29,8 +29,8 @@ from kairos_datasets.schema.records import (
 )
 
 if TYPE_CHECKING:
-    from kairos_datasets.media.frames.reading import Frames, Reader
-    from kairos_datasets.media.frames.with_pyav import Frame
+    from kairos_datasets.media.frames.decoders.pyav import Frame
+    from kairos_datasets.media.frames.reading import FrameReader, Frames
     from kairos_datasets.media.sound import Sound
     from kairos_datasets.search.found import Found
     from kairos_datasets.search.searcher import SearchOptions
@@ -50,18 +50,18 @@ class Track:
 class Video:
     """A video's annotations and pictures. Times are seconds from its own start, even if it is a part or a clip."""
 
-    def __init__(self, library: Library, video_id: str) -> None:
-        self._library, self._folder = library, library.folder
+    def __init__(self, resolver: VideoResolver, video_id: str) -> None:
+        self._resolver, self._reader = resolver, resolver.reader
         self.video_id = video_id
         self._cache: dict[object, tuple[Manifest, Any]] = {}
 
-    def __reduce__(self) -> tuple[type[Video], tuple[Library, str]]:
-        return Video, (self._library, self.video_id)
+    def __reduce__(self) -> tuple[type[Video], tuple[VideoResolver, str]]:
+        return Video, (self._resolver, self.video_id)
 
     @property
     def info(self) -> VideoRecord:
         """Its row of the ``videos`` table."""
-        return self._read("info", lambda chunk: chunk.records()[0])
+        return self._read("info", lambda shard_slice: shard_slice.records()[0])
 
     @property
     def duration(self) -> float | None:
@@ -138,7 +138,7 @@ class Video:
 
     def fetch(self, *, audio: bool = False) -> Path:
         """The file of this video's whole source, downloaded if need be. Raises ``VideoUnavailable`` with the reason."""
-        return self._library.serve(self.info, audio=audio, retry=True).path
+        return self._resolver.serve(self.info, audio=audio, retry=True).path
 
     def frames(self, *, cache: bool = False, fetch: bool = True, **options: Unpack[FrameOptions]) -> Frames:
         """The frames on screen at some times, with the options of ``read_frames``.
@@ -155,7 +155,7 @@ class Video:
         with self._open(request := Request.parse(**options), cache, fetch) as reader:
             video = self.info
             for frame in reader.iterate(request.times_within(reader.duration, reader.name)):
-                self._library.check(video)
+                self._resolver.check(video)
                 yield frame
 
     def sound(
@@ -170,7 +170,7 @@ class Video:
         """The samples from ``start`` to ``end``, as ``read_sound`` gives them."""
         from kairos_datasets.media.sound import sound_of
 
-        served = self._library.serve(self.info, fetch=fetch, audio=True)
+        served = self._resolver.serve(self.info, fetch=fetch, audio=True)
         return sound_of(served.audio_path, start, end, sample_rate, channels, served.offset_s, self.duration)
 
     def search(
@@ -185,15 +185,15 @@ class Video:
         """The ``seconds`` of the frames most likely to answer a question. See ``kairos search`` for the settings."""
         from kairos_datasets.search.searcher import Query, Searcher
 
-        (found,) = Searcher.parse(self._library, method, **settings).run(self.info, [Query(question, options)], k)
+        (found,) = Searcher.parse(self._resolver, method, **settings).run(self.info, [Query(question, options)], k)
         if isinstance(found, Exception):
             raise found
         return found
 
-    def _open(self, request: Request, cache: bool, fetch: bool) -> Reader:
+    def _open(self, request: Request, cache: bool, fetch: bool) -> FrameReader:
         from kairos_datasets.media.frames.of_videos import open_video
 
-        return open_video(self._library, self.info, request, cache=cache, fetch=fetch)
+        return open_video(self._resolver, self.info, request, cache=cache, fetch=fetch)
 
     def __repr__(self) -> str:
         info = self.info
@@ -206,34 +206,35 @@ class Video:
         ]
         return f"Video({self.video_id!r}, {', '.join(facts)})"
 
-    def _read[T](self, key: object, read: Callable[[Chunk], T]) -> T:
+    def _read[T](self, key: object, read: Callable[[ShardSlice], T]) -> T:
         def current(manifest: Manifest) -> T:
             if key not in self._cache or self._cache[key][0] is not manifest:
-                if not (chunks := locate(self._folder, manifest, [self.video_id])):
-                    self._library.apply_takedowns()
-                    if entry := manifest.takedown_of(f"local:{self.video_id}"):
-                        raise entry.error(self.video_id)
-                    raise VideoNotFound(f"The video {self.video_id!r} is no longer in the corpus.")
-                self._cache[key] = manifest, read(chunks[0])
+                self._cache[key] = manifest, read(self._resolver.locate(manifest, self.video_id))
             value: T = self._cache[key][1]
             return value
 
-        return self._folder.consistently(current)
+        return self._reader.consistently(current)
 
     def _records(self, table: str) -> list[Any]:
         return list(
-            self._read(table, lambda chunk: list(map(TABLES[table].model_validate, chunk.read(table).to_pylist())))
+            self._read(
+                table, lambda shard_slice: list(map(TABLES[table].model_validate, shard_slice.read(table).to_pylist()))
+            )
         )
 
     def _seconds(self, history: bool) -> Seconds:
         view = View.parse("seconds", history=history)
-        return self._read(("seconds", history), lambda chunk: view.seconds_of(chunk, _duration_or_extent(chunk)))
+        return self._read(
+            ("seconds", history), lambda shard_slice: view.seconds_of(shard_slice, _duration_or_extent(shard_slice))
+        )
 
 
-def _duration_or_extent(chunk: Chunk) -> Any:
+def _duration_or_extent(shard_slice: ShardSlice) -> Any:
     """Subtitles alone give no duration, but can still be read second by second as far as they go."""
-    if not np.isnan(chunk.durations[0]):
-        return chunk.durations
-    ends = [pc.max(chunk.read(table, ["end"])[0]).as_py() for table in ("shots", "audio", "captions")]
-    seconds = [seen["second"] + 1 for row in chunk.read("entities", ["appearances"])[0].to_pylist() for seen in row]
+    if not np.isnan(shard_slice.durations[0]):
+        return shard_slice.durations
+    ends = [pc.max(shard_slice.read(table, ["end"])[0]).as_py() for table in ("shots", "audio", "captions")]
+    seconds = [
+        seen["second"] + 1 for row in shard_slice.read("entities", ["appearances"])[0].to_pylist() for seen in row
+    ]
     return np.array([max([0, *seconds, *(max(end, 1) for end in ends if end is not None)])], np.float64)

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 from kairos_datasets.api.base import Base
-from kairos_datasets.corpus.chunk import Chunk, filed_under
-from kairos_datasets.corpus.waiting import drop_waiting, manifest_or_empty, waiting_corpora
+from kairos_datasets.corpus.read.shard_slice import ShardSlice, filed_under
+from kairos_datasets.corpus.write.waiting import drop_waiting, manifest_or_empty, waiting_corpora
 from kairos_datasets.media.coverage import Coverage, coverage, estimate
 from kairos_datasets.media.frames.sampling import Decoder, Request, Size
 from kairos_datasets.progress import track
@@ -46,8 +46,8 @@ class WithMedia(Base):
         """The ``sources``, ``bytes`` and ``hours`` that ``fetch`` would take, without using the network."""
         from kairos_datasets.media import batch
 
-        tasks = batch.plan(self._library, batch.in_shard(self._selection.records(), shard), "fetch", audio=audio)
-        return estimate(self._library, tasks, audio=audio)
+        tasks = batch.plan(self._resolver, batch.in_shard(self._selection.records(), shard), "fetch", audio=audio)
+        return estimate(self._resolver, tasks, audio=audio)
 
     def cache_frames(
         self,
@@ -63,7 +63,7 @@ class WithMedia(Base):
 
         request = Request.parse(fps=1, size=size, decoder=decoder)
         if not ray:
-            return fill_cache(self._library, self._shard(shard)._selection.records(), request, fetch=fetch)
+            return fill_cache(self._resolver, self._shard(shard)._selection.records(), request, fetch=fetch)
         results = self._on_ray(ray, shard, "cache_frames", size=size, decoder=decoder, fetch=fetch)
         return {
             "cached": sorted(video_id for found in results for video_id in found["cached"]),
@@ -73,7 +73,7 @@ class WithMedia(Base):
 
     def status(self) -> Coverage:
         """Which videos can be read, and why the others cannot, without using the network."""
-        return coverage(self._library, self._selection.records())
+        return coverage(self._resolver, self._selection.records())
 
     def clean(
         self,
@@ -88,20 +88,20 @@ class WithMedia(Base):
 
         What models said of a source that is not gone was paid for, and goes only with ``replies``.
         """
-        from kairos_datasets.corpus.transaction import remove_unheld
+        from kairos_datasets.corpus.write.transaction import remove_unheld
         from kairos_datasets.media.cleaning import clean
 
-        folder = self._selection.folder
+        reader = self._selection.reader
         # Unfinished annotations belong to no selection, so they go with the whole corpus.
-        waiting = waiting_corpora(folder) if self._selection.is_everything else []
-        chunks = self._selection.chunks()
-        chunks += (Chunk.whole(each, shard) for each in waiting for shard in manifest_or_empty(each).shards)
-        sources = [alias for source in filed_under(chunks) for alias in source.aliases]
+        waiting = waiting_corpora(reader) if self._selection.is_everything else []
+        shard_slices = self._selection.shard_slices()
+        shard_slices += (ShardSlice.whole(each, shard) for each in waiting for shard in manifest_or_empty(each).shards)
+        sources = [alias for source in filed_under(shard_slices) for alias in source.aliases]
         freed = clean(
-            self._library, sources, gone=gone, caches=caches, replies=replies, everything=all, dry_run=dry_run
+            self._resolver, sources, gone=gone, caches=caches, replies=replies, everything=all, dry_run=dry_run
         )
-        if not dry_run and not folder.is_remote:
-            remove_unheld(folder.path)
+        if not dry_run and not reader.is_remote:
+            remove_unheld(reader.path)
             if all and replies:
                 drop_waiting(waiting)
         return freed
@@ -129,11 +129,11 @@ class WithMedia(Base):
     def _work(self, mode: Mode, *, audio: bool, shard: str | None, wait: bool, now: bool) -> Coverage:
         from kairos_datasets.media import batch
 
-        library, videos = self._library, batch.in_shard(self._selection.records(), shard)
-        library.apply_takedowns()
+        resolver, videos = self._resolver, batch.in_shard(self._selection.records(), shard)
+        resolver.apply_takedowns()
         if mode == "fetch":
-            library.listing.add(video.identity for video in videos)
+            resolver.listing.add(video.identity for video in videos)
             for video in track([video for video in videos if video.synthetic], "Drawing"):
                 drawn_video(video, True)
-        tasks = batch.plan(library, videos, mode, audio=audio)
-        return coverage(library, videos, batch.work(library, tasks, audio=audio, wait_out=wait, now=now))
+        tasks = batch.plan(resolver, videos, mode, audio=audio)
+        return coverage(resolver, videos, batch.work(resolver, tasks, audio=audio, wait_out=wait, now=now))

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from kairos_datasets.api.base import Base
-from kairos_datasets.checks import whole_number
 from kairos_datasets.corpus.naming import CorpusName
+from kairos_datasets.defaults import DEFAULT_CONCURRENCY
 
 if TYPE_CHECKING:
     from kairos_datasets.models import Model
@@ -19,21 +19,21 @@ class WithQuestions(Base):
         ``solver`` is one or several names or models. The options are ``sample``, ``seed``, ``benchmark``, ``stage``,
         ``options_only``, ``rotations``, ``quoted``, ``concurrency``, ``max_tokens`` and ``effort``.
         """
-        from kairos_datasets.bench.leakage import probe
+        from kairos_datasets.bench.leakage.probing import probe
 
-        return probe(self._selection, self._library, solver, **options)
+        return probe(self._selection, self._resolver, solver, **options)
 
     def generate_questions(self, model: str | Model, **options: Any) -> dict[str, Any]:
         """Add questions that ``model`` writes from the annotations. The options are those of the command."""
-        from kairos_datasets.bench.generate import generate
+        from kairos_datasets.bench.generate.generating import generate
 
-        return generate(self._selection, self._library, self._name_to_write, model, **options)
+        return generate(self._selection, self._resolver, self._name_to_write, model, **options)
 
     def audit_questions(self, models: str | Model | Sequence[str | Model], **options: Any) -> dict[str, Any]:
         """Flag the questions that a ``threshold`` of ``models`` answer without the video."""
-        from kairos_datasets.bench.audit import audit
+        from kairos_datasets.bench.leakage.audit import audit
 
-        return audit(self._selection, self._library, self._name_to_write, models, **options)
+        return audit(self._selection, self._resolver, self._name_to_write, models, **options)
 
     def evaluate(
         self,
@@ -42,11 +42,11 @@ class WithQuestions(Base):
         select: str | None = None,
         search: Mapping[str, Any] | None = None,
         effort: str | None = None,
-        concurrency: int = 8,
+        concurrency: int = DEFAULT_CONCURRENCY,
         **options: Any,
     ) -> dict[str, Any]:
         """Score a model, or a file of ``predictions``, as ``kairos eval`` does. ``search`` has ``select``'s options."""
-        from kairos_datasets.bench.evaluate import evaluate
+        from kairos_datasets.bench.evaluate.evaluating import evaluate
         from kairos_datasets.models import Model
         from kairos_datasets.search.searcher import Searcher
 
@@ -56,9 +56,9 @@ class WithQuestions(Base):
             grounder = given.get("grounder") or tested
             its_effort = given.get("effort") or (effort if isinstance(grounder, str) else None)
             given["grounder"] = tested.reused_for(grounder, its_effort)
-        searcher = Searcher.parse(self._library, select or "uniform", **given)
+        searcher = Searcher.parse(self._resolver, select or "uniform", **given)
         choose = searcher.select if select else None
-        found = evaluate(self._selection, self._library, tested, select=choose, concurrency=concurrency, **options)
+        found = evaluate(self._selection, self._resolver, tested, select=choose, concurrency=concurrency, **options)
         if searcher.grounder and searcher.grounder is not tested:
             usage = Counter[str](found["usage"])
             usage.update(searcher.account.usage)
@@ -67,19 +67,6 @@ class WithQuestions(Base):
 
     def leaderboard(self, runs: Sequence[CorpusName], **options: Any) -> dict[str, Any]:
         """Rank files of predictions on the questions that all of them answer."""
-        from kairos_datasets.bench.evaluate import leaderboard
+        from kairos_datasets.bench.evaluate.evaluating import leaderboard
 
-        return leaderboard(self._selection, self._library, runs, **options)
-
-    def search(self, text: str, k: int = 10) -> list[dict[str, Any]]:
-        """The moments whose annotations best match a text: ``video_id``, ``time``, ``table``, ``text``, ``score``."""
-        from kairos_datasets.search.moments import find_moments
-
-        selection, k = self._selection, whole_number("k", k, 1_000_000)
-        return selection.folder.consistently(lambda now: find_moments(selection.chunks(now), text, k))
-
-    def search_questions(self, method: str | None = None, **options: Any) -> dict[str, Any]:
-        """Find ``k`` frames for each question and score them. The options are those of ``kairos search``."""
-        from kairos_datasets.search.benchmark import search_questions
-
-        return search_questions(self._selection, self._library, method, **options)
+        return leaderboard(self._selection, self._resolver, runs, **options)

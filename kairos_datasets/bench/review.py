@@ -4,10 +4,10 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
-from kairos_datasets.bench.questions import Item, store
-from kairos_datasets.corpus.losses import announcing_to
+from kairos_datasets.bench.questions import QuestionRow, store
+from kairos_datasets.corpus.merge.losses import announcing_to
+from kairos_datasets.corpus.merge.verdicts import person, review_columns
 from kairos_datasets.corpus.naming import CorpusName
-from kairos_datasets.corpus.verdicts import person, review_columns
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.schema.records import CRITERIA, Question, ReviewVerdict
 
@@ -23,7 +23,7 @@ def is_same_person(one: str, other: str) -> bool:
     return person(one) == person(other)
 
 
-def record_verdict(corpus: CorpusName, item: Item, reviewer: str, judged: Mapping[str, Any]) -> None:
+def record_verdict(corpus: CorpusName, item: QuestionRow, reviewer: str, judged: Mapping[str, Any]) -> None:
     """Commit one person's verdict, in place of any that they gave before."""
     if not all(isinstance(judged.get(name), bool) for name in CRITERIA):
         raise InvalidInput(f"A verdict says true or false for each of: {', '.join(CRITERIA)}.")

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from kairos_datasets.corpus.selection import Selection
+from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.schema.records import MAX_DURATION_S
 from kairos_datasets.search.moments import ANNOTATIONS, find_moments
 
@@ -22,14 +22,14 @@ class Listing:
     """The videos of one version of a corpus."""
 
     def __init__(self, selection: Selection) -> None:
-        manifest = selection.folder.manifest()
-        self.digest, self._chunks = manifest.digest, selection.chunks(manifest)
+        manifest = selection.reader.manifest()
+        self.digest, self._chunks = manifest.digest, selection.shard_slices(manifest)
         tables = [
-            chunk.read("videos", _COLUMNS)
-            .append_column("shots", pa.array(chunk.row_counts("shots")))
-            .append_column("questions", pa.array(chunk.row_counts("qa")))
-            .append_column("chunk", pa.repeat(number, len(chunk)))
-            for number, chunk in enumerate(self._chunks)
+            shard_slice.read("videos", _COLUMNS)
+            .append_column("shots", pa.array(shard_slice.row_counts("shots")))
+            .append_column("questions", pa.array(shard_slice.row_counts("qa")))
+            .append_column("chunk", pa.repeat(number, len(shard_slice)))
+            for number, shard_slice in enumerate(self._chunks)
         ]
         self._videos = pl.DataFrame(pa.concat_tables(tables)) if tables else None
 
@@ -75,10 +75,15 @@ class Listing:
             members = videos.filter(chunk=cursor - 1, is_named=False).rows_by_key(
                 "video_id", named=True, include_key=True, unique=True
             )
-            chunk = self._chunks[cursor - 1]
-            chunk = chunk[np.array([name in members for name in chunk.video_ids])]
+            shard_slice = self._chunks[cursor - 1]
+            shard_slice = shard_slice[np.array([name in members for name in shard_slice.video_ids])]
             hits = find_moments(
-                [chunk], query, len(chunk), tables=(*ANNOTATIONS, "qa"), all_words=True, stretch_s=MAX_DURATION_S + 1
+                [shard_slice],
+                query,
+                len(shard_slice),
+                tables=(*ANNOTATIONS, "qa"),
+                all_words=True,
+                stretch_s=MAX_DURATION_S + 1,
             )
             found += [members[hit["video_id"]] | {"match": hit["text"], "time": hit["time"]} for hit in hits]
             cursor += 1

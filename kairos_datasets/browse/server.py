@@ -39,8 +39,8 @@ class _Pages:
     def _listing(self) -> Listing:
         selection = self._corpus._selection
         with self._lock:
-            if self._listed is None or self._listed.digest != selection.folder.manifest().digest:
-                self._listed = selection.folder.consistently(lambda _: Listing(selection))
+            if self._listed is None or self._listed.digest != selection.reader.manifest().digest:
+                self._listed = selection.reader.consistently(lambda _: Listing(selection))
             return self._listed
 
     def corpus(self, request: Request) -> Response:
@@ -78,7 +78,7 @@ class _Pages:
         return FileResponse(path, media_type="video/webm" if path.suffix in (".webm", ".mkv") else "video/mp4")
 
     def _served(self, request: Request) -> Any:
-        return self._corpus._library.serve(self._corpus.video(request.query_params.get("id", "")).info, fetch=False)
+        return self._corpus._resolver.serve(self._corpus.video(request.query_params.get("id", "")).info, fetch=False)
 
 
 def as_json(content: object, status: int = 200) -> Response:

@@ -7,14 +7,18 @@ from kairos_datasets.cli.app import app
 # Importing registers the commands, in the order in which the help lists them.
 for _name in (
     "reading",
+    "importing",
     "writing",
     "fetching",
     "inspecting",
+    "leakage",
+    "browsing",
     "annotating",
     "questions",
     "searching",
     "evaluating",
     "sharing",
+    "exporting",
 ):
     importlib.import_module(f"{__name__}.{_name}")
 

@@ -8,6 +8,7 @@ import typer
 from kairos_datasets.cli.app import Result, Selected, command
 from kairos_datasets.cli.options import Concurrency, DryRun, Effort, Ray, Shard
 from kairos_datasets.cli.printing import counted, say, say_usage
+from kairos_datasets.defaults import DEFAULT_CONCURRENCY
 from kairos_datasets.errors import InvalidInput
 
 
@@ -41,7 +42,7 @@ def annotate(
     ] = 1024,
     effort: Effort = None,
     context_shots: Annotated[int, typer.Option(min=0, help="Earlier shots that a reference is told of.")] = 20,
-    concurrency: Concurrency = 8,
+    concurrency: Concurrency = DEFAULT_CONCURRENCY,
     dry_run: DryRun = False,
     shard: Shard = None,
     ray: Ray = None,

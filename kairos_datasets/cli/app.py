@@ -15,7 +15,7 @@ import kairos_datasets
 from kairos_datasets import progress
 from kairos_datasets.cli.options import split_commas
 from kairos_datasets.cli.printing import console, plain
-from kairos_datasets.corpus.losses import announcing_to
+from kairos_datasets.corpus.merge.losses import announcing_to
 from kairos_datasets.errors import InvalidInput, KairosError
 
 if TYPE_CHECKING:
@@ -148,7 +148,7 @@ def _split_names(key: str, value: Any) -> Any:
 
 def read_ids(values: list[str]) -> list[str]:
     """Ids given one by one, with commas, or in a file. Some ids start with @ themselves."""
-    from kairos_datasets.formats.files import read_text
+    from kairos_datasets.importers.parsing.files import read_text
 
     names: list[str] = []
     for value in values:

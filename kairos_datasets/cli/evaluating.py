@@ -31,6 +31,7 @@ from kairos_datasets.cli.printing import (
     table,
 )
 from kairos_datasets.cli.searching import METHODS, DetectorOption, Embedder, Grounder, Objects
+from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_MAX_TOKENS, DEFAULT_SEED, DEFAULT_STAGE
 
 Judge = Annotated[
     str | None, typer.Option(metavar="NAME", help="Ask without options, and have this model grade from 0 to 3.")
@@ -60,9 +61,9 @@ def evaluate(
     ] = None,
     judge: Judge = None,
     benchmark: Benchmark = None,
-    stage: StageOption = "kept",
+    stage: StageOption = DEFAULT_STAGE,
     sample: Sample = "all",
-    seed: int = 42,
+    seed: int = DEFAULT_SEED,
     frames: Annotated[
         int | None,
         typer.Option(min=0, help="The most to show; 0 needs no video. Default: 32, or on Gemini the video itself."),
@@ -75,8 +76,8 @@ def evaluate(
     detector: DetectorOption = None,
     subtitles: Annotated[bool, typer.Option("--subtitles", help="Also give the speech as text.")] = False,
     output: Output = None,
-    concurrency: Concurrency = 8,
-    max_tokens: MaxTokens = 2048,
+    concurrency: Concurrency = DEFAULT_CONCURRENCY,
+    max_tokens: MaxTokens = DEFAULT_MAX_TOKENS,
     effort: Effort = None,
     judge_effort: JudgeEffort = None,
     fetch: FetchFlag = True,
@@ -113,8 +114,8 @@ def leaderboard(
     runs: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Predictions, as from `kairos eval --output`.")],
     judge: Judge = None,
     benchmark: Benchmark = None,
-    stage: StageOption = "kept",
-    concurrency: Concurrency = 8,
+    stage: StageOption = DEFAULT_STAGE,
+    concurrency: Concurrency = DEFAULT_CONCURRENCY,
     judge_effort: JudgeEffort = None,
 ) -> Result:
     """Rank runs on the questions that all of them answered."""

@@ -140,7 +140,7 @@ def clean(
 @command("doctor")
 def doctor() -> Result:
     """Check yt-dlp's age, the JavaScript runtime and free space. Uses no network."""
-    from kairos_datasets.media.doctor import examine
+    from kairos_datasets.media.fetch.doctor import examine
 
     checks = examine()
     rows = [[check.name, check.found, "ok" if check.ok else check.remedy] for check in checks]

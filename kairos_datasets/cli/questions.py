@@ -6,9 +6,10 @@ from typing import Annotated, Any
 import typer
 
 from kairos_datasets.cli.app import Result, Selected, command, pairs
-from kairos_datasets.cli.inspecting import Launch, Port, announcer
+from kairos_datasets.cli.browsing import Launch, Port, announcer
 from kairos_datasets.cli.options import Benchmark, Concurrency, DryRun, Effort, MaxTokens, StageOption, split_commas
 from kairos_datasets.cli.printing import counted, number, percent, say, say_settings, say_usage, table
+from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_MAX_TOKENS, DEFAULT_SEED, DEFAULT_STAGE
 from kairos_datasets.errors import InvalidInput
 
 
@@ -23,9 +24,9 @@ def generate(
         list[str] | None, typer.Option(metavar="NAME=N", help="For tiers or domains, as T1=100,T5=20. Others get none.")
     ] = None,
     sampler: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only these. Default: all ten.")] = None,
-    seed: int = 42,
-    concurrency: Concurrency = 8,
-    max_tokens: MaxTokens = 2048,
+    seed: int = DEFAULT_SEED,
+    concurrency: Concurrency = DEFAULT_CONCURRENCY,
+    max_tokens: MaxTokens = DEFAULT_MAX_TOKENS,
     effort: Effort = None,
     dry_run: DryRun = False,
 ) -> Result:
@@ -83,9 +84,9 @@ def audit(
         int | None, typer.Option(min=1, help="Right answers that flag a question. Default: a majority.")
     ] = None,
     benchmark: Benchmark = None,
-    seed: int = 42,
-    concurrency: Concurrency = 8,
-    max_tokens: MaxTokens = 2048,
+    seed: int = DEFAULT_SEED,
+    concurrency: Concurrency = DEFAULT_CONCURRENCY,
+    max_tokens: MaxTokens = DEFAULT_MAX_TOKENS,
     effort: Effort = None,
 ) -> Result:
     """Flag the questions that models answer without the video. None is deleted."""
@@ -106,7 +107,7 @@ def review(
     selected: Selected,
     reviewer: Annotated[str | None, typer.Option(metavar="NAME", help="Your name. Without it, the page asks.")] = None,
     benchmark: Benchmark = None,
-    stage: StageOption = "kept",
+    stage: StageOption = DEFAULT_STAGE,
     port: Port = 0,
     launch: Launch = True,
     as_json: bool = False,

@@ -59,7 +59,7 @@ def show(
     end: Annotated[str | None, typer.Option(metavar="TIME", help="Where to stop; 'end' shows the rest.")] = None,
 ) -> Result:
     """Show one video: its seconds, entities and questions."""
-    from kairos_datasets.formats.values import to_seconds
+    from kairos_datasets.importers.parsing.values import to_seconds
 
     video = selected.open().video(video_id)
     start_s = to_seconds(start)

@@ -9,6 +9,7 @@ import typer
 from kairos_datasets.cli.app import Result, Selected, command
 from kairos_datasets.cli.options import Benchmark, Effort, FetchFlag, Output, Sample, StageOption
 from kairos_datasets.cli.printing import counted, number, percent, say, say_left_out, say_settings, say_usage, table
+from kairos_datasets.defaults import DEFAULT_SEED, DEFAULT_STAGE
 from kairos_datasets.errors import InvalidInput
 
 
@@ -43,9 +44,9 @@ def search(
     ] = None,
     k: Annotated[int, typer.Option("-k", min=1, help="Frames a question, or moments in all.")] = 8,
     benchmark: Benchmark = None,
-    stage: StageOption = "kept",
+    stage: StageOption = DEFAULT_STAGE,
     sample: Sample = "all",
-    seed: int = 42,
+    seed: int = DEFAULT_SEED,
     tolerance: Annotated[float, typer.Option(metavar="SECONDS", help="Within which two frames match.")] = 5,
     whole_seconds: Annotated[
         bool, typer.Option("--whole-seconds", help="Truncate times first, as LV-Haystack's authors do.")

@@ -194,7 +194,7 @@ class Manifest(_Model):
         return text_hash("\n".join(parts), 32)
 
     @cached_property
-    def places(self) -> dict[str, tuple[int, int]]:
+    def positions(self) -> dict[str, tuple[int, int]]:
         """For each video id, the number of its shard and its position there."""
         withheld = self.withheld
         return {
@@ -243,17 +243,17 @@ class Manifest(_Model):
 
     def change_of(self, video_id: str, later: Manifest) -> str | None:
         """How a later version differs in one of this one's videos, if it does."""
-        if video_id not in later.places:
+        if video_id not in later.positions:
             return "was removed"
         before, after = (version._outline(video_id) for version in (self, later))
         for name, value in before.items():
             if after[name] != value:
                 return f"had the {name} {value}, and now has {after[name]}"
-        edits = {version.shards[version.places[video_id][0]].edits.get(video_id) for version in (self, later)}
+        edits = {version.shards[version.positions[video_id][0]].edits.get(video_id) for version in (self, later)}
         return "was edited" if len(edits) > 1 else None
 
     def _outline(self, video_id: str) -> dict[str, object]:
-        number, position = self.places[video_id]
+        number, position = self.positions[video_id]
         shard = self.shards[number]
         rows = {name: file.rows[position] for name, file in shard.files.items()}
         return {
@@ -264,5 +264,5 @@ class Manifest(_Model):
         }
 
     def source_of(self, video_id: str) -> Source:
-        number, position = self.places[video_id]
+        number, position = self.positions[video_id]
         return Source.from_key(self.shards[number].sources[position])

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from kairos_datasets.corpus.folder import Folder
-from kairos_datasets.corpus.places import HUB_NAME, place_of
+from kairos_datasets.corpus.read.reader import CorpusReader
+from kairos_datasets.corpus.remote.locations import HUB_NAME, remote_of
 from kairos_datasets.errors import InvalidInput, without_secrets
 
 DEFAULT_NAME = "kairos"
@@ -44,17 +44,17 @@ def corpus_path(name: CorpusName) -> Path:
     return Path(name).expanduser().absolute()
 
 
-def open_folder(
+def open_reader(
     name: CorpusName,
     revision: str | None = None,
     token: str | bool | None = None,
     storage_options: Mapping[str, Any] | None = None,
     offline: bool = False,
-) -> Folder:
+) -> CorpusReader:
     if address := remote_address(name):
-        from kairos_datasets.corpus.remote import RemoteFolder
+        from kairos_datasets.corpus.remote.reader import RemoteReader
 
-        return RemoteFolder(place_of(address, revision, token, storage_options), offline=offline)
+        return RemoteReader(remote_of(address, revision, token, storage_options), offline=offline)
     if revision is not None:
         raise InvalidInput(f"revision={revision!r} applies to a Hub repository; a folder has only its present state.")
-    return Folder(corpus_path(name))
+    return CorpusReader(corpus_path(name))

@@ -18,14 +18,14 @@ from kairos_datasets.schema.taxonomy import CATEGORIES, CATEGORY_OF_SCENARIO
 Rule = tuple[pl.Expr, str]
 
 
-class Fault(NamedTuple):
+class RowFault(NamedTuple):
     table: str
     row: int
     video_id: str
     message: str
 
 
-def check_tables(tables: Mapping[str, pa.Table]) -> Iterator[Fault]:
+def check_tables(tables: Mapping[str, pa.Table]) -> Iterator[RowFault]:
     """Every fault in the seven tables of some videos, whose rows are sorted by video and time."""
     frames = {name: pl.DataFrame(table).with_row_index("row") for name, table in tables.items()}
     videos = frames["videos"].unique("video_id").select("video_id", "duration", video_domain="domain", known=True)
@@ -95,14 +95,14 @@ def _items(frame: pl.DataFrame, column: str) -> pl.DataFrame:
     return frame.select("row", "video_id", "duration", column).explode(column).drop_nulls(column)
 
 
-def _apply(table: str, frame: pl.DataFrame, rules: list[Rule], prefix: str = "") -> Iterator[Fault]:
+def _apply(table: str, frame: pl.DataFrame, rules: list[Rule], prefix: str = "") -> Iterator[RowFault]:
     extras = {"due_tier": tier_of_evidence()} if "tier" in frame.columns else {}
     frame = frame.with_columns(**extras)
     broken = frame.lazy().select(rule.fill_null(False).alias(str(n)) for n, (rule, _) in enumerate(rules)).collect()
     for mask, (_, message) in zip(broken, rules, strict=True):
         if mask.any():
             for row in frame.filter(mask).iter_rows(named=True):
-                yield Fault(table, row["row"], row["video_id"], prefix + message.format_map(row))
+                yield RowFault(table, row["row"], row["video_id"], prefix + message.format_map(row))
 
 
 def _field_rules(table: str) -> list[Rule]:

@@ -13,10 +13,10 @@ import pyarrow.parquet as pq
 from kairos_datasets.ahead import default_threads, mapped
 from kairos_datasets.corpus import rules
 from kairos_datasets.corpus.arrays import repeat_text
-from kairos_datasets.corpus.chunk import Chunk, stored_schema
-from kairos_datasets.corpus.folder import CARD_NAME, Folder
 from kairos_datasets.corpus.manifest import MANIFEST_NAME, SUMMARY, DataFile, Manifest, Shard
-from kairos_datasets.corpus.selection import Selection
+from kairos_datasets.corpus.read.reader import CARD_NAME, CorpusReader
+from kairos_datasets.corpus.read.selection import Selection
+from kairos_datasets.corpus.read.shard_slice import ShardSlice, stored_schema
 from kairos_datasets.corpus.summary import summarise
 from kairos_datasets.progress import track
 from kairos_datasets.schema.arrow import with_columns
@@ -52,19 +52,19 @@ class Validation:
 
 def validate(selection: Selection) -> Validation:
     """Check every shard that holds a selected video."""
-    folder = selection.folder
+    reader = selection.reader
     while True:
-        manifest = folder.manifest()
-        shards = [chunk.shard for chunk in selection.chunks(manifest)]
-        faults = list(_check_manifest(folder, manifest))
+        manifest = reader.manifest()
+        shards = [shard_slice.shard for shard_slice in selection.shard_slices(manifest)]
+        faults = list(_check_manifest(reader, manifest))
         question_keys: list[pa.Table] = []
-        checked = mapped(functools.partial(check_shard, folder), shards, threads=shards_at_once())
+        checked = mapped(functools.partial(check_shard, reader), shards, threads=shards_at_once())
         for found, keys in track(checked, "Validating", len(shards)):
             faults += found
             question_keys += keys
         faults += [Fault("qa", message) for message in rules.check_question_ids(question_keys)]
         # Files that a writer removed meanwhile are not faults.
-        if not faults or folder.manifest(fresh=True).digest == manifest.digest:
+        if not faults or reader.manifest(fresh=True).digest == manifest.digest:
             return Validation(sum(len(s.video_ids) for s in shards), sum(len(s.files) for s in shards), faults)
 
 
@@ -72,32 +72,32 @@ def shards_at_once() -> int:
     return min(default_threads(), _MOST_SHARDS_AT_ONCE)
 
 
-def check_shard(folder: Folder, shard: Shard) -> tuple[list[Fault], list[pa.Table]]:
+def check_shard(reader: CorpusReader, shard: Shard) -> tuple[list[Fault], list[pa.Table]]:
     """Its faults, and the keys of its questions, which only the whole corpus can judge."""
     question_keys: list[pa.Table] = []
-    return list(_check_shard(folder, shard, question_keys)), question_keys
+    return list(_check_shard(reader, shard, question_keys)), question_keys
 
 
-def _check_manifest(folder: Folder, manifest: Manifest) -> Iterator[Fault]:
-    if not folder.card_names(manifest):
+def _check_manifest(reader: CorpusReader, manifest: Manifest) -> Iterator[Fault]:
+    if not reader.card_names(manifest):
         yield Fault(CARD_NAME, "the card is missing or describes other content; any import writes it again")
     listings = Counter(video_id for shard in manifest.shards for video_id in shard.video_ids)
     yield from (Fault(MANIFEST_NAME, f"video {name} is listed {n} times") for name, n in listings.items() if n > 1)
     yield from (Fault(MANIFEST_NAME, message) for message in rules.check_sources(manifest.shards))
 
 
-def _check_shard(folder: Folder, shard: Shard, question_keys: list[pa.Table]) -> Iterator[Fault]:
+def _check_shard(reader: CorpusReader, shard: Shard, question_keys: list[pa.Table]) -> Iterator[Fault]:
     tables = {name: stored_schema(name).empty_table() for name in TABLES}
     unreadable = set()
     for name, file in shard.files.items():
-        table, problems = _load(folder, file, stored_schema(name))
+        table, problems = _load(reader, file, stored_schema(name))
         yield from (Fault(file.path, problem) for problem in problems)
         if table is None:
             unreadable.add(name)
             continue
         tables[name] = table
         if not table["video_id"].equals(
-            pa.chunked_array([repeat_text(shard.video_ids, Chunk.whole(folder, shard).owners(name))])
+            pa.chunked_array([repeat_text(shard.video_ids, ShardSlice.whole(reader, shard).owners(name))])
         ):
             yield Fault(file.path, "its rows do not belong to the videos that the manifest lists, in that order")
     if "videos" in unreadable:
@@ -114,10 +114,10 @@ def _check_shard(folder: Folder, shard: Shard, question_keys: list[pa.Table]) ->
         yield Fault(shard.files[SUMMARY].path, "its totals are not those of the rows")
 
 
-def _load(folder: Folder, file: DataFile, schema: pa.Schema) -> tuple[pa.Table | None, list[str]]:
+def _load(reader: CorpusReader, file: DataFile, schema: pa.Schema) -> tuple[pa.Table | None, list[str]]:
     """A file's rows if they can be read, and what is wrong with it."""
     try:
-        content = folder.read_bytes(file)
+        content = reader.read_bytes(file)
     except FileNotFoundError:
         return None, ["the file is missing"]
     problems = []

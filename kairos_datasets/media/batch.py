@@ -16,12 +16,12 @@ import filelock
 from kairos_datasets import progress
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.hashing import text_hash
-from kairos_datasets.media.client import Cancelled, Client
-from kairos_datasets.media.fetcher import Fetcher, Run
-from kairos_datasets.media.library import Library
-from kairos_datasets.media.pace import Paused
-from kairos_datasets.media.status import Finding
-from kairos_datasets.media.store import store_root
+from kairos_datasets.media.fetch.client import Cancelled, Client
+from kairos_datasets.media.fetch.fetcher import Fetcher, Run
+from kairos_datasets.media.fetch.pace import Paused
+from kairos_datasets.media.resolver import VideoResolver
+from kairos_datasets.media.store.source_folder import store_root
+from kairos_datasets.media.store.status import Finding
 from kairos_datasets.schema.records import VideoRecord
 from kairos_datasets.schema.sources import Source
 
@@ -52,7 +52,7 @@ def _rank(source: Source) -> int:
     return int(text_hash(source.key, 16), 16)
 
 
-def plan(library: Library, videos: Sequence[VideoRecord], mode: Mode, *, audio: bool = False) -> list[Task]:
+def plan(resolver: VideoResolver, videos: Sequence[VideoRecord], mode: Mode, *, audio: bool = False) -> list[Task]:
     """What is left to do. Untried sources come first, so that one which always fails cannot starve the rest."""
     by_source = defaultdict(list)
     for video in videos:
@@ -60,14 +60,14 @@ def plan(library: Library, videos: Sequence[VideoRecord], mode: Mode, *, audio: 
             by_source[video.source].append(video)
     tasks = []
     for source, members in by_source.items():
-        status = (slot := library.slot(source)).read()
-        held = bool(slot.held(status))
+        status = (source_folder := resolver.source_folder(source)).read()
+        held = bool(source_folder.held(status))
         to_check = mode == "check all" or status.is_due(held=held) or (mode == "check" and status.is_gone and held)
         to_fetch = (
             mode == "fetch"
             and (to_check or not status.is_gone)
-            and library.lacks_files(slot, status, audio=audio)
-            and not all(library.standing(video, status).is_own for video in members)
+            and resolver.lacks_files(source_folder, status, audio=audio)
+            and not all(resolver.availability(video, status).is_own for video in members)
         )
         if (to_check or to_fetch) and not status.withdrawn:
             tasks.append(Task(source, members if to_fetch else [], status.latest))
@@ -92,20 +92,22 @@ class _Queue:
     pause: Paused | None = None
 
 
-def work(library: Library, tasks: Sequence[Task], *, audio: bool, wait_out: bool, now: bool) -> dict[str, Paused]:
+def work(
+    resolver: VideoResolver, tasks: Sequence[Task], *, audio: bool, wait_out: bool, now: bool
+) -> dict[str, Paused]:
     """Do the tasks, and return the pauses that left some undone, by platform."""
     stop, report = threading.Event(), progress.listener.get()
     queues = []
     for platform in sorted({task.source.platform for task in tasks}):
         own = deque(task for task in tasks if task.source.platform == platform)
-        pacer = library.pacer(platform, forget_pause=now)
+        pacer = resolver.pacer(platform, forget_pause=now)
         queues.append(
-            _Queue(platform, Run(store_root(), pacer, functools.partial(library.peers, platform), stop), own, len(own))
+            _Queue(platform, Run(store_root(), pacer, functools.partial(resolver.peers, platform), stop), own, len(own))
         )
 
     def drain(queue: _Queue, number: int) -> None:
         with (
-            contextlib.closing(Client(queue.platform, library.options, stop)) as client,
+            contextlib.closing(Client(queue.platform, resolver.options, stop)) as client,
             contextlib.suppress(Cancelled),
         ):
             client.on_progress = lambda done, total: report(
@@ -119,7 +121,7 @@ def work(library: Library, tasks: Sequence[Task], *, audio: bool, wait_out: bool
                 except IndexError:
                     return
                 try:
-                    _do(library, fetcher, queue, task, audio)
+                    _do(resolver, fetcher, queue, task, audio)
                 except Paused as paused:
                     queue.tasks.append(task)
                     if wait_out:
@@ -148,17 +150,17 @@ def work(library: Library, tasks: Sequence[Task], *, audio: bool, wait_out: bool
     return {queue.platform: queue.pause for queue in queues if queue.pause}
 
 
-def _do(library: Library, fetcher: Fetcher, queue: _Queue, task: Task, audio: bool) -> None:
-    slot = library.slot(task.source)
-    library.apply_takedowns()
+def _do(resolver: VideoResolver, fetcher: Fetcher, queue: _Queue, task: Task, audio: bool) -> None:
+    source_folder = resolver.source_folder(task.source)
+    resolver.apply_takedowns()
     try:
-        with slot.work_lock().acquire(blocking=False):
-            status = slot.read()
+        with source_folder.work_lock().acquire(blocking=False):
+            status = source_folder.read()
             # Another process may have settled it since the plan was made.
             is_settled = status.latest != task.latest and status.latest and status.latest.state != "blocked"
             is_only_up = task.videos and status.latest == status.verdict and not status.is_gone
             if not status.withdrawn and (
-                not is_settled or (is_only_up and library.lacks_files(slot, status, audio=audio))
+                not is_settled or (is_only_up and resolver.lacks_files(source_folder, status, audio=audio))
             ):
                 fetcher.visit(task.source, task.videos, audio=audio)
         queue.done += 1

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, get_args
 
-from kairos_datasets.media.library import Library
-from kairos_datasets.media.pace import Paused
-from kairos_datasets.media.status import State
-from kairos_datasets.media.store import free_bytes
+from kairos_datasets.media.fetch.pace import Paused
+from kairos_datasets.media.resolver import VideoResolver
+from kairos_datasets.media.store.source_folder import free_bytes
+from kairos_datasets.media.store.status import State
 from kairos_datasets.schema.records import VideoRecord
 
 if TYPE_CHECKING:
@@ -41,24 +41,26 @@ class Coverage:
         return f"Coverage({len(self.usable):,} of {len(self.videos):,} videos usable; {states})"
 
 
-def coverage(library: Library, videos: Sequence[VideoRecord], pauses: Mapping[str, Paused] | None = None) -> Coverage:
+def coverage(
+    resolver: VideoResolver, videos: Sequence[VideoRecord], pauses: Mapping[str, Paused] | None = None
+) -> Coverage:
     if pauses is None:
         platforms = {video.platform for video in videos} - {"local"}
-        pauses = {name: pause for name in sorted(platforms) if (pause := library.pacer(name).current_pause())}
-    standings = [library.standing(video) for video in videos]
+        pauses = {name: pause for name in sorted(platforms) if (pause := resolver.pacer(name).current_pause())}
+    standings = [resolver.availability(video) for video in videos]
     groups: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     unusable, sources = defaultdict(list), {}
-    for video, standing in zip(videos, standings, strict=True):
+    for video, availability in zip(videos, standings, strict=True):
         for group in (("all", ""), ("domain", video.domain), ("split", video.split)):
-            groups[group].update([standing.state, *(["usable"] if standing.served else [])])
-        if not standing.served:
-            unusable[standing.state, standing.reason, standing.next_step].append(video.video_id)
-        time = standing.time and standing.time.isoformat(timespec="seconds")
+            groups[group].update([availability.state, *(["usable"] if availability.served else [])])
+        if not availability.served:
+            unusable[availability.state, availability.reason, availability.next_step].append(video.video_id)
+        time = availability.time and availability.time.isoformat(timespec="seconds")
         sources[video.source.key] = {
-            "status": standing.state,
-            "reason": standing.reason,
+            "status": availability.state,
+            "reason": availability.reason,
             "time": time,
-            "next_step": standing.next_step,
+            "next_step": availability.next_step,
         }
 
     def by(axis: str) -> dict[str, dict[str, int]]:
@@ -66,8 +68,8 @@ def coverage(library: Library, videos: Sequence[VideoRecord], pauses: Mapping[st
         return {key: {name: counts[name] for name in names} for (kind, key), counts in groups.items() if kind == axis}
 
     return Coverage(
-        videos={video.video_id: standing.state for video, standing in zip(videos, standings, strict=True)},
-        usable=[video.video_id for video, standing in zip(videos, standings, strict=True) if standing.served],
+        videos={video.video_id: availability.state for video, availability in zip(videos, standings, strict=True)},
+        usable=[video.video_id for video, availability in zip(videos, standings, strict=True) if availability.served],
         counts={state: groups["all", ""][state] for state in get_args(State)},
         domains=by("domain"),
         splits=by("split"),
@@ -86,14 +88,18 @@ def coverage(library: Library, videos: Sequence[VideoRecord], pauses: Mapping[st
     )
 
 
-def estimate(library: Library, tasks: Sequence[Task], *, audio: bool) -> dict[str, Any]:
+def estimate(resolver: VideoResolver, tasks: Sequence[Task], *, audio: bool) -> dict[str, Any]:
     """What the tasks would cost, without asking any platform."""
     lengths, total_bytes = [], 0.0
     for task in (task for task in tasks if task.videos):
         known = max(video.source_duration or (video.source_start + (video.duration or 0)) for video in task.videos)
         lengths.append(known)
-        slot = library.slot(task.source)
-        rate = 0 if slot.held(slot.read()) else _VIDEO_BYTES_A_SECOND * (library.options.resolution / 720) ** 1.5
+        source_folder = resolver.source_folder(task.source)
+        rate = (
+            0
+            if source_folder.held(source_folder.read())
+            else _VIDEO_BYTES_A_SECOND * (resolver.options.resolution / 720) ** 1.5
+        )
         total_bytes += (known or USUAL_DURATION_S) * (rate + audio * _AUDIO_BYTES_A_SECOND)
     turns = Counter(task.source.platform for task in tasks)
     return {
@@ -104,5 +110,5 @@ def estimate(library: Library, tasks: Sequence[Task], *, audio: bool) -> dict[st
         "bytes": round(total_bytes),
         "free_bytes": free_bytes(),
         # The platforms run at once, so the slower one sets the time.
-        "hours": max((count * library.options.pace_s(name) for name, count in turns.items()), default=0) / 3600,
+        "hours": max((count * resolver.options.pace_s(name) for name, count in turns.items()), default=0) / 3600,
     }

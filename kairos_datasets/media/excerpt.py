@@ -8,23 +8,23 @@ import av
 from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 
 from kairos_datasets.ahead import keep_in_forks
-from kairos_datasets.media.frames.reading import FileReader
+from kairos_datasets.media.frames.reading import FileFrameReader
 from kairos_datasets.media.frames.sampling import Request
-from kairos_datasets.media.own_videos import Served
-from kairos_datasets.media.probe import has_sound_track
+from kairos_datasets.media.local.own_videos import VideoFile
+from kairos_datasets.media.packets.probe import has_sound_track
 from kairos_datasets.media.sound import sound_of
 
 _SAMPLE_RATE_HZ = 16_000
 
 
 def write_excerpt(
-    served: Served, duration: float | None, destination: Path | IO[bytes], *, fps: int, long_side: int
+    served: VideoFile, duration: float | None, destination: Path | IO[bytes], *, fps: int, long_side: int
 ) -> None:
     """With the sound, if that is held."""
     request = Request.parse(fps=fps, size=long_side)
     has_sound = has_sound_track(served.audio_path)
     with (
-        FileReader(served.path, request, served.offset_s, duration) as reader,
+        FileFrameReader(served.path, request, served.offset_s, duration) as reader,
         av.open(destination, "w", "mp4") as file,
     ):
         video = file.add_stream("libx264", rate=fps, options={"preset": "veryfast", "crf": "23", "g": str(4 * fps)})

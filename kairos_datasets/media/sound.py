@@ -12,13 +12,13 @@ import numpy.typing as npt
 
 from kairos_datasets.checks import whole_number
 from kairos_datasets.errors import InvalidInput, UnreadableVideo
-from kairos_datasets.media.frames.container import MPEG_FORMATS, Demuxer, Packet
-from kairos_datasets.media.frames.mpeg_timing import LONGEST_STEP_S
 from kairos_datasets.media.frames.plan import plan
 from kairos_datasets.media.frames.sampling import clip_span
-from kairos_datasets.media.frames.timing import Piece
-from kairos_datasets.media.frames.track import Track
-from kairos_datasets.media.probe import probe
+from kairos_datasets.media.packets.container import MPEG_FORMATS, Demuxer, Packet
+from kairos_datasets.media.packets.mpeg_timing import LONGEST_STEP_S
+from kairos_datasets.media.packets.probe import probe
+from kairos_datasets.media.packets.timing import Piece
+from kairos_datasets.media.packets.track import VideoTrack
 
 # Decoders and the resampler need some sound before their output is right.
 _RUN_UP_S = 1
@@ -62,7 +62,7 @@ def sound_of(
         stated_s = float((stream.duration or 0) * stream.time_base)
         has_video = any(not s.disposition & s.disposition.attached_pic for s in demuxer.container.streams.video)
         if has_video:
-            with Track(path) as track:
+            with VideoTrack(path) as track:
                 origin_s, length_s = track.origin * track.tick_s, track.duration
                 start, end = clip_span(start, end, duration or length_s - offset_s, path)
                 track.check_intact(offset_s + end)
@@ -163,7 +163,7 @@ def _without_losses(packets: Iterable[Packet], demuxer: Demuxer, from_s: float, 
 
 
 def _check_pictures(path: Path, clock_s: float) -> None:
-    with Track(path) as track:
+    with VideoTrack(path) as track:
         tick = max(track.origin, int(clock_s / track.tick_s))
         if any(packet.is_corrupt for group in plan(track, [tick]) for packet in group.packets):
             raise UnreadableVideo(f"The sound of {path} is corrupt at {track.seconds(tick):g} s")

@@ -4,32 +4,32 @@ import functools
 from pathlib import Path
 
 from kairos_datasets.errors import VideoUnavailable
-from kairos_datasets.media.library import Library
+from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.schema.records import VideoRecord
 from kairos_datasets.schema.sources import Source
 
 
 class VideoSubject:
-    def __init__(self, library: Library, video: VideoRecord, *, shows_pictures: bool) -> None:
+    def __init__(self, resolver: VideoResolver, video: VideoRecord, *, shows_pictures: bool) -> None:
         """A prompt that ``shows_pictures`` may not be sent once the platform has removed the video, either."""
-        self._library, self._video, self._shows_pictures = library, video, shows_pictures
+        self._resolver, self._video, self._shows_pictures = resolver, video, shows_pictures
 
     @functools.cached_property
     def reply_folders(self) -> list[Path]:
         """Its own, and those from before an import told its address or its file."""
         video = self._video
         earlier = [*video.source.aliases, Source("local", video.video_id)]
-        slots = [self._library.derived(video), *map(self._library.slot, dict.fromkeys(earlier))]
-        for slot in slots:
-            slot.rescue_replies()
-        return list(dict.fromkeys(slot.replies for slot in slots))
+        source_folders = [self._resolver.derived(video), *map(self._resolver.source_folder, dict.fromkeys(earlier))]
+        for source_folder in source_folders:
+            source_folder.rescue_replies()
+        return list(dict.fromkeys(source_folder.replies for source_folder in source_folders))
 
     def check(self) -> None:
         if not self._shows_pictures:
-            self._library.check(self._video)
+            self._resolver.check(self._video)
             return
         try:
-            self._library.serve(self._video, fetch=False)
+            self._resolver.serve(self._video, fetch=False)
         except VideoUnavailable:
-            self._library.slot(self._video.source).delete_if_due()
+            self._resolver.source_folder(self._video.source).delete_if_due()
             raise

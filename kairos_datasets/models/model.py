@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from kairos_datasets.defaults import DEFAULT_CONCURRENCY
 from kairos_datasets.errors import InvalidInput, ModelError, VideoUnavailable, unknown_choice, without_secrets
 from kairos_datasets.hashing import text_hash
 from kairos_datasets.models.account import Account
@@ -33,7 +34,7 @@ _FAILURES_IN_A_ROW = 20
 
 
 class Model:
-    def __init__(self, spec: str, *, concurrency: int = 8, effort: str | None = None) -> None:
+    def __init__(self, spec: str, *, concurrency: int = DEFAULT_CONCURRENCY, effort: str | None = None) -> None:
         """Name a model. Nothing is loaded or called until it is asked.
 
         Args:
@@ -68,7 +69,7 @@ class Model:
         self._failures = 0
 
     @classmethod
-    def of(cls, model: str | Model, concurrency: int = 8, effort: str | None = None) -> Model:
+    def of(cls, model: str | Model, concurrency: int = DEFAULT_CONCURRENCY, effort: str | None = None) -> Model:
         if isinstance(model, str):
             return cls(model, concurrency=concurrency, effort=effort)
         if checked_effort(effort) not in (None, model.effort):
@@ -185,7 +186,7 @@ class Model:
                 # A trainer may have saved new weights since the cache was chosen.
                 if self.weights and self.weights != weights_id(self._model):
                     raise ModelError("its weights changed during the run; start again", is_fatal=True)
-                module = importlib.import_module(f"kairos_datasets.models.with_{self._kind}")
+                module = importlib.import_module(f"kairos_datasets.models.backends.{self._kind}")
                 self._asker = Asker(module.Client(self._model, self._url, self.effort), self.effort)
             return self._asker
 

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from kairos_datasets.corpus.folder import CARD_NAME
 from kairos_datasets.corpus.manifest import DATA_PATH_PATTERN, MANIFEST_NAME, Manifest
+from kairos_datasets.corpus.read.reader import CARD_NAME
 from kairos_datasets.errors import ContentConflict
 
 
-class Snapshot(NamedTuple):
+class DestinationState(NamedTuple):
     """A destination as a publisher found it."""
 
     sizes: Mapping[str, int]
@@ -41,10 +41,10 @@ class Destination(ABC):
     """None where the storage decides."""
 
     @abstractmethod
-    def snapshot(self) -> Snapshot: ...
+    def snapshot(self) -> DestinationState: ...
 
     @abstractmethod
-    def apply(self, change: Change, found: Snapshot) -> int:
+    def apply(self, change: Change, found: DestinationState) -> int:
         """Publish, unless somebody else has since ``found`` was taken. Returns how many files were deleted."""
 
     def overtaken(self, cause: str = "") -> ContentConflict:
@@ -53,11 +53,11 @@ class Destination(ABC):
             f"Run `kairos merge {self.location}` to take in theirs, then publish again. {cause}".strip()
         )
 
-    def _snapshot_of(self, sizes: Mapping[str, int], texts: Mapping[str, bytes]) -> Snapshot:
+    def _snapshot_of(self, sizes: Mapping[str, int], texts: Mapping[str, bytes]) -> DestinationState:
         manifest = None
         if MANIFEST_NAME in texts:
             manifest = Manifest.parse(texts[MANIFEST_NAME], f"{self.location}/{MANIFEST_NAME}")
-        return Snapshot(sizes, manifest, texts.get(CARD_NAME, b"").decode(errors="replace"))
+        return DestinationState(sizes, manifest, texts.get(CARD_NAME, b"").decode(errors="replace"))
 
 
 def is_data_file(name: str) -> bool:

@@ -8,10 +8,10 @@ from typing import Any
 import yaml
 
 from kairos_datasets.corpus.card import own_text, render_card, split_card
-from kairos_datasets.corpus.folder import CARD_NAME, Folder
 from kairos_datasets.corpus.manifest import Manifest
-from kairos_datasets.corpus.places import HubPlace, Place
-from kairos_datasets.corpus.selection import Selection
+from kairos_datasets.corpus.read.reader import CARD_NAME, CorpusReader
+from kairos_datasets.corpus.read.selection import Selection
+from kairos_datasets.corpus.remote.locations import HubRemote, Remote
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import TABLES
@@ -20,7 +20,7 @@ from kairos_datasets.stats.compute import compute_stats
 _GENERATED_KEYS = ("configs", "dataset_info")
 
 
-def kept_header(published: str, place: Place, license: str | None) -> dict[str, Any]:
+def kept_header(published: str, remote: Remote, license: str | None) -> dict[str, Any]:
     """The licence, and what the owner set in the ``published`` card, such as gating."""
     if license is not None and not re.fullmatch(r"[a-z0-9][a-z0-9.+_-]*", license := license.strip().lower()):
         raise InvalidInput(f"The licence {license!r} must be an identifier, such as cc-by-4.0, mit or other.")
@@ -29,15 +29,17 @@ def kept_header(published: str, place: Place, license: str | None) -> dict[str, 
         kept = {key: value for key, value in header.items() if key not in _GENERATED_KEYS}
     except yaml.YAMLError, AttributeError:
         raise InvalidInput(
-            f"The header of {place.location}/{CARD_NAME} is not valid YAML. Correct or delete it."
+            f"The header of {remote.location}/{CARD_NAME} is not valid YAML. Correct or delete it."
         ) from None
     return kept | ({"license": license} if license else {})
 
 
-def full_card(folder: Folder, manifest: Manifest, published: str, place: Place, header: Mapping[str, Any]) -> str:
-    selection = Selection(folder)
+def full_card(
+    reader: CorpusReader, manifest: Manifest, published: str, remote: Remote, header: Mapping[str, Any]
+) -> str:
+    selection = Selection(reader)
     makers = Counter((entry.layer, entry.made_by) for video in selection.records() for entry in video.layers)
-    local = (folder.path / CARD_NAME).read_text("utf-8", "replace")
+    local = (reader.path / CARD_NAME).read_text("utf-8", "replace")
     return render_card(
         manifest,
         local if own_text(local).strip() else published,
@@ -46,7 +48,7 @@ def full_card(folder: Folder, manifest: Manifest, published: str, place: Place, 
         features=_features(),
         stats=compute_stats(selection),
         makers=sorted(makers.items()),
-        address=place.repo if isinstance(place, HubPlace) else "PATH",
+        address=remote.repo if isinstance(remote, HubRemote) else "PATH",
         license=header.get("license"),
     )
 

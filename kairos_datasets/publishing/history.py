@@ -8,7 +8,7 @@ from typing import Self
 from pydantic import BaseModel, ValidationError
 
 from kairos_datasets.corpus.manifest import Manifest, SourceKey
-from kairos_datasets.publishing.destinations import Change, Snapshot
+from kairos_datasets.publishing.destinations import Change, DestinationState
 
 HISTORY_NAME = ".kairos-history.json"
 # A video's source key and fingerprint.
@@ -31,7 +31,7 @@ class History(BaseModel):
         except ValidationError:
             return cls(has_unknown_videos=True)
 
-    def including(self, found: Snapshot, change: Change) -> Self:
+    def including(self, found: DestinationState, change: Change) -> Self:
         """With what the repository holds now, which is about to become history too."""
         before = found.manifest or Manifest()
         listed = {file.path for file in before.files}

@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from kairos_datasets.corpus.card import OWN_TEXT_MARK, render_card
-from kairos_datasets.corpus.folder import CARD_NAME, Folder
-from kairos_datasets.corpus.losses import Losses, announce
 from kairos_datasets.corpus.manifest import Manifest
+from kairos_datasets.corpus.merge.losses import Losses, announce
 from kairos_datasets.corpus.naming import CorpusName, remote_address
-from kairos_datasets.corpus.places import HUB_NAME, HubPlace, UrlPlace, place_of
-from kairos_datasets.corpus.selection import Selection
-from kairos_datasets.corpus.transaction import writer_lock
+from kairos_datasets.corpus.read.reader import CARD_NAME, CorpusReader
+from kairos_datasets.corpus.read.selection import Selection
+from kairos_datasets.corpus.remote.locations import HUB_NAME, HubRemote, UrlRemote, remote_of
 from kairos_datasets.corpus.validate import validate
+from kairos_datasets.corpus.write.transaction import writer_lock
 from kairos_datasets.errors import CorpusDamaged, InvalidInput
-from kairos_datasets.publishing.destinations import Change, Destination, Snapshot, is_data_file, is_same_version
+from kairos_datasets.publishing.destinations import Change, Destination, DestinationState, is_data_file, is_same_version
 from kairos_datasets.publishing.full_card import full_card, kept_header
 from kairos_datasets.publishing.succession import in_videos_and_rows, losses_of, successor
 from kairos_datasets.publishing.to_folder import FolderDestination
@@ -41,7 +41,7 @@ class Publication:
 
 
 def publish(
-    folder: Folder,
+    reader: CorpusReader,
     destination: CorpusName,
     *,
     license: str | None = None,
@@ -52,26 +52,26 @@ def publish(
     token: str | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Publication:
-    place = _place(destination, folder, token, storage_options)
-    if not isinstance(place, HubPlace) and (public or squash_history or keep_history):
+    place = _place(destination, reader, token, storage_options)
+    if not isinstance(place, HubRemote) and (public or squash_history or keep_history):
         raise InvalidInput(
             "--public, --squash-history and --keep-history apply to the Hub. Elsewhere the storage decides."
         )
     history_choice = _history_choice(squash=squash_history, keep=keep_history)
     # No writer may delete files while they are being sent.
-    with writer_lock(folder.path):
-        _check_corpus(folder)
+    with writer_lock(reader.path):
+        _check_corpus(reader)
         target = _destination(place, public=public, history_choice=history_choice)
         found = target.snapshot()
         _refuse_foreign(target, found)
-        manifest = successor(folder.manifest(), found.manifest, target.location, replace=replace)
+        manifest = successor(reader.manifest(), found.manifest, target.location, replace=replace)
         header = kept_header(found.card, place, license)
         sizes = {file.path: file.size_bytes for file in manifest.files}
         change = Change(
             placeholder=None if found.manifest else render_card(Manifest(), found.card, header=header),
-            uploads={name: folder.path / name for name, size in sizes.items() if found.sizes.get(name) != size},
+            uploads={name: reader.path / name for name, size in sizes.items() if found.sizes.get(name) != size},
             manifest=manifest,
-            card=full_card(folder, manifest, found.card, place, header),
+            card=full_card(reader, manifest, found.card, place, header),
             outdated=[name for name in found.sizes if name not in sizes and is_data_file(name)],
         )
         losses = losses_of(found.manifest, manifest) if found.manifest else Losses()
@@ -85,7 +85,7 @@ def publish(
         files_uploaded=len(change.uploads),
         bytes_uploaded=sum(sizes[name] for name in change.uploads),
         files_deleted=files_deleted,
-        videos=len(manifest.places),
+        videos=len(manifest.positions),
         private=target.is_private,
         license=header.get("license"),
         history_keeps_takedowns=isinstance(target, HubDestination) and target.keeps_takedowns,
@@ -101,36 +101,36 @@ def _history_choice(*, squash: bool, keep: bool) -> HistoryChoice:
     return "keep" if keep else None
 
 
-def _check_corpus(folder: Folder) -> None:
-    if faults := validate(Selection(folder)).faults:
+def _check_corpus(reader: CorpusReader) -> None:
+    if faults := validate(Selection(reader)).faults:
         raise CorpusDamaged(f"Nothing was published, as the corpus is not valid: {faults[0]}. See `kairos validate`.")
-    if not folder.manifest().shards and not folder.manifest().takedowns:
+    if not reader.manifest().shards and not reader.manifest().takedowns:
         raise InvalidInput("The corpus has no videos to publish.")
 
 
-def _destination(place: HubPlace | UrlPlace, *, public: bool, history_choice: HistoryChoice) -> Destination:
-    if isinstance(place, HubPlace):
-        return HubDestination(place, public=public, history_choice=history_choice)
-    system, root = place.connect()
-    return FolderDestination(Path(root)) if "file" in system.protocol else UrlDestination(place)
+def _destination(remote: HubRemote | UrlRemote, *, public: bool, history_choice: HistoryChoice) -> Destination:
+    if isinstance(remote, HubRemote):
+        return HubDestination(remote, public=public, history_choice=history_choice)
+    system, root = remote.connect()
+    return FolderDestination(Path(root)) if "file" in system.protocol else UrlDestination(remote)
 
 
-def _place(destination: CorpusName, folder: Folder, token: str | None, options: Mapping[str, Any] | None) -> Any:
+def _place(destination: CorpusName, reader: CorpusReader, token: str | None, options: Mapping[str, Any] | None) -> Any:
     name = str(destination)
     if isinstance(destination, str) and ("://" in name or HUB_NAME.fullmatch(name)):
         if not remote_address(name):
             raise InvalidInput(f"{name} could be a folder or a Hub dataset. Write ./{name} or hf://datasets/{name}.")
-        place = place_of(name, None, token, options)
+        remote = remote_of(name, None, token, options)
     else:
-        place = UrlPlace(str(Path(destination).expanduser().absolute()))
-    if isinstance(place, UrlPlace):
-        system, root = place.connect()
-        if "file" in system.protocol and Path(root).resolve().is_relative_to(folder.location):
+        remote = UrlRemote(str(Path(destination).expanduser().absolute()))
+    if isinstance(remote, UrlRemote):
+        system, root = remote.connect()
+        if "file" in system.protocol and Path(root).resolve().is_relative_to(reader.location):
             raise InvalidInput(f"{name} is the corpus itself, or lies inside it. Choose another place.")
-    return place
+    return remote
 
 
-def _refuse_foreign(target: Destination, found: Snapshot) -> None:
+def _refuse_foreign(target: Destination, found: DestinationState) -> None:
     others = [name for name in found.sizes if name != CARD_NAME and not name.startswith((".", "LICENSE"))]
     # A first publication that was interrupted has left its card.
     if not found.manifest and others and OWN_TEXT_MARK not in found.card:

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from kairos_datasets.corpus.losses import Losses
 from kairos_datasets.corpus.manifest import Manifest
+from kairos_datasets.corpus.merge.losses import Losses
 from kairos_datasets.errors import ContentConflict, InvalidInput
 from kairos_datasets.schema.records import TABLES
 
@@ -45,7 +45,7 @@ def in_videos_and_rows(losses: Losses) -> str:
 
 
 def _follows(local: Manifest, published: Manifest) -> bool:
-    if local.builds_on(published) or not published.places:
+    if local.builds_on(published) or not published.positions:
         return True
     # Publishing appends the destination's takedowns to the local ones. They stay in force, so they are no loss.
     return any(
@@ -60,7 +60,7 @@ def _not_built_on(local: Manifest, published: Manifest, location: str) -> Invali
         cause = f"{location} has changes that this copy does not build on"
     else:
         cause = f"{location} holds another corpus"
-    missing = sorted(published.obeying(local).places.keys() - local.places.keys())
+    missing = sorted(published.obeying(local).positions.keys() - local.positions.keys())
     more = ", ..." if len(missing) > _IDS_SHOWN else ""
     examples = f" ({', '.join(missing[:_IDS_SHOWN])}{more})" if missing else ""
     losses = losses_of(published, local)
@@ -81,6 +81,6 @@ def _row_counts(manifest: Manifest) -> Counter[tuple[str, str]]:
     for shard in manifest.shards:
         for table, file in shard.files.items():
             for video_id, count in zip(shard.video_ids, file.rows, strict=True):
-                if table in TABLES and video_id in manifest.places:
+                if table in TABLES and video_id in manifest.positions:
                     counts[video_id, table] = count
     return counts

@@ -4,12 +4,12 @@ import contextlib
 from pathlib import Path
 
 from kairos_datasets.atomic import flush_folder, write_durably
-from kairos_datasets.corpus.folder import CARD_NAME, PENDING_NAME, WORK_DIR, Folder
 from kairos_datasets.corpus.manifest import MANIFEST_NAME, Manifest
-from kairos_datasets.corpus.transaction import transaction, writer_lock
+from kairos_datasets.corpus.read.reader import CARD_NAME, PENDING_NAME, WORK_DIR, CorpusReader
+from kairos_datasets.corpus.write.transaction import transaction, writer_lock
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.progress import track
-from kairos_datasets.publishing.destinations import Change, Destination, Snapshot, is_same_version
+from kairos_datasets.publishing.destinations import Change, Destination, DestinationState, is_same_version
 
 
 class FolderDestination(Destination):
@@ -19,7 +19,7 @@ class FolderDestination(Destination):
         self._path = path
         self.location = str(path)
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> DestinationState:
         sizes = {}
         for folder, _, names in self._path.walk():
             for name in names:
@@ -27,16 +27,16 @@ class FolderDestination(Destination):
                 with contextlib.suppress(FileNotFoundError):
                     sizes[(folder / name).relative_to(self._path).as_posix()] = (folder / name).stat().st_size
         card = (self._path / CARD_NAME).read_bytes() if CARD_NAME in sizes else b""
-        return Snapshot(sizes, self._manifest(), card.decode(errors="replace"))
+        return DestinationState(sizes, self._manifest(), card.decode(errors="replace"))
 
-    def apply(self, change: Change, found: Snapshot) -> int:
+    def apply(self, change: Change, found: DestinationState) -> int:
         if change.placeholder is None:
             self._publish_next(change, found)
         else:
             self._publish_first(change, change.placeholder)
         return sum(not (self._path / name).exists() for name in change.outdated)
 
-    def _publish_next(self, change: Change, found: Snapshot) -> None:
+    def _publish_next(self, change: Change, found: DestinationState) -> None:
         with transaction(self._path) as writing:
             if not is_same_version(writing.base, found.manifest):
                 raise self.overtaken()
@@ -65,9 +65,9 @@ class FolderDestination(Destination):
                 (self._path / name).unlink(missing_ok=True)
 
     def _manifest(self) -> Manifest | None:
-        folder = Folder(self._path)
-        if folder.committed_pending_manifest() or (self._path / MANIFEST_NAME).exists():
-            return folder.manifest()
+        reader = CorpusReader(self._path)
+        if reader.committed_pending_manifest() or (self._path / MANIFEST_NAME).exists():
+            return reader.manifest()
         return None
 
     def _copy(self, change: Change, root: Path) -> None:

@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from kairos_datasets.corpus.folder import CARD_NAME
 from kairos_datasets.corpus.manifest import MANIFEST_NAME
-from kairos_datasets.corpus.places import TIMEOUT_S, HubPlace, retrying
+from kairos_datasets.corpus.read.reader import CARD_NAME
+from kairos_datasets.corpus.remote.locations import TIMEOUT_S, HubRemote, retrying
 from kairos_datasets.errors import ContentConflict, InvalidInput
 from kairos_datasets.progress import track
-from kairos_datasets.publishing.destinations import Change, Destination, Snapshot, is_same_version
+from kairos_datasets.publishing.destinations import Change, Destination, DestinationState, is_same_version
 from kairos_datasets.publishing.history import HISTORY_NAME, History
 
 # The Hub checks each file of a commit, and gives up after a minute.
@@ -22,14 +22,14 @@ HistoryChoice = Literal["squash", "keep"] | None
 
 
 class HubDestination(Destination):
-    def __init__(self, place: HubPlace, *, public: bool, history_choice: HistoryChoice) -> None:
+    def __init__(self, remote: HubRemote, *, public: bool, history_choice: HistoryChoice) -> None:
         from huggingface_hub import HfApi
 
-        self._place = place
+        self._place = remote
         self._choice = history_choice
-        self._api = HfApi(token=place.token, library_name="kairos-datasets")
-        self._repo: dict[str, Any] = {"repo_id": place.repo, "repo_type": "dataset"}
-        self.location = place.location
+        self._api = HfApi(token=remote.token, library_name="kairos-datasets")
+        self._repo: dict[str, Any] = {"repo_id": remote.repo, "repo_type": "dataset"}
+        self.location = remote.location
         self.keeps_takedowns = False
         """Whether the publisher chose to leave withdrawn rows in earlier commits."""
         self._retried(self._api.create_repo, **self._repo, private=not public, exist_ok=True)
@@ -38,10 +38,10 @@ class HubDestination(Destination):
         self.is_private = bool(info.private)
         if public and self.is_private:
             raise InvalidInput(
-                f"{place.repo} exists and is private. Make it public in its settings, or leave out --public."
+                f"{remote.repo} exists and is private. Make it public in its settings, or leave out --public."
             )
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> DestinationState:
         tree = self._place.call(
             lambda: [*self._api.list_repo_tree(**self._repo, recursive=True, revision=self._parent)]
         )
@@ -49,7 +49,7 @@ class HubDestination(Destination):
         texts = {name: self._read(name) for name in (MANIFEST_NAME, CARD_NAME) if name in sizes}
         return self._snapshot_of(sizes, texts)
 
-    def apply(self, change: Change, found: Snapshot) -> int:
+    def apply(self, change: Change, found: DestinationState) -> int:
         recorded = self._history()
         history = recorded.including(found, change)
         if history.may_hold_withdrawn(change.manifest):
@@ -89,7 +89,7 @@ class HubDestination(Destination):
             self._place.call(functools.partial(self._api.preupload_lfs_files, **where, additions=additions))
             if is_last:
                 removals = deletions.pop() if deletions else ()
-                self._commit([*additions, *removals], f"Publish {len(change.manifest.places):,} videos")
+                self._commit([*additions, *removals], f"Publish {len(change.manifest.positions):,} videos")
             else:
                 self._commit(additions, "Upload files for the next version")
         try:
@@ -118,7 +118,7 @@ class HubDestination(Destination):
             return History()
 
     def _read(self, name: str) -> bytes:
-        return HubPlace(self._place.repo, self._parent, self._place.token).get(name)
+        return HubRemote(self._place.repo, self._parent, self._place.token).get(name)
 
     def _info(self) -> Any:
         where = {"repo_id": self._place.repo, "revision": self._place.revision}

@@ -16,12 +16,12 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from kairos_datasets.corpus.folder import CARD_NAME
 from kairos_datasets.corpus.manifest import MANIFEST_NAME, Manifest
-from kairos_datasets.corpus.places import UrlPlace
+from kairos_datasets.corpus.read.reader import CARD_NAME
+from kairos_datasets.corpus.remote.locations import UrlRemote
 from kairos_datasets.hashing import text_hash
 from kairos_datasets.progress import track
-from kairos_datasets.publishing.destinations import Change, Destination, Snapshot, is_same_version
+from kairos_datasets.publishing.destinations import Change, Destination, DestinationState, is_same_version
 
 _FILES_A_STEP = 32
 _PARALLEL_UPLOADS = 4
@@ -39,11 +39,11 @@ def _claim_name(parent: Manifest | None) -> str:
 
 
 class UrlDestination(Destination):
-    def __init__(self, place: UrlPlace) -> None:
-        self._place = place
-        self.location = place.location
+    def __init__(self, remote: UrlRemote) -> None:
+        self._place = remote
+        self.location = remote.location
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self) -> DestinationState:
         sizes = self._sizes()
         claims = list(filter(_CLAIM.fullmatch, sizes))
         for name in claims:
@@ -53,7 +53,7 @@ class UrlDestination(Destination):
         texts = {name: self._place.get(name) for name in (MANIFEST_NAME, CARD_NAME) if name in sizes}
         return self._snapshot_of(sizes, texts)
 
-    def apply(self, change: Change, found: Snapshot) -> int:
+    def apply(self, change: Change, found: DestinationState) -> int:
         leftovers = [*change.outdated, *filter(_TEMPORARY.fullmatch, found.sizes)]
         is_current = is_same_version(change.manifest, found.manifest) and change.card == found.card
         if is_current and not change.uploads and not leftovers:
@@ -96,7 +96,7 @@ class UrlDestination(Destination):
         self._replace(MANIFEST_NAME, claim.manifest.model_dump_json().encode())
         self._replace(CARD_NAME, claim.card.encode())
 
-    def _put_placeholder(self, card: bytes, found: Snapshot) -> None:
+    def _put_placeholder(self, card: bytes, found: DestinationState) -> None:
         """It must not land on the card of somebody who has published meanwhile."""
         if self._manifest() is not None:
             raise self.overtaken()

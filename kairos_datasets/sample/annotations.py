@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
-from kairos_datasets.corpus.writer import Rows, WriteSummary, writing
+from kairos_datasets.corpus.write.writer import InputRows, WriteSummary, writing
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.sample.script import AMBIENT_WINDOW_S, BACKGROUNDS, CELLS, FPS, Picture, Script, Take, scripts
 from kairos_datasets.schema.arrow import to_arrow
@@ -40,13 +40,13 @@ def write_sample(corpus: str | os.PathLike[str]) -> WriteSummary:
         for part in range(math.ceil(script.duration / PART_LENGTH_S))
     ]
     with writing(corpus) as writer:
-        if not writer.base.places:
+        if not writer.base.positions:
             for video in videos:
-                tables = {name: Rows(to_arrow(name, records), str) for name, records in video.tables().items()}
+                tables = {name: InputRows(to_arrow(name, records), str) for name, records in video.tables().items()}
                 writer.add(video.record, tables, place="the sample")
-        elif writer.base.places.keys() != {video.id for video in videos}:
+        elif writer.base.positions.keys() != {video.id for video in videos}:
             raise InvalidInput(
-                f"{writer.folder.path} holds another corpus, which the sample must not overwrite. "
+                f"{writer.reader.path} holds another corpus, which the sample must not overwrite. "
                 "Run this in another folder, or choose a new one with --corpus."
             )
     return writer.summary

@@ -9,7 +9,7 @@ import polars as pl
 
 from kairos_datasets.ahead import mapped
 from kairos_datasets.bench.terms import stems, words
-from kairos_datasets.corpus.chunk import Chunk
+from kairos_datasets.corpus.read.shard_slice import ShardSlice
 from kairos_datasets.progress import track
 from kairos_datasets.search.ranking import bm25
 
@@ -26,7 +26,7 @@ ANNOTATIONS = ("frames", "audio", "captions", "entities")
 
 
 def find_moments(
-    chunks: Iterable[Chunk],
+    shard_slices: Iterable[ShardSlice],
     text: str,
     count: int,
     *,
@@ -38,12 +38,17 @@ def find_moments(
     terms = dict(list(dict(zip(stems(text), words(text), strict=True)).items())[:_MOST_WORDS])
     holders, lines, length, kept = Counter[str](), 0, 0, list[pl.DataFrame]()
     flags, place = [f"has {number}" for number in range(len(terms))], ["video_id", "stretch"]
-    parts = [(chunk, table) for chunk in chunks for table in tables if terms and chunk.row_counts(table).any()]
+    parts = [
+        (shard_slice, table)
+        for shard_slice in shard_slices
+        for table in tables
+        if terms and shard_slice.row_counts(table).any()
+    ]
 
-    def read(part: tuple[Chunk, str]) -> pl.DataFrame:
-        (chunk, table), (column, source, time) = part, _TEXTS[part[1]]
-        chunk.prefetch([table])
-        rows = pl.DataFrame(chunk.read(table, ["video_id", column, source])).select(
+    def read(part: tuple[ShardSlice, str]) -> pl.DataFrame:
+        (shard_slice, table), (column, source, time) = part, _TEXTS[part[1]]
+        shard_slice.prefetch([table])
+        rows = pl.DataFrame(shard_slice.read(table, ["video_id", column, source])).select(
             "video_id",
             time=time.cast(pl.Float64),
             table=pl.lit(table),

@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from kairos_datasets.bench.terms import stems
 from kairos_datasets.corpus.arrays import Floats, expand
-from kairos_datasets.corpus.notes import Notes
+from kairos_datasets.corpus.views.timed_text import TimedText
 from kairos_datasets.errors import ModelError, import_extra
 
 # These, and the places below, were chosen on half of NExT-GQA's videos; see docs/search.md.
@@ -47,11 +47,11 @@ class Embedder:
 class Ranking:
     """One video's texts, each with the seconds that it speaks of."""
 
-    def __init__(self, notes: Notes, embedder: Embedder | None) -> None:
-        self.duration = notes.duration
-        self._count, self._embedder = max(1, math.ceil(notes.duration)), embedder
+    def __init__(self, timed_text: TimedText, embedder: Embedder | None) -> None:
+        self.duration = timed_text.duration
+        self._count, self._embedder = max(1, math.ceil(timed_text.duration)), embedder
         self._vectors: Floats | None = None
-        spans = _spans(notes)
+        spans = _spans(timed_text)
         self.texts = list(dict.fromkeys(text for text, *_ in spans))
         numbers = {text: number for number, text in enumerate(self.texts)}
         firsts = np.array([min(int(start), self._count - 1) for _, start, _ in spans], np.int64)
@@ -101,13 +101,13 @@ def bm25(holders: Any, total: int, count: Any, relative_length: Any) -> Any:
     return rarity * count * 2.2 / (count + 1.2 * (0.25 + 0.75 * relative_length))
 
 
-def _spans(notes: Notes) -> list[tuple[str, float, float]]:
+def _spans(timed_text: TimedText) -> list[tuple[str, float, float]]:
     """A reference holds until the next one, or until its shot ends."""
-    scenes, shot_ends = notes.of("scene"), {shot["shot_id"]: shot["end"] for shot in notes.shots}
-    nexts = [*(scene.start for scene in scenes[1:]), notes.duration]
+    scenes, shot_ends = timed_text.of("scene"), {shot["shot_id"]: shot["end"] for shot in timed_text.shots}
+    nexts = [*(scene.start for scene in scenes[1:]), timed_text.duration]
     spans = [(s.text, s.start, min(end, shot_ends.get(s.shot_id, end))) for s, end in zip(scenes, nexts, strict=False)]
-    spans += [(line.text, line.start, line.end) for line in notes.lines if line.kind != "scene"]
-    for entity in notes.entities:
+    spans += [(line.text, line.start, line.end) for line in timed_text.lines if line.kind != "scene"]
+    for entity in timed_text.entities:
         text = f"{entity['label']} {entity['visual_details'] or ''}"
         spans += [(text, second, second + 1) for second in {seen["second"] for seen in entity["appearances"]}]
     return spans

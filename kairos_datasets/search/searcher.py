@@ -12,20 +12,20 @@ import numpy as np
 import orjson
 
 from kairos_datasets.atomic import replacing
-from kairos_datasets.bench.answering import uniform_times
 from kairos_datasets.bench.answers import lettered
-from kairos_datasets.bench.questions import Item
+from kairos_datasets.bench.evaluate.answering import uniform_times
+from kairos_datasets.bench.questions import QuestionRow
 from kairos_datasets.checks import check_names, one_of, whole_number
 from kairos_datasets.corpus.arrays import Floats
-from kairos_datasets.corpus.chunk import locate
-from kairos_datasets.corpus.notes import read_notes
+from kairos_datasets.corpus.read.shard_slice import locate
+from kairos_datasets.corpus.views.timed_text import read_timed_text
 from kairos_datasets.errors import InvalidInput, ModelError, VideoUnavailable
-from kairos_datasets.media.fingerprint import fingerprint
 from kairos_datasets.media.frames.cache import compressed
 from kairos_datasets.media.frames.of_videos import open_video
-from kairos_datasets.media.frames.reading import Reader
+from kairos_datasets.media.frames.reading import FrameReader
 from kairos_datasets.media.frames.sampling import Pixels, Request
-from kairos_datasets.media.library import Library
+from kairos_datasets.media.local.fingerprint import fingerprint
+from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.media.subject import VideoSubject
 from kairos_datasets.models import Account, Image, Model, Prompt
 from kairos_datasets.models.structured import TEXT, first_object, object_schema
@@ -72,14 +72,14 @@ class Query(NamedTuple):
     cues: Names = None
 
     @classmethod
-    def of(cls, item: Item) -> Self:
-        labels = {label["name"]: label["value"] for label in item.labels}
-        return cls(item.question, item.options, labels.get("objects"), labels.get("cues"))
+    def of(cls, question: QuestionRow) -> Self:
+        labels = {label["name"]: label["value"] for label in question.labels}
+        return cls(question.question, question.options, labels.get("objects"), labels.get("cues"))
 
 
 @dataclass(frozen=True)
 class Searcher:
-    library: Library
+    resolver: VideoResolver
     method: str
     options: SearchOptions
     tstar: TStar
@@ -90,7 +90,7 @@ class Searcher:
     """The grounder's calls."""
 
     @classmethod
-    def parse(cls, library: Library, method: str, **options: Unpack[SearchOptions]) -> Self:
+    def parse(cls, resolver: VideoResolver, method: str, **options: Unpack[SearchOptions]) -> Self:
         method = one_of("method", method, get_args(Method))
         check_names("option", options, SearchOptions.__annotations__)
         given: Any = {name: value for name, value in options.items() if value is not None}
@@ -105,7 +105,9 @@ class Searcher:
             raise InvalidInput("The budget and the threshold must each be above 0 and at most 1.")
         embedder = Embedder(given["embedder"]) if "embedder" in given else None
         grounder = Model.of(given["grounder"], effort=given.get("effort")) if "grounder" in given else None
-        return cls(library, method, given, tstar, Detector(given.get("detector", DEFAULT_DETECTOR)), embedder, grounder)
+        return cls(
+            resolver, method, given, tstar, Detector(given.get("detector", DEFAULT_DETECTOR)), embedder, grounder
+        )
 
     def record(self) -> dict[str, Any]:
         """The models and settings that it searches with."""
@@ -123,8 +125,10 @@ class Searcher:
             record["grounder_settings"] = self.grounder.settings(self.account)
         return record
 
-    def select(self, video: VideoRecord, items: Sequence[Item], count: int) -> list[Sequence[float] | ModelError]:
-        found = self.run(video, list(map(Query.of, items)), count)
+    def select(
+        self, video: VideoRecord, questions: Sequence[QuestionRow], count: int
+    ) -> list[Sequence[float] | ModelError]:
+        found = self.run(video, list(map(Query.of, questions)), count)
         return [each if isinstance(each, ModelError) else each.seconds for each in found]
 
     def run(self, video: VideoRecord, queries: Sequence[Query], count: int) -> Iterator[Found | ModelError]:
@@ -139,7 +143,7 @@ class Searcher:
                     self.options.get("cache", False),
                     self.options.get("fetch", True),
                 )
-                reader = stack.enter_context(open_video(self.library, video, request, cache=cache, fetch=fetch))
+                reader = stack.enter_context(open_video(self.resolver, video, request, cache=cache, fetch=fetch))
                 duration = reader.duration
             for query in queries:
                 scores = ranking.scores(query.question, query.options) if ranking else None
@@ -161,20 +165,20 @@ class Searcher:
                 started = time.perf_counter()
 
     def _ranking(self, video: VideoRecord) -> Ranking:
-        folder = self.library.folder
-        for notes in read_notes(locate(folder, folder.manifest(), [video.video_id])):
-            if notes.lines or any(entity["appearances"] for entity in notes.entities):
-                return Ranking(notes, self.embedder)
+        reader = self.resolver.reader
+        for timed_text in read_timed_text(locate(reader, reader.manifest(), [video.video_id])):
+            if timed_text.lines or any(entity["appearances"] for entity in timed_text.entities):
+                return Ranking(timed_text, self.embedder)
         reason = "It has no annotations to search"
         raise VideoUnavailable(f"{video.video_id}: {reason}. See `kairos annotate`.", video.video_id, reason=reason)
 
-    def _looked(self, video: VideoRecord, reader: Reader, query: Query, prior: Floats | None, count: int) -> Found:
+    def _looked(self, video: VideoRecord, reader: FrameReader, query: Query, prior: Floats | None, count: int) -> Found:
         """T*'s result. It is kept with the source's other derived files, so that a rerun need not look again."""
         started, length_s = time.perf_counter(), max(1, math.ceil(reader.duration - 1e-6))
         targets, cues = (_names(getattr(query, name) or self.options.get(name)) for name in ("objects", "cues"))
         if prior is not None:
             prior = np.pad(prior, (0, max(0, length_s - len(prior))), constant_values=prior.min())[:length_s]
-        served, seed = self.library.serve(video, fetch=False), self.options.get("seed", 42)
+        served, seed = self.resolver.serve(video, fetch=False), self.options.get("seed", 42)
         asked = [
             query.question,
             list(query.options),
@@ -187,12 +191,12 @@ class Searcher:
         setting = [_VERSION, fingerprint(served.path), served.offset_s, length_s, self.detector.weights, self.tstar]
         setting += [self.options.get("cache", False), self.grounder and self.grounder.identity]
         digest = hashlib.sha256(orjson.dumps([setting, asked])).hexdigest()
-        path = self.library.derived(video).derived / f"search-{digest[:24]}.json"
+        path = self.resolver.derived(video).derived / f"search-{digest[:24]}.json"
         with contextlib.suppress(OSError, ValueError, TypeError):
             saved = Found(**orjson.loads(path.read_bytes()))
             saved.rounds = [Round(*each) for each in saved.rounds]
             return saved
-        subject = VideoSubject(self.library, video, shows_pictures=True)
+        subject = VideoSubject(self.resolver, video, shows_pictures=True)
         grounding_frames = 0
         if not targets:
             targets, cues = self._ground(subject, reader, query)
@@ -223,7 +227,7 @@ class Searcher:
         subject.check()
         return found
 
-    def _ground(self, subject: VideoSubject, reader: Reader, query: Query) -> tuple[list[str], list[str]]:
+    def _ground(self, subject: VideoSubject, reader: FrameReader, query: Query) -> tuple[list[str], list[str]]:
         if not self.grounder:
             raise InvalidInput(
                 f"{self.method} must know what to look for. Name a vision-language model with --grounder, give "

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from kairos_datasets.ahead import mapped
 from kairos_datasets.corpus.arrays import Bools, Floats, as_array, as_numpy
-from kairos_datasets.corpus.chunk import Chunk, stored_schema
 from kairos_datasets.corpus.manifest import SUMMARY
-from kairos_datasets.corpus.selection import Selection
+from kairos_datasets.corpus.read.selection import Selection
+from kairos_datasets.corpus.read.shard_slice import ShardSlice, stored_schema
 from kairos_datasets.corpus.summary import ENTITY_TYPES, count_words
-from kairos_datasets.corpus.timeline import has_layer
+from kairos_datasets.corpus.views.timeline import has_layer
 from kairos_datasets.schema.records import Layer
 from kairos_datasets.stats.distribution import describe
 
@@ -26,18 +26,21 @@ _SHOT_LENGTH_EDGES_S = (0, 1, 2, 3, 4, 5, 10, 20, 30, 60)
 
 
 def compute_stats(selection: Selection) -> Figures:
-    return selection.folder.consistently(lambda manifest: _compute(selection.chunks(manifest)))
+    return selection.reader.consistently(lambda manifest: _compute(selection.shard_slices(manifest)))
 
 
-def _compute(chunks: Sequence[Chunk]) -> Figures:
+def _compute(shard_slices: Sequence[ShardSlice]) -> Figures:
     def read(table: str, columns: list[str] | None = None) -> pa.Table:
         empty = stored_schema(table).empty_table()
         return pa.concat_tables(
-            [empty.select(columns or empty.column_names), *mapped(lambda chunk: chunk.read(table, columns), chunks)]
+            [
+                empty.select(columns or empty.column_names),
+                *mapped(lambda shard_slice: shard_slice.read(table, columns), shard_slices),
+            ]
         )
 
     def row_counts(table: str) -> Floats:
-        return np.concatenate([np.zeros(0), *(chunk.row_counts(table) for chunk in chunks)])
+        return np.concatenate([np.zeros(0), *(shard_slice.row_counts(table) for shard_slice in shard_slices)])
 
     levels = ["domain", "category", "scenario"]
     videos = read("videos", [*levels, "platform", "split", "duration", "duration_is_inferred", "synthetic", "layers"])
@@ -56,7 +59,7 @@ def _compute(chunks: Sequence[Chunk]) -> Figures:
     reference_words, delta_words = total("reference_words", "frames"), total("delta_words", "frames")
     return {
         **_amount(rows),
-        "sources": len({source for chunk in chunks for source in chunk.sources}),
+        "sources": len({source for shard_slice in shard_slices for source in shard_slice.sources}),
         "synthetic_videos": sum(row["synthetic"] for row in rows),
         "domains": _tree(rows, levels, ["categories", "scenarios"]),
         "platforms": _tree(rows, ["platform"], []),
@@ -92,7 +95,7 @@ def _compute(chunks: Sequence[Chunk]) -> Figures:
         },
         "ambient": {"count": total("ambient_windows", "ambient")},
         "captions": {"count": count("captions")},
-        "questions": _questions(chunks),
+        "questions": _questions(shard_slices),
     }
 
 
@@ -125,12 +128,12 @@ def _speech_time(spoken_s: Floats, durations: Floats, transcribed: Bools) -> Fig
     }
 
 
-def _questions(chunks: Sequence[Chunk]) -> Figures:
+def _questions(shard_slices: Sequence[ShardSlice]) -> Figures:
     axes = {"benchmarks": "benchmark", "tiers": "tier", "samplers": "source_type", "capabilities": "capability"}
     overall: Counter[str] = Counter()
     groups: dict[str, dict[str, Counter[str]]] = {axis: defaultdict(Counter) for axis in axes}
-    for chunk in chunks:
-        if not len(qa := chunk.read("qa", ["question", "options", *axes.values()])):
+    for shard_slice in shard_slices:
+        if not len(qa := shard_slice.read("qa", ["question", "options", *axes.values()])):
             continue
         options = as_array(qa["options"])
         counts, stem_words = as_numpy(pc.list_value_length(options)), count_words(qa["question"])

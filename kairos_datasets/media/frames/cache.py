@@ -20,12 +20,12 @@ from kairos_datasets.atomic import replacing
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.errors import StoreError, UnreadableVideo
 from kairos_datasets.hashing import text_hash
-from kairos_datasets.media.fingerprint import fingerprint
 from kairos_datasets.media.frames import cache_limit
-from kairos_datasets.media.frames.reading import FileReader, Reader
+from kairos_datasets.media.frames.decoders.pyav import Frame
+from kairos_datasets.media.frames.reading import FileFrameReader, FrameReader
 from kairos_datasets.media.frames.sampling import EPSILON_S, Pixels, Request
-from kairos_datasets.media.frames.with_pyav import Frame
-from kairos_datasets.media.store import Slot
+from kairos_datasets.media.local.fingerprint import fingerprint
+from kairos_datasets.media.store.source_folder import SourceFolder
 
 # Raise this whenever a file's pictures change, so that cached ones are made again.
 _VERSION = 2
@@ -41,13 +41,13 @@ def to_jpeg(pixels: Pixels) -> bytes:
 class Pack:
     """The cached seconds of one file at one setting."""
 
-    def __init__(self, slot: Slot, file: Path, request: Request, offset_s: float) -> None:
-        self._slot, self._file, self._request = slot, file, request
+    def __init__(self, source_folder: SourceFolder, file: Path, request: Request, offset_s: float) -> None:
+        self._slot, self._file, self._request = source_folder, file, request
         # A clip that starts between two seconds of its source has seconds of its own.
         self.first_second = math.floor(offset_s + EPSILON_S)
         self.phase_s = max(0.0, round(offset_s - self.first_second, 6))
         setting = (_VERSION, fingerprint(file), request.size, request.decoder, self.phase_s, _QUALITY)
-        self.path = slot.derived / f"frames-{text_hash(repr(setting), 16)}.arrow"
+        self.path = source_folder.derived / f"frames-{text_hash(repr(setting), 16)}.arrow"
 
     def open(self) -> pa.ipc.RecordBatchFileReader | None:
         try:
@@ -60,13 +60,13 @@ class Pack:
 
     def build(self) -> None:
         """Write the pack unless it is there. Raises ``StoreError`` if it cannot be kept."""
-        slot = self._slot
+        source_folder = self._slot
         try:
             cache_limit.check_room()
-            with filelock.FileLock(slot.folder / "frames.lock"):
+            with filelock.FileLock(source_folder.folder / "frames.lock"):
                 if self.open():
                     return
-                for leftover in slot.derived.glob(".*.tmp"):
+                for leftover in source_folder.derived.glob(".*.tmp"):
                     leftover.unlink()
                 with self.decoder() as reader, replacing(self.path) as temporary:
                     with pa.ipc.new_file(str(temporary), _SCHEMA) as writer:
@@ -74,20 +74,20 @@ class Pack:
                         for second, jpeg in compressed(reader, np.arange(count, dtype=np.float64)):
                             writer.write_batch(pa.record_batch([[second], [jpeg]], schema=_SCHEMA))
                     cache_limit.admit(temporary.stat().st_size)
-                slot.delete_if_due()
+                source_folder.delete_if_due()
         except OSError as error:
             raise StoreError(f"The frame cache cannot be written to: {error.strerror or error}.") from None
 
-    def decoder(self) -> FileReader:
-        return FileReader(self._file, self._request, self.phase_s)
+    def decoder(self) -> FileFrameReader:
+        return FileFrameReader(self._file, self._request, self.phase_s)
 
 
-def compressed(reader: Reader, times: Floats) -> Iterator[tuple[float, bytes]]:
+def compressed(reader: FrameReader, times: Floats) -> Iterator[tuple[float, bytes]]:
     with contextlib.closing(reader.ascending(times)) as frames:
         yield from ((frame.second, to_jpeg(frame.data)) for frame in frames)
 
 
-class CacheReader(Reader):
+class CachedFrameReader(FrameReader):
     """Gives for each time the JPEG of the whole second in which it lies."""
 
     def __init__(self, pack: Pack, name: str, duration: float | None, threads: int | None) -> None:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from kairos_datasets.atomic import editing_json
 from kairos_datasets.errors import InvalidInput, StoreError
-from kairos_datasets.media.store import store_root
+from kairos_datasets.media.store.source_folder import store_root
 
 DEFAULT_LIMIT_GB = 100
 # Dropping what is in use would have each epoch over a larger set build every file again.

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kairos_datasets.errors import UnreadableVideo
-from kairos_datasets.media.frames.container import MOST_REORDERED, Packet, tick_of
-from kairos_datasets.media.frames.track import Track
+from kairos_datasets.media.packets.container import MOST_REORDERED, Packet, tick_of
+from kairos_datasets.media.packets.track import VideoTrack
 
 _SEEK_BEYOND_S = 2
 
@@ -32,7 +32,7 @@ class _Frame(NamedTuple):
 class _Screen:
     """What is on screen as time goes on."""
 
-    def __init__(self, track: Track, packets: Iterator[Packet]) -> None:
+    def __init__(self, track: VideoTrack, packets: Iterator[Packet]) -> None:
         self._frames = self._link(track, packets)
         self._waiting: list[_Frame] = []
         self._shown: _Frame | None = None
@@ -47,7 +47,7 @@ class _Screen:
                 return self._shown
             heapq.heappush(self._waiting, frame)
 
-    def _link(self, track: Track, packets: Iterator[Packet]) -> Iterator[_Frame]:
+    def _link(self, track: VideoTrack, packets: Iterator[Packet]) -> Iterator[_Frame]:
         run: list[Packet] = []
         previous, lent = run, 0
         for serial, packet in enumerate(packets):
@@ -66,7 +66,7 @@ class _Screen:
                 yield _Frame(tick, serial, previous, len(previous) - 1)
 
 
-def plan(track: Track, ticks: Iterable[int]) -> Iterator[Group]:
+def plan(track: VideoTrack, ticks: Iterable[int]) -> Iterator[Group]:
     """The groups that hold the frames on screen at these ascending ticks."""
     screen, group = None, Group()
     for tick in ticks:

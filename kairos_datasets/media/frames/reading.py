@@ -13,10 +13,10 @@ import numpy as np
 from kairos_datasets.ahead import JOBS_AHEAD_A_THREAD, default_threads
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.media.frames import with_decord, with_pyav
+from kairos_datasets.media.frames.decoders import decord, pyav
+from kairos_datasets.media.frames.decoders.pyav import Frame
 from kairos_datasets.media.frames.sampling import FrameOptions, Pixels, Request
-from kairos_datasets.media.frames.track import Track
-from kairos_datasets.media.frames.with_pyav import Frame
+from kairos_datasets.media.packets.track import VideoTrack
 
 _LARGEST_ARRAY_BYTES = 16 << 30
 _AHEAD_BYTES = 256 << 20
@@ -42,7 +42,7 @@ class Frames:
         return f"Frames(data: {self.data.shape}, seconds: {np.array2string(self.seconds, precision=3, threshold=8)})"
 
 
-class Reader(contextlib.AbstractContextManager["Reader"]):
+class FrameReader(contextlib.AbstractContextManager["FrameReader"]):
     """The pictures of one video, at one size."""
 
     name: object
@@ -84,12 +84,12 @@ class Reader(contextlib.AbstractContextManager["Reader"]):
         return 3 * self.shape[0] * self.shape[1]
 
 
-class FileReader(Reader):
+class FileFrameReader(FrameReader):
     def __init__(self, path: Path, request: Request, offset_s: float = 0, duration: float | None = None) -> None:
         """The video starts at ``offset_s`` in the file. If ``duration`` reaches past the end, the last frame stays."""
         self._request, self._offset_s, self.name = request, offset_s, path
         with contextlib.ExitStack() as stack:
-            self._track = stack.enter_context(Track(path))
+            self._track = stack.enter_context(VideoTrack(path))
             self.duration = duration or self._track.duration - offset_s
             self.shape = self._track.geometry.shape(request.size)
             stack.pop_all()
@@ -103,7 +103,7 @@ class FileReader(Reader):
         track, threads = self._track, self._request.threads or default_threads()
         track.check_intact(times[-1] + self._offset_s)
         depth = max(2, _AHEAD_BYTES // (self.frame_bytes * JOBS_AHEAD_A_THREAD * threads))
-        decode = (with_decord if self._request.decoder == "decord" else with_pyav).decode
+        decode = (decord if self._request.decoder == "decord" else pyav).decode
         depth = depth if bounded else len(times) + 1
         frames = decode(track, track.ticks(times + self._offset_s), self.shape, threads=threads, depth=depth)
         with contextlib.closing(frames):
@@ -124,12 +124,12 @@ def read_frames(path: str | os.PathLike[str], **options: Unpack[FrameOptions]) -
         threads: By default the number of cores up to 8, or 1 in a DataLoader worker.
     """
     request = Request.parse(**options)
-    with FileReader(Path(path).expanduser(), request) as reader:
+    with FileFrameReader(Path(path).expanduser(), request) as reader:
         return reader.array(request.times_within(reader.duration, reader.name))
 
 
 def iter_frames(path: str | os.PathLike[str], **options: Unpack[FrameOptions]) -> Generator[Frame]:
     """Like ``read_frames``, but one frame at a time and in bounded memory."""
     request = Request.parse(**options)
-    with FileReader(Path(path).expanduser(), request) as reader:
+    with FileFrameReader(Path(path).expanduser(), request) as reader:
         yield from reader.iterate(request.times_within(reader.duration, reader.name))

@@ -1,0 +1,1 @@
+"""Writing questions from a video's annotations."""

@@ -1,0 +1,1 @@
+"""Finding questions that can be answered without their videos."""

@@ -1,0 +1,1 @@
+"""Combining what a corpus holds with what a write brings."""

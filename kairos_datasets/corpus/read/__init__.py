@@ -1,0 +1,1 @@
+"""Reading the stored rows of one corpus: its files, its versions and selections of its videos."""

@@ -1,0 +1,143 @@
+"""One version of a corpus, less what has been taken down since. Whatever reads for long reads through one."""
+
+import time
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kairos_datasets.corpus.arrays import Ints
+from kairos_datasets.corpus.manifest import DataFile, Manifest
+from kairos_datasets.corpus.read.reader import CorpusReader
+from kairos_datasets.corpus.read.retention import hold_manifest
+from kairos_datasets.corpus.read.shard_slice import ShardSlice, locate
+from kairos_datasets.errors import CorpusChanged, CorpusDamaged
+
+# How often a reader looks for takedowns. On a local corpus a look is three calls of stat.
+_LOOK_EVERY_S = 0.1
+_ROWS_AT_ONCE = 1024
+
+
+class Snapshot(CorpusReader):
+    def __init__(self, live: CorpusReader, version: Manifest) -> None:
+        super().__init__(live.path)
+        self.live, self.is_remote = live, live.is_remote
+        self._version = version
+        # The newest version as last seen, and this one under its takedowns.
+        self._seen = version, version
+        self._withheld = version.withheld
+        self._next_look = 0.0
+
+    @classmethod
+    def of(cls, reader: CorpusReader) -> Snapshot:
+        """The folder's present version. A local one keeps its files while the result lives."""
+        if isinstance(reader, Snapshot):
+            return reader
+        if reader.is_remote:
+            return cls(reader, reader.manifest())
+        while True:
+            version = reader.manifest()
+            with hold_manifest(reader.path) as hold:
+                # Otherwise a writer came between reading the manifest and holding it.
+                if reader.manifest() is version:
+                    snapshot = cls(reader, version)
+                    weakref.finalize(snapshot, hold.pop_all().close)
+                    return snapshot
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A worker relies on the hold of the process that started it.
+        return _restore, (self.live, self._version.model_dump_json().encode())
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self
+
+    @property
+    def location(self) -> str:
+        return self.live.location
+
+    @property
+    def name(self) -> str:
+        return self.live.name
+
+    def manifest(self, *, fresh: bool = False) -> Manifest:
+        newest = self.live.manifest(fresh=fresh)
+        if newest is not self._seen[0]:
+            self._seen = newest, self._seen[1].obeying(newest)
+        return self._seen[1]
+
+    def withheld(self) -> frozenset[str]:
+        """The ids of the videos that have been taken down. It is cheap enough to ask for every row."""
+        if (now := time.monotonic()) >= self._next_look:
+            self._withheld = self.manifest().withheld
+            self._next_look = now + _LOOK_EVERY_S
+        return self._withheld
+
+    def kept(self, table: pa.Table, columns: Sequence[str]) -> pa.Table:
+        """These columns of the rows that may still be served. ``table`` also has ``video_id``."""
+        if withheld := self.withheld():
+            is_withheld = pc.is_in(table["video_id"], pa.array(list(withheld)))
+            if pc.any(is_withheld).as_py():
+                table = table.filter(pc.invert(is_withheld))
+        return table.select(columns)
+
+    def kept_rows(self, table: pa.Table, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
+        """Like ``kept``, but each row is judged only when it is asked for."""
+        for part in table.to_batches(_ROWS_AT_ONCE):
+            for video_id, row in zip(part["video_id"].to_pylist(), part.select(columns).to_pylist(), strict=True):
+                if video_id not in self.withheld():
+                    yield row
+
+    def read_videos[T](self, video_ids: Sequence[str], read: Callable[[ShardSlice], T]) -> list[T]:
+        """Read these videos. If their files are gone, the newest version serves those that it has unchanged."""
+        try:
+            return list(map(read, locate(self, self.manifest(), video_ids)))
+        except CorpusChanged:
+            pass
+
+        def from_newest(newest: Manifest) -> list[T]:
+            held = self._seen[1].obeying(newest)
+            kept = [video_id for video_id in video_ids if video_id in held.positions]
+            for video_id in kept:
+                if change := held.change_of(video_id, newest):
+                    raise self._changed(f"the video {video_id} {change}")
+            return list(map(read, locate(self.live, newest, kept)))
+
+        return self.live.consistently(from_newest)
+
+    def card_names(self, manifest: Manifest) -> bool:
+        return self.live.card_names(manifest)
+
+    def read_rows(self, file: DataFile, starts: Ints, stops: Ints, columns: Sequence[str]) -> pa.Table:
+        return self._through_live(lambda: self.live.read_rows(file, starts, stops, columns))
+
+    def prefetch(self, files: Iterable[DataFile]) -> None:
+        wanted = list(files)
+        self._through_live(lambda: self.live.prefetch(wanted))
+
+    def read_bytes(self, file: DataFile) -> bytes:
+        return self._through_live(lambda: self.live.read_bytes(file))
+
+    def checked_path(self, file: DataFile) -> Path:
+        return self._through_live(lambda: self.live.checked_path(file))
+
+    def _through_live[T](self, read: Callable[[], T]) -> T:
+        try:
+            return read()
+        except CorpusDamaged, FileNotFoundError:
+            if self.live.manifest(fresh=True).digest == self._version.digest:
+                raise
+        # A writer may have set the file aside at that very moment.
+        try:
+            return read()
+        except CorpusDamaged, FileNotFoundError:
+            raise self._changed("its earlier files are gone") from None
+
+    def _changed(self, how: str) -> CorpusChanged:
+        return CorpusChanged(f"{self.name} has changed while it was being read: {how}. Load it again.")
+
+
+def _restore(live: CorpusReader, version: bytes) -> Snapshot:
+    return Snapshot(live, Manifest.parse(version, live.name))

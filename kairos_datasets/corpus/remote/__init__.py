@@ -1,0 +1,1 @@
+"""Reading a published corpus, from the Hub or an fsspec URL."""

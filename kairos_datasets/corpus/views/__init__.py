@@ -1,0 +1,1 @@
+"""Rows that are computed from the stored tables: seconds, windows and timed text."""

@@ -1,0 +1,1 @@
+"""Changing a corpus, whole or not at all."""

@@ -1,0 +1,97 @@
+"""Writing the files of one shard."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from kairos_datasets.atomic import write_durably
+from kairos_datasets.corpus.arrays import as_numpy, cut_by_weight
+from kairos_datasets.corpus.manifest import SUMMARY, DataFile, Shard
+from kairos_datasets.corpus.read.reader import CorpusReader
+from kairos_datasets.corpus.read.shard_slice import ShardSlice
+from kairos_datasets.corpus.summary import summarise
+from kairos_datasets.schema.records import VideoRecord
+
+# Small enough to read one video quickly, large enough to compress well. Lesser tables get a quarter.
+_ROW_GROUP_BYTES = 1 << 20
+_REPETITIVE = ["video_id", "domain", "kind", "type", "technique", "benchmark", "tier", "capability", "source_type"]
+
+
+def write_shard(
+    root: Path,
+    videos: Sequence[VideoRecord],
+    tables: Mapping[str, pa.Table],
+    unchanged: Mapping[str, DataFile],
+    edits: dict[str, str],
+) -> Shard:
+    """Write checked tables under ``root``, except those whose files are ``unchanged``."""
+    domain, split = videos[0].domain, videos[0].split
+    video_ids = [video.video_id for video in videos]
+    files = {
+        name: unchanged.get(name) or _write_file(root, name, domain, split, table, video_ids)
+        for name, table in {**tables, SUMMARY: summarise(tables)}.items()
+        if len(table)
+    }
+    return Shard(
+        domain=domain,
+        split=split,
+        video_ids=video_ids,
+        sources=[video.source.key for video in videos],
+        durations=[video.duration for video in videos],
+        synthetic_videos=sum(video.synthetic for video in videos),
+        memory_bytes=sum(table.nbytes for table in tables.values()),
+        files=files,
+        edits=edits,
+        fingerprints={video.video_id: video.fingerprint for video in videos if video.fingerprint},
+    )
+
+
+def upgrade_shard(root: Path, shard_slice: ShardSlice) -> Shard:
+    """Give a shard of format 1 today's ``videos`` file. Stock `datasets` needs all files of a table to be alike."""
+    shard = shard_slice.shard
+    file = _write_file(root, "videos", shard.domain, shard.split, shard_slice.read("videos"), shard.video_ids)
+    return shard.model_copy(update={"files": shard.files | {"videos": file}, "fingerprints": {}})
+
+
+def copy_shard(root: Path, reader: CorpusReader, shard: Shard) -> Shard:
+    """Put a shard's files under ``root`` as they are, unchecked, but never at paths of its manifest's choosing."""
+    files = {}
+    for name, file in shard.files.items():
+        files[name] = file.model_copy(update={"path": _path(name, shard.domain, shard.split, file.sha256)})
+        write_durably(root / files[name].path, reader.checked_path(file).read_bytes())
+    return shard.model_copy(update={"files": files})
+
+
+def _path(table: str, domain: str, split: str, sha256: str) -> str:
+    return f"data/{table}/{domain}/{split}-{sha256[:16]}.parquet"
+
+
+def _write_file(root: Path, name: str, domain: str, split: str, table: pa.Table, video_ids: list[str]) -> DataFile:
+    rows = np.bincount(as_numpy(pc.index_in(table["video_id"], pa.array(video_ids))), minlength=len(video_ids))
+    offsets = np.concatenate([[0], np.cumsum(rows)])
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(
+        sink,
+        table.schema,
+        compression="zstd",
+        use_dictionary=_REPETITIVE,
+        # The least and greatest of long texts would only swell the footer.
+        write_statistics=[
+            field.name for field in table.schema if field.name in _REPETITIVE or field.type != pa.string()
+        ],
+        write_page_index=True,
+        write_page_checksum=True,
+    ) as writer:
+        group_bytes = _ROW_GROUP_BYTES if "description" in table.column_names else _ROW_GROUP_BYTES // 4
+        for videos in cut_by_weight(rows, max(1, group_bytes * len(table) // table.nbytes)):
+            if count := offsets[videos.stop] - offsets[videos.start]:
+                writer.write_table(table.slice(offsets[videos.start], count).combine_chunks(), row_group_size=count)
+    content = memoryview(sink.getvalue())
+    sha256 = hashlib.sha256(content).hexdigest()
+    write_durably(root / (path := _path(name, domain, split, sha256)), content)
+    return DataFile(path=path, sha256=sha256, size_bytes=len(content), rows=rows.tolist())

@@ -1,0 +1,24 @@
+"""File names that are safe on every disk."""
+
+import re
+
+from kairos_datasets.hashing import text_hash
+
+_RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
+
+
+class FileNames:
+    """File names for ids. An id stays as it is unless some disk would misread it, or take it for another."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, str] = {}
+        self._taken: set[str] = set()
+
+    def __call__(self, video_id: str) -> str:
+        if video_id not in self._names:
+            name = re.sub(r"[^\w-]", "_", video_id)[:60]
+            if name != video_id or name.casefold() in self._taken or _RESERVED_ON_WINDOWS.fullmatch(name):
+                name += "~" + text_hash(video_id, 10)
+            self._taken.add(name.casefold())
+            self._names[video_id] = name
+        return self._names[video_id]

@@ -1,0 +1,68 @@
+"""``videomme``: Video-MME."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from kairos_datasets.importers.parsing.choices import options_from_list
+from kairos_datasets.importers.parsing.files import find_files
+from kairos_datasets.importers.parsing.questions import put_question
+from kairos_datasets.importers.parsing.rows import Fields
+from kairos_datasets.importers.parsing.tables import TABLE_SUFFIXES, read_tables
+from kairos_datasets.importers.parsing.values import to_id, to_text
+from kairos_datasets.importers.run import ImportRun
+from kairos_datasets.schema.records import VideoRecord
+from kairos_datasets.schema.sources import source_from_url
+from kairos_datasets.schema.taxonomy import resolve_labels
+
+FIELDS = Fields(
+    {"videoid": "url"}
+    | dict.fromkeys(("video_id", "duration", "domain", "sub_category", "question_id", "task_type"), "")
+    | dict.fromkeys(("question", "options", "answer"), ""),
+    required=("videoid", "question_id", "question", "options"),
+)
+# Only as deep as a whole sub-category fits. Its "Athletics" and "Football" reach beyond ours of the same name.
+_LABELS = {
+    "athletics": {"domain": "sports"},
+    "basketball": {"scenario": "Basketball"},
+    "football": {"category": "Ball Games"},
+    "other sports": {"domain": "sports"},
+    "esports": {"category": "Video Games"},
+    "animation": {"category": "Animation"},
+    "movie & tv show": {"domain": "media"},
+    "documentary": {"scenario": "Documentary"},
+    "news report": {"scenario": "News Broadcast"},
+    "stage play": {"domain": "media"},
+    "magic show": {"scenario": "Magic"},
+    "variety show": {"category": "Shows & Performance"},
+    "acrobatics": {"scenario": "Acrobatics"},
+    "handicraft": {"category": "Handcraft"},
+    "daily life": {"domain": "vlogs"},
+    "travel": {"domain": "vlogs"},
+}
+
+
+def read(run: ImportRun, paths: Sequence[Path]) -> None:
+    for row in read_tables(run, find_files(paths, TABLE_SUFFIXES), run.fields(FIELDS)):
+        with run.checking(row.place, row.values):
+            name = row.need("videoid", to_id)
+            # One id has stray letters after its eleven, which YouTube ignores.
+            has_tail = "/" not in name and len(name) > 11
+            source = source_from_url(name[:11] if has_tail else name)
+            run.notes["questions whose YouTube id was cut to 11 characters"] += has_tail
+            video = VideoRecord(
+                video_id=name if has_tail else source.video_id,
+                **source.columns(),
+                is_clip=False,
+                **resolve_labels(**_LABELS.get((row.get("sub_category", to_text) or "").lower(), {})),
+                labels=row.labels_of("video_id", "duration", "domain", "sub_category"),
+            )
+            put_question(
+                run,
+                row,
+                video,
+                benchmark="videomme",
+                options=row.need("options", options_from_list),
+                answer_format="letter",
+                question_id=row.need("question_id", to_id),
+                capability=row.get("task_type", to_text),
+            )

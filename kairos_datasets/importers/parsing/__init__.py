@@ -1,0 +1,1 @@
+"""What importers share: finding files, and reading their tables, rows and values."""

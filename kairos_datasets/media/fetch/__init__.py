@@ -1,0 +1,1 @@
+"""Asking YouTube and Bilibili about a source, and downloading it."""

@@ -1,0 +1,46 @@
+"""What each released format stored. These folders never change: a new format gets a new one."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import datasets
+import pytest
+
+from helpers import list_videos
+from kairos_datasets import VideoTakenDown, import_corpus, open_corpus
+
+
+@pytest.fixture(params=sorted((Path(__file__).parents[1] / "released").iterdir()), ids=lambda path: path.name)
+def stored(request):
+    shutil.copytree(request.param, ".", dirs_exist_ok=True)
+    return json.loads(Path("rows.json").read_text("utf-8"))
+
+
+def assert_whole(corpus, stored):
+    """Later releases may add columns."""
+    for table, rows in stored.items():
+        found = corpus.select(video_ids=[row["video_id"] for row in stored["videos"]]).rows(table)
+        assert [{name: row[name] for name in rows[0]} for row in found] == rows
+    assert corpus.validate().ok
+
+
+def test_a_corpus_opens_whole_and_takes_more(stored):
+    assert_whole(corpus := open_corpus("corpus"), stored)
+    assert corpus.video("madeUpVideo").at(3)["entities"] == ["gull"]
+    assert corpus.stats()["words"]["speech"] == 3
+    assert list(datasets.load_dataset("corpus", "frames", split="train")) == stored["frames"]
+    with pytest.raises(VideoTakenDown):
+        corpus.video("madeUpGone0")
+    assert_whole(list_videos("madeUpAdded", corpus="corpus", domain="sports"), stored)
+
+
+def test_an_export_imports_whole(stored):
+    import_corpus("kairos", "export")
+    assert_whole(open_corpus(), stored)
+
+
+def test_a_store_keeps_its_verdicts(stored):
+    shutil.move("store", os.environ["KAIROS_HOME"])
+    assert open_corpus("corpus").status().videos["madeUpVideo"] == "gone"
