@@ -32,7 +32,7 @@ from kairos_datasets.media.packets.track import VideoTrack
 from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.media.sound import sound_of
 from kairos_datasets.media.subject import VideoSubject
-from kairos_datasets.models import Account, Audio, Model, NoAnswer, Prompt
+from kairos_datasets.models import Account, Audio, ModelPool, NoAnswer, Prompt
 from kairos_datasets.models.weights import public_name, weights_id
 from kairos_datasets.schema.records import Label, Provenance, VideoRecord
 
@@ -80,8 +80,8 @@ class Annotator:
     def __init__(self, resolver: VideoResolver, settings: Settings) -> None:
         self.resolver, self.settings = resolver, settings
         specs = {"frames": settings.model, "ambient": settings.ambient_model}
-        models = {spec: Model.of(spec, settings.concurrency, settings.effort) for spec in specs.values() if spec}
-        self.models = {layer: models[spec] for layer, spec in specs.items() if spec}
+        models = ModelPool(settings.concurrency)
+        self.models = {layer: models.get(spec, settings.effort) for layer, spec in specs.items() if spec}
         self.speech_weights = weights_id(settings.speech_model) if settings.speech_model else ""
         self.detector_weights = detector_weights(settings.detector)
         self.pool = ThreadPoolExecutor(settings.concurrency)
@@ -101,7 +101,7 @@ class Annotator:
                 raise
             job.outcome.error = str(error) if isinstance(error, KairosError) else f"{type(error).__name__}: {error}"
         for account in job.accounts.values():
-            job.outcome.usage.update(account.usage)
+            job.outcome.usage.update(**account.usage)
         return job.outcome
 
 

@@ -4,5 +4,21 @@ from kairos_datasets.models.account import Account
 from kairos_datasets.models.failures import NoAnswer
 from kairos_datasets.models.messages import Audio, Image, Prompt, Reply, Video
 from kairos_datasets.models.model import Model
+from kairos_datasets.models.pool import ModelPool
+from kairos_datasets.models.results import Usage, UsedSettings
+from kairos_datasets.models.thinking import Effort
 
-__all__ = ["Account", "Audio", "Image", "Model", "NoAnswer", "Prompt", "Reply", "Video"]
+__all__ = [
+    "Account",
+    "Audio",
+    "Effort",
+    "Image",
+    "Model",
+    "ModelPool",
+    "NoAnswer",
+    "Prompt",
+    "Reply",
+    "Usage",
+    "UsedSettings",
+    "Video",
+]

@@ -1,44 +1,64 @@
-"""What some calls cost, and the settings that their answers were really made with."""
+"""Keeping count of what some calls cost, and of the settings that their answers were made with."""
 
 import threading
-from collections import Counter
 from typing import Any
 
 from kairos_datasets.models.messages import Reply
+from kairos_datasets.models.results import Usage, UsedSettings, total_usage
 
-# Replies cached by version 0.1 do not say.
+# Replies that version 0.1 cached do not record their settings.
 _UNKNOWN = "unknown"
 
 
 class Account:
+    """The cost and the settings of some of a model's calls. Give one to ``Model.ask`` to count those calls apart."""
+
     def __init__(self) -> None:
-        self.usage = Counter(calls=0, cached=0, input_tokens=0, output_tokens=0)
-        """Tokens count only for calls that were really made, whether or not they ended in an answer."""
-        self._values: dict[str, set[Any]] = {"temperature": set(), "effort": set()}
-        self._limits: set[int] = set()
+        self._usage = total_usage()
+        self._temperatures: set[float | str | None] = set()
+        self._efforts: set[str | None] = set()
+        self._token_limits: set[int] = set()
         self._is_schema_dropped = False
         self._lock = threading.Lock()
 
-    def count(self, **amounts: int) -> None:
+    @property
+    def usage(self) -> Usage:
+        """The calls, cached replies and tokens so far."""
         with self._lock:
-            self.usage.update(amounts)
+            return self._usage.copy()
 
-    def note(self, answer: Reply) -> None:
+    def settings(self) -> UsedSettings:
+        """The settings that the answers so far were made with."""
         with self._lock:
-            for name, values in self._values.items():
-                values.add(answer.settings.get(name) if answer.settings else _UNKNOWN)
-            if answer.settings:
-                self._limits.add(answer.settings["max_tokens"])
-                self._is_schema_dropped |= answer.settings.get("schema", True) is None
+            return UsedSettings(
+                temperature=_one_or_all(self._temperatures),
+                effort=_one_or_all(self._efforts),
+                largest_max_tokens=max(self._token_limits, default=None),
+                schema_dropped=self._is_schema_dropped,
+            )
 
-    def settings(self) -> dict[str, Any]:
-        """A setting is None where it was left to the model, and a list where the answers differ in it."""
+    def _add_call(self, input_tokens: int, output_tokens: int) -> None:
         with self._lock:
-            found = {name: _one_or_all(values) for name, values in self._values.items()}
-            found["largest_max_tokens"] = max(self._limits, default=None)
-            found["schema_dropped"] = self._is_schema_dropped
-            return found
+            self._usage["calls"] += 1
+            self._usage["input_tokens"] += input_tokens
+            self._usage["output_tokens"] += output_tokens
+
+    def _add_answer(self, answer: Reply, *, is_cached: bool) -> None:
+        with self._lock:
+            if is_cached:
+                self._usage["cached"] += 1
+            if not answer.settings:
+                self._temperatures.add(_UNKNOWN)
+                self._efforts.add(_UNKNOWN)
+                return
+            self._temperatures.add(answer.settings.get("temperature"))
+            self._efforts.add(answer.settings.get("effort"))
+            self._token_limits.add(answer.settings["max_tokens"])
+            if "schema" in answer.settings and answer.settings["schema"] is None:
+                self._is_schema_dropped = True
 
 
 def _one_or_all(values: set[Any]) -> Any:
-    return sorted(values, key=str) if len(values) > 1 else next(iter(values), None)
+    if len(values) > 1:
+        return sorted(values, key=str)
+    return next(iter(values), None)

@@ -1,14 +1,12 @@
 """A model by name, with its limit on concurrency, its token counts and its cached replies."""
 
-import contextlib
 import functools
 import importlib
 import os
 import re
 import threading
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY
 from kairos_datasets.errors import InvalidInput, ModelError, VideoUnavailable, unknown_choice, without_secrets
@@ -16,163 +14,218 @@ from kairos_datasets.hashing import text_hash
 from kairos_datasets.models.account import Account
 from kairos_datasets.models.asking import Asker, as_answer
 from kairos_datasets.models.failures import NoAnswer
-from kairos_datasets.models.messages import Prompt, Reply, Video
+from kairos_datasets.models.messages import Prompt, Reply, Subject, Video
 from kairos_datasets.models.replies import ReplyCache
-from kairos_datasets.models.thinking import checked_effort
+from kairos_datasets.models.results import Usage, UsedSettings
+from kairos_datasets.models.thinking import Effort, checked_effort
 from kairos_datasets.models.weights import public_name, weights_id
 from kairos_datasets.progress import track
 
-# With the variable that names each one's server.
-_BACKENDS = {
+# Each backend, with the environment variable that names its server.
+_SERVER_VARIABLES = {
     "openai": "OPENAI_BASE_URL",
     "anthropic": "ANTHROPIC_BASE_URL",
     "gemini": "GOOGLE_GEMINI_BASE_URL",
     "transformers": "",
 }
 _SECRET_VARIABLE = re.compile(r"(API_KEY|TOKEN)$")
-_FAILURES_IN_A_ROW = 20
+_SHORTEST_SECRET = 6
+_LOOKS_LIKE_A_KEY = re.compile(r"\b(sk-|AIza)[\w*.-]{6,}")
+_LONGEST_MESSAGE = 500
+_MOST_FAILURES_IN_A_ROW = 20
 
 
 class Model:
-    def __init__(self, spec: str, *, concurrency: int = DEFAULT_CONCURRENCY, effort: str | None = None) -> None:
-        """Name a model. Nothing is loaded or called until it is asked.
+    """A chat model on a server or in this process. It caches its replies, and can be asked from several threads.
 
-        Args:
-            spec: ``openai:MODEL``, ``openai:MODEL@URL``, ``anthropic:MODEL``, ``gemini:MODEL`` or
-                ``transformers:MODEL``.
-            concurrency: The most calls in flight, or for Transformers the batch size.
-            effort: How hard it thinks: none, minimal, low, medium, high, xhigh or max. By default the model decides.
-        """
-        kind, _, rest = spec.partition(":")
-        if kind not in _BACKENDS:
-            raise unknown_choice("kind of model", without_secrets(kind), [f"{name}:MODEL" for name in _BACKENDS])
-        model, url = [*re.split(r"@(?=https?://)", rest, maxsplit=1), None][:2]
-        if not model or concurrency < 1 or (url and kind != "openai"):
-            raise InvalidInput(f"Write {kind}:MODEL, with a concurrency of 1 or more. Only openai: takes an @URL.")
+    Nothing is loaded or called until the model is first asked.
+
+    Args:
+        spec: The model's name: ``openai:MODEL``, ``openai:MODEL@URL``, ``anthropic:MODEL``, ``gemini:MODEL`` or
+            ``transformers:MODEL``. The last takes a name on the Hub or a folder.
+        concurrency: The most calls in flight at once. For ``transformers:`` it is the batch size.
+        effort: How hard the model thinks before it answers. By default the model decides.
+
+    Raises:
+        InvalidInput: The name, the concurrency or the effort is not valid.
+    """
+
+    name: str
+    """The name without the server's address or any local path, so that it can be published."""
+    concurrency: int
+    """The most calls in flight at once."""
+    effort: Effort | None
+    """How hard the model is asked to think."""
+
+    def __init__(self, spec: str, *, concurrency: int = DEFAULT_CONCURRENCY, effort: Effort | None = None) -> None:
+        backend, model_id, url = _parse_spec(spec)
+        if not model_id or concurrency < 1 or (url and backend != "openai"):
+            raise InvalidInput(f"Write {backend}:MODEL, with a concurrency of 1 or more. Only openai: takes an @URL.")
+        self.name = f"{backend}:{public_name(model_id)}"
         self.concurrency = concurrency
         self.effort = checked_effort(effort)
-        self.name = f"{kind}:{public_name(model)}"
-        """Without the server or any local path, so that it can be published."""
-        self._account = Account()
-        self.usage = self._account.usage
-        """Calls made, replies taken from the cache, and the tokens of those calls."""
         self._spec = spec
-        self._kind = kind
-        self._model = model
+        self._backend = backend
+        self._model_id = model_id
         self._url = url
-        self._server = without_secrets(url or os.environ.get(_BACKENDS[kind], ""))
-        self._slots = threading.Semaphore(concurrency)
+        self._server = without_secrets(url or os.environ.get(_SERVER_VARIABLES[backend], ""))
+        self._account = Account()
+        self._free_calls = threading.Semaphore(concurrency)
         self._lock = threading.RLock()
         self._asker: Asker | None = None
         self._weights: str | None = None
         self._replies: ReplyCache | None = None
-        self._failures = 0
+        self._failures_in_a_row = 0
 
     @classmethod
     def of(cls, model: str | Model, concurrency: int = DEFAULT_CONCURRENCY, effort: str | None = None) -> Model:
         if isinstance(model, str):
-            return cls(model, concurrency=concurrency, effort=effort)
+            return cls(model, concurrency=concurrency, effort=checked_effort(effort))
         if checked_effort(effort) not in (None, model.effort):
             raise InvalidInput(f"{model!r} has its own effort. Make it with effort={effort!r}, or give its name.")
         return model
 
     def reused_for(self, other: str | Model, effort: str | None) -> Model:
-        """This model if ``other`` names it too, so that it is loaded once. Otherwise the other."""
         is_same = other == self._spec and checked_effort(effort) == self.effort
         return self if is_same else Model.of(other, self.concurrency, effort)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Model.of, (self._spec, self.concurrency, self.effort)
+    def __reduce__(self) -> tuple[Callable[[str], Model], tuple[str]]:
+        """Another process gets the same model, with its own connection and counts."""
+        return functools.partial(Model, concurrency=self.concurrency, effort=self.effort), (self._spec,)
 
     def __repr__(self) -> str:
         return f"Model({self.name!r})"
 
     @property
+    def usage(self) -> Usage:
+        """The calls, cached replies and tokens so far."""
+        return self._account.usage
+
+    @property
     def takes_video(self) -> bool:
-        return self._kind == "gemini"
+        """Whether a prompt may hold a ``Video``."""
+        return self._backend == "gemini"
 
     @property
     def weights(self) -> str | None:
-        """Tells apart the weights of models that run in this process. None for a server's."""
+        """For a ``transformers:`` model, the digest of its files or its commit on the Hub. None for a server's."""
         with self._lock:
-            if self._weights is None and self._kind == "transformers":
-                self._weights = weights_id(self._model)
+            if self._weights is None and self._backend == "transformers":
+                self._weights = weights_id(self._model_id)
             return self._weights
 
     @property
     def identity(self) -> str:
-        """Equal for models that can share their replies."""
-        lines = [self._kind, self.weights or self._model, self._server]
+        """A digest that is equal for models that share their cached replies."""
+        lines = [self._backend, self.weights or self._model_id, self._server]
         if self.effort:
             lines.append(self.effort)
         return text_hash("\n".join(lines), 16)
 
-    def settings(self, account: Account | None = None) -> dict[str, Any]:
-        """What its answers so far were really made with, or only those in ``account``."""
-        used = (account or self._account).settings()
-        return used | {"weights": self.weights} if self.weights else used
-
-    def ask(self, prompt: Prompt | str, *, account: Account | None = None) -> Reply:
-        """A whole answer without the model's thoughts, from the cache if it was ever given.
+    def settings(self, account: Account | None = None) -> UsedSettings:
+        """Say which settings the answers so far were really made with, cached ones included.
 
         Args:
-            prompt: What to ask.
-            account: Also told what this cost and which settings were used, as the model itself always is.
+            account: Consider only the answers that were counted in this account.
+
+        Returns:
+            The temperature, the effort and the token limit as the server accepted them.
+        """
+        used = (account or self._account).settings()
+        if self.weights:
+            used["weights"] = self.weights
+        return used
+
+    def ask(self, prompt: Prompt | str, *, account: Account | None = None) -> Reply:
+        """Get an answer, from the cache if it was ever given.
+
+        Args:
+            prompt: What to ask. A text stands for a ``Prompt`` with the default settings.
+            account: Count the cost and the settings here too, as well as in the model's own ``usage``.
+
+        Returns:
+            A whole answer, without the model's thoughts.
 
         Raises:
-            NoAnswer: The reply is refused, empty, or cut short even with the most room. It is not cached.
-            ModelError: The call failed.
-            VideoUnavailable: The video that it is about was taken down.
+            NoAnswer: The reply is refused, empty, or cut short even at the highest token limit. It is not cached.
+            ModelError: The call failed. If its ``is_fatal`` is true, other calls would fail too.
+            VideoUnavailable: The video that the prompt is about was taken down.
         """
-        prompt = Prompt(prompt) if isinstance(prompt, str) else prompt
-        if reply := self.recall(prompt, account=account):
-            return reply
+        if isinstance(prompt, str):
+            prompt = Prompt(prompt)
+        cached = self.recall(prompt, account=account)
+        if cached is not None:
+            return cached
         if not self.takes_video and any(isinstance(part, Video) for part in prompt.parts):
             raise ModelError(f"{self.name} takes no video files; give it frames", is_fatal=True)
         try:
-            with self._slots:
-                reply = self._connected().answer(prompt, functools.partial(self._spend, account))
+            with self._free_calls:
+                reply = self._connected().answer(prompt, functools.partial(self._count_call, account))
         except ModelError as error:
-            raise self._reported(error) from None
-        self._failures = 0
+            raise self._error_to_report(error) from None
         self._cache().put(prompt, reply)
-        for each in self._accounts(account):
-            each.note(reply)
+        self._count_answer(account, reply, is_cached=False)
         return reply
-
-    def recall(self, prompt: Prompt, *, account: Account | None = None) -> Reply | None:
-        """The cached answer, if there is one."""
-        reply = _usable(self._cache().get(prompt))
-        if reply is None:
-            return None
-        for each in self._accounts(account):
-            each.count(cached=1)
-            each.note(reply)
-        # A rerun calls only for what failed before, and those failures are not in a row.
-        self._failures = 0
-        return reply
-
-    def adopt(self, prompt: Prompt, earlier: Prompt) -> None:
-        """Have the cached reply to an earlier form of a prompt count for it."""
-        self._cache().adopt(prompt, earlier.digest)
 
     def ask_all(
         self, prompts: Sequence[Prompt], label: str = "Asking", *, account: Account | None = None
     ) -> Iterator[Reply | ModelError]:
-        """The replies in order, each failure in its place. One that would fail every call is raised instead."""
-        pool = ThreadPoolExecutor(self.concurrency)
+        """Ask many prompts, ``concurrency`` at a time. A prompt that comes twice is asked once.
+
+        Args:
+            prompts: What to ask.
+            label: What a progress bar calls this work.
+            account: Count the cost and the settings here too, as well as in the model's own ``usage``.
+
+        Returns:
+            For each prompt, in order, its answer or the error that says why there is none.
+
+        Raises:
+            ModelError: A call failed in a way that every other would too, as with a wrong key.
+        """
+        threads = ThreadPoolExecutor(self.concurrency)
         try:
-            # A prompt that comes twice is asked once.
-            keys = [(prompt.digest, prompt.subject) for prompt in prompts]
-            distinct = dict(zip(keys, prompts, strict=True))
-            futures = {key: pool.submit(self.ask, prompt, account=account) for key, prompt in distinct.items()}
-            for future in track([futures[key] for key in keys], label):
-                error = future.exception()
-                if isinstance(error, VideoUnavailable):
-                    error = ModelError(str(error))
-                yield error if isinstance(error, ModelError) and not error.is_fatal else future.result()
+            distinct: dict[tuple[str, Subject | None], Future[Reply]] = {}
+            futures = []
+            for prompt in prompts:
+                key = (prompt.digest, prompt.subject)
+                if key not in distinct:
+                    distinct[key] = threads.submit(self.ask, prompt, account=account)
+                futures.append(distinct[key])
+            for future in track(futures, label):
+                yield _reply_or_error(future)
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def recall(self, prompt: Prompt, *, account: Account | None = None) -> Reply | None:
+        """Look for an answer in the cache, and make no call.
+
+        Args:
+            prompt: What was asked.
+            account: Count a cached reply here too, as well as in the model's own ``usage``.
+
+        Returns:
+            The cached answer, or None.
+        """
+        cached = self._cache().get(prompt)
+        if cached is None:
+            return None
+        try:
+            # Version 0.1 also cached thoughts, and replies that are no answer.
+            reply = as_answer(cached)
+        except NoAnswer:
+            return None
+        self._count_answer(account, reply, is_cached=True)
+        return reply
+
+    def adopt(self, prompt: Prompt, earlier: Prompt) -> None:
+        """Let the cached reply to an earlier form of a prompt count as the reply to its present form.
+
+        Args:
+            prompt: The prompt as it is now asked.
+            earlier: The prompt as it was asked before, without a ``subject``.
+        """
+        self._cache().adopt(prompt, earlier.digest)
 
     def _cache(self) -> ReplyCache:
         with self._lock:
@@ -184,38 +237,62 @@ class Model:
         with self._lock:
             if self._asker is None:
                 # A trainer may have saved new weights since the cache was chosen.
-                if self.weights and self.weights != weights_id(self._model):
+                if self.weights and self.weights != weights_id(self._model_id):
                     raise ModelError("its weights changed during the run; start again", is_fatal=True)
-                module = importlib.import_module(f"kairos_datasets.models.backends.{self._kind}")
-                self._asker = Asker(module.Client(self._model, self._url, self.effort), self.effort)
+                module = importlib.import_module(f"kairos_datasets.models.backends.{self._backend}")
+                client = module.Client(self._model_id, self._url, self.effort)
+                self._asker = Asker(client, self.effort)
             return self._asker
 
-    def _accounts(self, account: Account | None) -> list[Account]:
-        return [self._account, account] if account else [self._account]
+    def _count_call(self, account: Account | None, input_tokens: int, output_tokens: int) -> None:
+        self._account._add_call(input_tokens, output_tokens)
+        if account:
+            account._add_call(input_tokens, output_tokens)
 
-    def _spend(self, account: Account | None, input_tokens: int, output_tokens: int) -> None:
-        for each in self._accounts(account):
-            each.count(calls=1, input_tokens=input_tokens, output_tokens=output_tokens)
+    def _count_answer(self, account: Account | None, reply: Reply, *, is_cached: bool) -> None:
+        # A cached answer ends a row of failures too, since a rerun calls only for what failed before.
+        self._failures_in_a_row = 0
+        self._account._add_answer(reply, is_cached=is_cached)
+        if account:
+            account._add_answer(reply, is_cached=is_cached)
 
-    def _reported(self, error: ModelError) -> ModelError:
+    def _error_to_report(self, error: ModelError) -> ModelError:
         """The error as callers get it: with the model's name, without secrets, and fatal after too many in a row."""
-        message = f"{self.name} failed: {_scrubbed(str(error))}"
+        message = f"{self.name} failed: {_without_keys(str(error))}"
         if isinstance(error, NoAnswer):
             return type(error)(message)
-        self._failures += 1
-        return ModelError(message, is_fatal=error.is_fatal or self._failures >= _FAILURES_IN_A_ROW)
+        self._failures_in_a_row += 1
+        return ModelError(message, is_fatal=error.is_fatal or self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW)
 
 
-def _usable(cached: Reply | None) -> Reply | None:
-    """Version 0.1 also kept thoughts, and replies that are no answer."""
-    with contextlib.suppress(NoAnswer):
-        return as_answer(cached) if cached else None
-    return None
+def _parse_spec(spec: str) -> tuple[str, str, str | None]:
+    """The backend, the model's name there, and the server's address if one is given."""
+    backend, _, rest = spec.partition(":")
+    if backend not in _SERVER_VARIABLES:
+        choices = [f"{name}:MODEL" for name in _SERVER_VARIABLES]
+        raise unknown_choice("kind of model", without_secrets(backend), choices)
+    # A model's own name may hold an @ too.
+    at_sign = re.search(r"@(?=https?://)", rest)
+    if at_sign is None:
+        return backend, rest, None
+    return backend, rest[: at_sign.start()], rest[at_sign.end() :]
 
 
-def _scrubbed(text: str) -> str:
-    """Servers quote the key that they refuse."""
+def _reply_or_error(future: Future[Reply]) -> Reply | ModelError:
+    try:
+        return future.result()
+    except VideoUnavailable as error:
+        return ModelError(str(error))
+    except ModelError as error:
+        if error.is_fatal:
+            raise
+        return error
+
+
+def _without_keys(message: str) -> str:
+    """The message on one line and without secrets. Servers quote the key that they refuse."""
     for name, value in os.environ.items():
-        if _SECRET_VARIABLE.search(name) and len(value) >= 6:
-            text = text.replace(value, "<hidden>")
-    return " ".join(re.sub(r"\b(sk-|AIza)[\w*.-]{6,}", "<hidden>", without_secrets(text)).split())[:500]
+        if _SECRET_VARIABLE.search(name) and len(value) >= _SHORTEST_SECRET:
+            message = message.replace(value, "<hidden>")
+    message = _LOOKS_LIKE_A_KEY.sub("<hidden>", without_secrets(message))
+    return " ".join(message.split())[:_LONGEST_MESSAGE]

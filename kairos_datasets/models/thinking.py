@@ -1,7 +1,7 @@
 """How hard a model is asked to think, how much room it gets, and how its thoughts are told from its answer."""
 
 import re
-from typing import Literal, get_args
+from typing import Literal, cast, get_args
 
 from kairos_datasets.checks import one_of
 
@@ -27,8 +27,10 @@ _MARKS = {
 _END_OF_THOUGHTS = re.compile("|".join(map(re.escape, _MARKS.values())))
 
 
-def checked_effort(effort: str | None) -> str | None:
-    return None if effort is None else one_of("effort", effort, get_args(Effort))
+def checked_effort(effort: str | None) -> Effort | None:
+    if effort is None:
+        return None
+    return cast(Effort, one_of("effort", effort, get_args(Effort)))
 
 
 def nearest_efforts(effort: str | None) -> list[str]:
