@@ -1,10 +1,10 @@
 """What every part of a ``Corpus`` stands on: its selection, and the library that serves its videos."""
 
 from pathlib import Path
-from typing import Self, Unpack
+from typing import Self
 
 from kairos_datasets.corpus.naming import SAMPLE_NAME, CorpusName
-from kairos_datasets.corpus.read.selection import Filters, Selection
+from kairos_datasets.corpus.read.selection import Labels, Names, Selection
 from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.sample.builtin import sample_corpus
 
@@ -28,10 +28,59 @@ class Base:
     def video_ids(self) -> list[str]:
         return self._selection.video_ids()
 
-    def select(self, **filters: Unpack[Filters]) -> Self:
-        """Narrow by ``domain``, ``category``, ``scenario``, ``platform``, ``split`` or ``video_ids``, each one name or
-        several, and by ``min_duration`` or ``max_duration`` in seconds."""
-        return type(self)(self._selection.narrow(**filters), self._resolver)
+    def select(
+        self,
+        *,
+        domain: Names = None,
+        category: Names = None,
+        scenario: Names = None,
+        platform: Names = None,
+        split: Names = None,
+        video_ids: Names = None,
+        benchmark: Names = None,
+        labels: Labels = None,
+        min_duration: float | None = None,
+        max_duration: float | None = None,
+    ) -> Self:
+        """Narrow the corpus to the videos that meet every condition given.
+
+        Where a condition takes several names, any one of them will do. Names match in any letter case, except ids.
+        ``benchmark`` and ``labels`` also narrow the questions: the result has only the matching rows of ``qa``.
+
+        Args:
+            domain: A domain's letter, slug or name, or several.
+            category: A category's code or name, or several.
+            scenario: A scenario's name, or several.
+            platform: ``"youtube"``, ``"bilibili"`` or ``"local"``, or several.
+            split: A split's name, such as ``"test"``, or several.
+            video_ids: A video's id, or several. A source's id or URL stands for all of its parts and clips.
+            benchmark: A benchmark's name, or several. It selects their questions, and the videos that have any.
+            labels: For each label's name, one value or several, as in ``{"duration": "long"}``. A label may be on a
+                video or on a question. A question has its video's labels, unless it has one of the same name, and its
+                ``capability``, ``tier`` and ``source_type`` count as labels too.
+            min_duration: Leave out videos shorter than this many seconds, and those of unknown duration.
+            max_duration: Leave out videos longer than this many seconds, and those of unknown duration.
+
+        Returns:
+            The selection, which works like a whole corpus and can be narrowed further.
+
+        Raises:
+            InvalidInput: A name or a label's value is unknown. The message lists the choices.
+            VideoNotFound: The corpus has no video with one of the ids.
+        """
+        selection = self._selection.narrow(
+            domain=domain,
+            category=category,
+            scenario=scenario,
+            platform=platform,
+            split=split,
+            video_ids=video_ids,
+            benchmark=benchmark,
+            labels=labels,
+            min_duration=min_duration,
+            max_duration=max_duration,
+        )
+        return type(self)(selection, self._resolver)
 
     @property
     def _name_to_write(self) -> CorpusName:

@@ -48,6 +48,10 @@ _FILTERS = {
     "video_ids": _shared(
         list[str], ["--video-id", "--video-ids"], "Video id, source id or URL; @FILE reads one a line.", "ID"
     ),
+    "benchmark": _shared(list[str], ["--benchmark"], "Only this benchmark's questions, and their videos."),
+    "labels": _shared(
+        list[str], ["--label"], "Only videos and questions with this label. Repeat it for several.", "NAME=VALUE"
+    ),
     "min_duration": _shared(float, ["--min-duration"], "Leave out shorter videos.", "SECONDS"),
     "max_duration": _shared(float, ["--max-duration"], "Leave out longer videos.", "SECONDS"),
 }
@@ -93,10 +97,12 @@ def command(
 
     def register(function: Callable[..., Result]) -> None:
         own = inspect.signature(function).parameters
+        # A command's own option takes the place of the shared one of the same name.
+        filter_options = {key: option for key, option in _FILTERS.items() if key not in own}
         shared = (
             {
                 "corpus": (CorpusOption, "kairos"),
-                **{k: (v, None) for k, v in (_FILTERS | _MEDIA_OPTIONS[videos]).items()},
+                **{k: (v, None) for k, v in (filter_options | _MEDIA_OPTIONS[videos]).items()},
             }
             if "selected" in own
             else {}
@@ -110,7 +116,7 @@ def command(
         def run(as_json: bool, **arguments: Any) -> None:
             try:
                 if shared:
-                    filters = {key: _split_names(key, arguments.pop(key)) for key in _FILTERS}
+                    filters = {key: _split_names(key, arguments.pop(key)) for key in filter_options}
                     network = {key: arguments.pop(key) for key in _NETWORK if videos == "fetched"}
                     folders = (videos and arguments.pop("videos")) or None
                     arguments["selected"] = Selected(arguments.pop("corpus"), filters, folders, network)
@@ -143,7 +149,20 @@ def _split_names(key: str, value: Any) -> Any:
         return value
     if key == "video_ids":
         return read_ids(value)
+    if key == "labels":
+        return _read_labels(value)
     return split_commas(value)
+
+
+def _read_labels(texts: list[str]) -> dict[str, list[str]]:
+    """The values given for each name. They are not split at commas, which many labels contain."""
+    labels: dict[str, list[str]] = {}
+    for text in texts:
+        name, sign, value = text.partition("=")
+        if not sign or not name.strip():
+            raise InvalidInput(f"Write --label NAME=VALUE, as in duration=long, not {text!r}.")
+        labels.setdefault(name.strip().casefold(), []).append(value.strip())
+    return labels
 
 
 def read_ids(values: list[str]) -> list[str]:

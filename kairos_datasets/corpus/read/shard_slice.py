@@ -1,20 +1,24 @@
 """The unit of reading: some videos of one shard."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from kairos_datasets.corpus.arrays import Bools, Floats, Ints
+from kairos_datasets.corpus.arrays import Bools, Floats, Ints, members
 from kairos_datasets.corpus.manifest import SUMMARY, Manifest, Shard
+from kairos_datasets.corpus.read.label_filter import NO_FILTER, QUESTION_COLUMNS, LabelFilter, Matches
 from kairos_datasets.corpus.read.reader import CorpusReader
 from kairos_datasets.corpus.summary import SUMMARY_SCHEMA
 from kairos_datasets.schema.arrow import ADDED_COLUMNS, arrow_schema, with_columns
 from kairos_datasets.schema.records import VideoRecord
 from kairos_datasets.schema.sources import Source
+
+_MOST_CACHED_MATCHES = 4096
+_cached_matches: dict[Hashable, Matches] = {}
 
 
 def stored_schema(table: str) -> pa.Schema:
@@ -23,13 +27,17 @@ def stored_schema(table: str) -> pa.Schema:
 
 @dataclass(frozen=True, eq=False)
 class ShardSlice:
+    """Some videos of one shard. Its rows of ``qa``, and their counts, are only those that pass ``label_filter``."""
+
     reader: CorpusReader
     shard: Shard
     positions: Ints
     """Ascending positions in the shard's list of videos."""
+    label_filter: LabelFilter = NO_FILTER
 
     @classmethod
     def whole(cls, reader: CorpusReader, shard: Shard) -> Self:
+        """All of a shard's videos, with all of their questions."""
         return cls(reader, shard, np.arange(len(shard.video_ids)))
 
     def __len__(self) -> int:
@@ -38,73 +46,129 @@ class ShardSlice:
     def __getitem__(self, which: slice | Bools) -> Self:
         return replace(self, positions=self.positions[which])
 
+    def with_questions(self, label_filter: LabelFilter) -> Self:
+        """The same videos, with those of their questions that pass this filter."""
+        return replace(self, label_filter=label_filter)
+
+    def matching(self, label_filter: LabelFilter) -> Self:
+        """The videos and the questions that pass this filter."""
+        filtered = self.with_questions(label_filter)
+        if not label_filter or not len(self):
+            return filtered
+        return filtered[filtered._matches().videos[self.positions]]
+
     @property
     def video_ids(self) -> list[str]:
         return [self.shard.video_ids[position] for position in self.positions.tolist()]
 
     @property
     def sources(self) -> list[str]:
+        """The key of each video's source."""
         return [self.shard.sources[position] for position in self.positions.tolist()]
 
     @property
     def durations(self) -> Floats:
-        """NaN where unknown."""
+        """In seconds, and NaN where unknown."""
         return np.array([self.shard.durations[position] for position in self.positions.tolist()], np.float64)
 
+    @property
+    def has_all_questions(self) -> bool:
+        return np.array_equal(self.row_counts("qa"), self._stored_row_counts("qa"))
+
     def row_counts(self, table: str) -> Ints:
-        file = self.shard.files.get(table)
-        return np.array(file.rows, np.int64)[self.positions] if file else np.zeros(len(self), np.int64)
+        """How many rows each video has."""
+        if table == "qa" and self.label_filter:
+            return self._matches().question_counts[self.positions]
+        return self._stored_row_counts(table)
 
     def owners(self, table: str) -> Ints:
-        """For each row that ``read`` gives, the number of its video within this chunk."""
+        """For each row that ``read`` gives, the number of its video within this slice."""
         return np.repeat(np.arange(len(self)), self.row_counts(table))
 
     def read(self, table: str, columns: Sequence[str] | None = None) -> pa.Table:
         schema = stored_schema(table)
         if columns is not None:
-            schema = pa.schema(map(schema.field, columns))
-        counts = self.row_counts(table)
-        if not counts.any():
+            schema = pa.schema([schema.field(name) for name in columns])
+        has_rows = self.row_counts(table) > 0
+        if not has_rows.any():
             return schema.empty_table()
         file = self.shard.files[table]
-        stops = np.cumsum(file.rows)[self.positions]
-        stored = schema.names
+        counts = self._stored_row_counts(table)[has_rows]
+        stops = np.cumsum(file.rows)[self.positions[has_rows]]
+        starts = stops - counts
         if self.shard.is_of_format_1:
+            stored_columns = [name for name in schema.names if name not in ADDED_COLUMNS]
             # With no column at all, the number of rows would be lost.
-            stored = [name for name in stored if name not in ADDED_COLUMNS] or ["video_id"]
-        rows = self.reader.read_rows(file, (stops - counts)[counts > 0], stops[counts > 0], stored)
-        return with_columns(rows, schema) if self.shard.is_of_format_1 else rows
+            rows = self.reader.read_rows(file, starts, stops, stored_columns or ["video_id"])
+            rows = with_columns(rows, schema)
+        else:
+            rows = self.reader.read_rows(file, starts, stops, schema.names)
+        if table == "qa" and self.label_filter:
+            return rows.filter(self._matches().questions[members(starts, counts)])
+        return rows
 
     def prefetch(self, tables: Iterable[str]) -> None:
         """Have a remote corpus download these tables' files whole and at once, rather than piece by piece."""
         if self.reader.is_remote:
-            self.reader.prefetch(self.shard.files[table] for table in tables if self.row_counts(table).any())
+            files = [self.shard.files[table] for table in tables if self.row_counts(table).any()]
+            self.reader.prefetch(files)
 
     def by_video(self, tables: Sequence[str]) -> Iterator[tuple[VideoRecord, dict[str, pa.Table]]]:
         """Each video with its rows of these tables."""
         self.prefetch(tables)
-        read = {name: self.read(name) for name in tables}
-        ends = {name: np.cumsum([0, *self.row_counts(name)]).tolist() for name in tables}
+        rows = {table: self.read(table) for table in tables}
+        bounds = {table: np.cumsum([0, *self.row_counts(table)]).tolist() for table in tables}
         for number, video in enumerate(self.records()):
-            yield video, {name: read[name][ends[name][number] : ends[name][number + 1]] for name in tables}
+            yield video, {table: rows[table][bounds[table][number] : bounds[table][number + 1]] for table in tables}
 
     def records(self) -> list[VideoRecord]:
         return [VideoRecord.model_validate(row) for row in self.read("videos").to_pylist()]
 
+    def read_labels(self) -> tuple[pa.Table, pa.Table]:
+        """The columns of the videos and of the questions that a ``LabelFilter`` looks at."""
+        return self.read("videos", ["labels"]), self.read("qa", QUESTION_COLUMNS)
+
+    def _stored_row_counts(self, table: str) -> Ints:
+        file = self.shard.files.get(table)
+        if file is None:
+            return np.zeros(len(self), np.int64)
+        return np.array(file.rows, np.int64)[self.positions]
+
+    def _matches(self) -> Matches:
+        """What the filter selects of the whole shard. Files never change, so it is worked out once."""
+        checksums = [file.sha256 for table, file in self.shard.files.items() if table in ("videos", "qa")]
+        key = self.label_filter, *checksums
+        matches = _cached_matches.get(key)
+        if matches is None:
+            whole = ShardSlice.whole(self.reader, self.shard)
+            videos, questions = whole.read_labels()
+            matches = self.label_filter.match(videos, questions, whole.owners("qa"))
+            if len(_cached_matches) >= _MOST_CACHED_MATCHES:
+                _cached_matches.clear()
+            _cached_matches[key] = matches
+        return matches
+
 
 def locate(reader: CorpusReader, manifest: Manifest, video_ids: Iterable[str]) -> list[ShardSlice]:
-    """The chunks that hold these videos. Ids that the corpus lacks are passed over."""
-    positions = defaultdict(list)
+    """The slices that hold these videos, with the questions that the reader shows. Unknown ids are passed over."""
+    positions_by_shard = defaultdict(list)
+    known = manifest.positions
     for video_id in video_ids:
-        if place := manifest.positions.get(video_id):
-            positions[place[0]].append(place[1])
-    return [ShardSlice(reader, manifest.shards[number], np.unique(positions[number])) for number in sorted(positions)]
+        if video_id in known:
+            shard_number, position = known[video_id]
+            positions_by_shard[shard_number].append(position)
+    return [
+        ShardSlice(reader, manifest.shards[shard_number], np.unique(positions), reader.label_filter)
+        for shard_number, positions in sorted(positions_by_shard.items())
+    ]
 
 
 def filed_under(shard_slices: Iterable[ShardSlice]) -> set[Source]:
     """The sources of these videos, by name and by content."""
-    found: set[Source] = set()
+    sources: set[Source] = set()
     for shard_slice in shard_slices:
-        found.update(map(Source.from_key, shard_slice.sources))
-        found.update(map(Source.of_file, filter(None, map(shard_slice.shard.fingerprint_of, shard_slice.video_ids))))
-    return found
+        for video_id, source_key in zip(shard_slice.video_ids, shard_slice.sources, strict=True):
+            sources.add(Source.from_key(source_key))
+            if fingerprint := shard_slice.shard.fingerprint_of(video_id):
+                sources.add(Source.of_file(fingerprint))
+    return sources

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from kairos_datasets.corpus.arrays import Ints
 from kairos_datasets.corpus.manifest import DataFile, Manifest
+from kairos_datasets.corpus.read.label_filter import NO_FILTER, LabelFilter
 from kairos_datasets.corpus.read.reader import CorpusReader
 from kairos_datasets.corpus.read.retention import hold_manifest
 from kairos_datasets.corpus.read.shard_slice import ShardSlice, locate
@@ -22,10 +23,13 @@ _ROWS_AT_ONCE = 1024
 
 
 class Snapshot(CorpusReader):
-    def __init__(self, live: CorpusReader, version: Manifest) -> None:
+    def __init__(self, live: CorpusReader, version: Manifest, label_filter: LabelFilter = NO_FILTER) -> None:
         super().__init__(live.path)
         self.live, self.is_remote = live, live.is_remote
+        self.label_filter = label_filter
         self._version = version
+        # A snapshot keeps alive the one that it was made from, and so that one's hold on the files.
+        self._origin: Snapshot | None = None
         # The newest version as last seen, and this one under its takedowns.
         self._seen = version, version
         self._withheld = version.withheld
@@ -47,9 +51,18 @@ class Snapshot(CorpusReader):
                     weakref.finalize(snapshot, hold.pop_all().close)
                     return snapshot
 
+    def with_questions(self, label_filter: LabelFilter) -> Snapshot:
+        """The same version, showing only the questions that pass this filter."""
+        if label_filter == self.label_filter:
+            return self
+        filtered = Snapshot(self.live, self._version, label_filter)
+        filtered._origin = self
+        filtered._seen = self._seen
+        return filtered
+
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker relies on the hold of the process that started it.
-        return _restore, (self.live, self._version.model_dump_json().encode())
+        return _restore, (self.live, self._version.model_dump_json().encode(), self.label_filter)
 
     def __deepcopy__(self, _: object) -> Self:
         return self
@@ -103,7 +116,8 @@ class Snapshot(CorpusReader):
             for video_id in kept:
                 if change := held.change_of(video_id, newest):
                     raise self._changed(f"the video {video_id} {change}")
-            return list(map(read, locate(self.live, newest, kept)))
+            shard_slices = locate(self.live, newest, kept)
+            return [read(shard_slice.with_questions(self.label_filter)) for shard_slice in shard_slices]
 
         return self.live.consistently(from_newest)
 
@@ -139,5 +153,5 @@ class Snapshot(CorpusReader):
         return CorpusChanged(f"{self.name} has changed while it was being read: {how}. Load it again.")
 
 
-def _restore(live: CorpusReader, version: bytes) -> Snapshot:
-    return Snapshot(live, Manifest.parse(version, live.name))
+def _restore(live: CorpusReader, version: bytes, label_filter: LabelFilter = NO_FILTER) -> Snapshot:
+    return Snapshot(live, Manifest.parse(version, live.name), label_filter)

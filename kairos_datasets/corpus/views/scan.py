@@ -15,7 +15,8 @@ from kairos_datasets.corpus.views.view import VIEWS, View
 def scan(selection: Selection, view: View) -> pl.LazyFrame:
     empty = pl.DataFrame(view.schema.empty_table())
     # The videos table is small, and its files may lack the newer columns.
-    if view.name in (*VIEWS, "videos") or selection.reader.is_remote:
+    hides_rows = view.name == "qa" and bool(selection.label_filter)
+    if view.name in (*VIEWS, "videos") or selection.reader.is_remote or hides_rows:
         return register_io_source(functools.partial(_source, selection, view), schema=empty.schema)
     shard_slices = [shard_slice for shard_slice in selection.shard_slices() if shard_slice.row_counts(view.name).any()]
     if not shard_slices:

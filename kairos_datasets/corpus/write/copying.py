@@ -43,7 +43,8 @@ def copy_videos(
             )
         _carry_takedowns(selections, writer)
         for manifest, of_one in zip(manifests, by_corpus, strict=True):
-            if sum(map(len, of_one)) == len(manifest.positions):
+            has_all_questions = all(shard_slice.has_all_questions for shard_slice in of_one)
+            if has_all_questions and sum(map(len, of_one)) == len(manifest.positions):
                 writer.build_on(manifest)
         whole = _whole_shards(by_corpus, writer)
         _take_in(whole, writer)
@@ -73,7 +74,9 @@ def _whole_shards(by_corpus: Sequence[Sequence[ShardSlice]], writer: Writer) -> 
         shard_slice
         for shard_slices in by_corpus
         for shard_slice in shard_slices
-        if len(shard_slice) == len(shard_slice.shard.video_ids) and fits(shard_slice.shard)
+        if len(shard_slice) == len(shard_slice.shard.video_ids)
+        and shard_slice.has_all_questions
+        and fits(shard_slice.shard)
     ]
 
 
