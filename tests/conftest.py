@@ -74,14 +74,16 @@ def world(tmp_path_factory, monkeypatch):
     from platforms import World
 
     monkeypatch.setenv("KAIROS_PACE", "0")
-    found = World(tmp_path_factory.mktemp("world"))
-    found.install(monkeypatch.setattr)
-    yield found
+    world = World(tmp_path_factory.mktemp("world"))
+    world.install(monkeypatch.setattr)
+    earlier_threads = set(threading.enumerate())
+    yield world
     # A stream that was left half read may still be fetching ahead, and must finish while the platforms are made up.
-    if readers := [thread for thread in threading.enumerate() if thread.name == "kairos-ahead"]:
+    readers = [thread for thread in set(threading.enumerate()) - earlier_threads if thread.name == "kairos-ahead"]
+    if readers:
         gc.collect()
-        for thread in readers:
-            thread.join(5)
+    for thread in readers:
+        thread.join(5)
 
 
 @pytest.fixture
