@@ -1,24 +1,134 @@
 """The methods of ``Corpus`` that search."""
 
-from typing import TYPE_CHECKING, Any
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
 
 from kairos_datasets.api.base import Base
 from kairos_datasets.checks import whole_number
+from kairos_datasets.defaults import DEFAULT_SEED, DEFAULT_STAGE
+from kairos_datasets.search.options import (
+    DEFAULT_BUDGET,
+    DEFAULT_DETECTOR,
+    DEFAULT_GRID,
+    DEFAULT_K,
+    DEFAULT_MOMENTS,
+    DEFAULT_THRESHOLD,
+    DEFAULT_TOLERANCE_S,
+    SearchMethod,
+    SearchOptions,
+)
+from kairos_datasets.search.results import Moment, SearchScores
 
 if TYPE_CHECKING:
-    pass
+    from kairos_datasets.bench.questions import Stage
+    from kairos_datasets.models import Model
 
 
 class WithSearch(Base):
-    def search(self, text: str, k: int = 10) -> list[dict[str, Any]]:
-        """The moments whose annotations best match a text: ``video_id``, ``time``, ``table``, ``text``, ``score``."""
-        from kairos_datasets.search.moments import find_moments
+    def search(self, text: str, k: int = DEFAULT_MOMENTS) -> list[Moment]:
+        """Find the moments whose annotations best match a text, across all the selected videos.
 
-        selection, k = self._selection, whole_number("k", k, 1_000_000)
-        return selection.reader.consistently(lambda now: find_moments(selection.shard_slices(now), text, k))
+        Args:
+            text: The words to look for. Their English endings do not matter, and only the first 20 count.
+            k: The most moments to return.
 
-    def search_questions(self, method: str | None = None, **options: Any) -> dict[str, Any]:
-        """Find ``k`` frames for each question and score them. The options are those of ``kairos search``."""
+        Returns:
+            The best lines first, at most one from each 30 s of a video.
+        """
+        from kairos_datasets.search.moments import search_selection
+
+        return search_selection(self._selection, text, k)
+
+    def search_questions(
+        self,
+        method: SearchMethod | None = None,
+        *,
+        k: int = DEFAULT_K,
+        predictions: str | os.PathLike[str] | None = None,
+        benchmark: str | Sequence[str] | None = None,
+        stage: Stage = DEFAULT_STAGE,
+        sample: int | Literal["all"] = "all",
+        seed: int = DEFAULT_SEED,
+        tolerance: float = DEFAULT_TOLERANCE_S,
+        whole_seconds: bool = False,
+        visual: bool = False,
+        output: str | os.PathLike[str] | None = None,
+        plots: str | os.PathLike[str] | None = None,
+        embedder: str | None = None,
+        objects: str | Sequence[str] | None = None,
+        cues: str | Sequence[str] | None = None,
+        grounder: str | Model | None = None,
+        effort: str | None = None,
+        detector: str = DEFAULT_DETECTOR,
+        grid: int = DEFAULT_GRID,
+        budget: float = DEFAULT_BUDGET,
+        threshold: float = DEFAULT_THRESHOLD,
+        cache: bool = False,
+        fetch: bool = True,
+    ) -> SearchScores:
+        """Find the frames that answer each question, and score them against its keyframes and evidence.
+
+        Args:
+            method: How to find the frames. Give this or ``predictions``.
+            k: How many frames to find for each question.
+            predictions: A table of ``question_id`` and ``seconds`` to score instead, such as ``output`` writes.
+            benchmark: Only the questions of this benchmark, or of these.
+            stage: Only the questions that have come this far in audit and review.
+            sample: How many questions to draw.
+            seed: Fixes the sample, and the seconds that ``tstar`` and ``guided`` draw.
+            tolerance: Within how many seconds a chosen frame matches a keyframe.
+            whole_seconds: Truncate times before matching them, as LV-Haystack's authors do.
+            visual: Also match the pictures themselves by SSIM, which needs the videos.
+            output: A ``.jsonl`` file for each question's frames and scores.
+            plots: A folder for a picture of each search, of at most 200 questions.
+            embedder: For ``annotations`` and ``guided``, a sentence-embedding model, to match meaning instead of words.
+            objects: For ``tstar`` and ``guided``, what to look for where a question has no label named ``objects``.
+            cues: Things that are probably near the objects.
+            grounder: A vision-language model that names the objects and cues where none are given.
+            effort: How hard the grounder thinks.
+            detector: The name or folder of an OWL-ViT or OWLv2 model.
+            grid: How many frames lie along each side of the picture that the detector is given.
+            budget: The share of a video's seconds that the detector may look at.
+            threshold: The detector's confidence at which an object counts as found.
+            cache: Read frames through the frame cache.
+            fetch: Download videos that are missing.
+
+        Returns:
+            The mean scores and costs, and the reasons why some questions got no frames.
+
+        Raises:
+            InvalidInput: There are no such questions, or an option does not apply to the method.
+            ModelError: A model cannot be loaded or reached.
+        """
         from kairos_datasets.search.benchmark import search_questions
 
-        return search_questions(self._selection, self._resolver, method, **options)
+        return search_questions(
+            self._selection,
+            self._resolver,
+            method,
+            k=k,
+            predictions=predictions,
+            benchmark=benchmark,
+            stage=stage,
+            sample=sample,
+            seed=seed,
+            tolerance_s=tolerance,
+            whole_seconds=whole_seconds,
+            visual=visual,
+            output=output,
+            plots=plots,
+            fetch=fetch,
+            options=SearchOptions(
+                embedder=embedder,
+                objects=objects,
+                cues=cues,
+                grounder=grounder,
+                effort=effort,
+                detector=detector,
+                grid=grid,
+                budget=budget,
+                threshold=threshold,
+                cache=cache,
+            ),
+        )

@@ -1,8 +1,8 @@
 """The command that searches videos for a question's frames, and a corpus for a text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -11,27 +11,47 @@ from kairos_datasets.cli.options import Benchmark, Effort, FetchFlag, Output, Sa
 from kairos_datasets.cli.printing import counted, number, percent, say, say_left_out, say_settings, say_usage, table
 from kairos_datasets.defaults import DEFAULT_SEED, DEFAULT_STAGE
 from kairos_datasets.errors import InvalidInput
+from kairos_datasets.search.options import (
+    DEFAULT_BUDGET,
+    DEFAULT_DETECTOR,
+    DEFAULT_GRID,
+    DEFAULT_K,
+    DEFAULT_THRESHOLD,
+    DEFAULT_TOLERANCE_S,
+    SEARCH_METHODS,
+    search_method,
+)
+from kairos_datasets.search.results import KeyframeScores, MeanCost, Moment, SearchScores
+
+_LONGEST_SHOWN_TEXT = 300
 
 
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="Search methods")
+def _method_option(metavar: str, help_text: str) -> Any:
+    return typer.Option(metavar=metavar, help=help_text, rich_help_panel="Search methods")
 
 
-METHODS = "uniform, annotations, tstar or guided"
+METHODS = ", ".join(SEARCH_METHODS)
 Embedder = Annotated[
-    str | None, _option("NAME", "annotations, guided: a sentence-embedding model, in place of matching words.")
+    str | None, _method_option("NAME", "annotations, guided: a sentence-embedding model, in place of matching words.")
 ]
-Grounder = Annotated[str | None, _option("NAME", "tstar, guided: a vision-language model that says what to look for.")]
+Grounder = Annotated[
+    str | None, _method_option("NAME", "tstar, guided: a vision-language model that says what to look for.")
+]
 Objects = Annotated[
-    str | None, _option("A,B", "tstar, guided: what to look for, where a question has no objects of its own.")
+    str | None, _method_option("A,B", "tstar, guided: what to look for, where a question has no objects of its own.")
 ]
 DetectorOption = Annotated[
-    str | None, _option("NAME", "An OWL-ViT or OWLv2 model. Default: google/owlvit-base-patch32.")
+    str | None, _method_option("NAME", f"tstar, guided: an OWL-ViT or OWLv2 model. Default: {DEFAULT_DETECTOR}.")
 ]
-_Cues = Annotated[str | None, _option("A,B", "Things that are probably near the objects.")]
-_Grid = Annotated[int | None, _option("N", "Frames along a grid's side. Default: 4.")]
-_Budget = Annotated[float | None, _option("SHARE", "Of the seconds, to look at. Default: 0.5.")]
-_Threshold = Annotated[float | None, _option("CONFIDENCE", "At which an object counts as found. Default: 0.15.")]
+_Cues = Annotated[str | None, _method_option("A,B", "tstar, guided: things that are probably near the objects.")]
+_Grid = Annotated[int, _method_option("N", "tstar, guided: the frames along each side of the detector's picture.")]
+_Budget = Annotated[float, _method_option("SHARE", "tstar, guided: the share of the seconds that may be looked at.")]
+_Threshold = Annotated[
+    float, _method_option("CONFIDENCE", "tstar, guided: the confidence at which an object counts as found.")
+]
+_Tolerance = Annotated[float, typer.Option(metavar="SECONDS", help="Within how long a frame matches a keyframe.")]
+_Seed = Annotated[int, typer.Option(help="Fixes the sample, and the seconds that tstar and guided draw.")]
+_Cache = Annotated[bool, typer.Option("--cache", help="Read frames through the frame cache.")]
 
 
 @command("search", videos="fetched")
@@ -42,12 +62,12 @@ def search(
     predictions: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Or score this file of question_id and seconds.")
     ] = None,
-    k: Annotated[int, typer.Option("-k", min=1, help="Frames a question, or moments in all.")] = 8,
+    k: Annotated[int, typer.Option("-k", min=1, help="The frames for each question, or moments in all.")] = DEFAULT_K,
     benchmark: Benchmark = None,
     stage: StageOption = DEFAULT_STAGE,
     sample: Sample = "all",
-    seed: int = DEFAULT_SEED,
-    tolerance: Annotated[float, typer.Option(metavar="SECONDS", help="Within which two frames match.")] = 5,
+    seed: _Seed = DEFAULT_SEED,
+    tolerance: _Tolerance = DEFAULT_TOLERANCE_S,
     whole_seconds: Annotated[
         bool, typer.Option("--whole-seconds", help="Truncate times first, as LV-Haystack's authors do.")
     ] = False,
@@ -60,10 +80,10 @@ def search(
     objects: Objects = None,
     cues: _Cues = None,
     detector: DetectorOption = None,
-    grid: _Grid = None,
-    budget: _Budget = None,
-    threshold: _Threshold = None,
-    cache: Annotated[bool, typer.Option("--cache", help="Read frames through the frame cache.")] = False,
+    grid: _Grid = DEFAULT_GRID,
+    budget: _Budget = DEFAULT_BUDGET,
+    threshold: _Threshold = DEFAULT_THRESHOLD,
+    cache: _Cache = False,
     fetch: FetchFlag = True,
 ) -> Result:
     """Find the frames that answer each question and score them, or find a text's moments."""
@@ -73,55 +93,88 @@ def search(
             raise InvalidInput("A text is matched by its words, and takes only -k and the selection options.")
         moments = corpus.search(text, k)
         return Result({"moments": moments}, lambda: _show_moments(moments))
-    found = corpus.search_questions(
-        method,
-        **{"k": k, "predictions": predictions, "benchmark": benchmark, "stage": stage, "sample": sample, "seed": seed},
-        **{"tolerance": tolerance, "whole_seconds": whole_seconds, "visual": visual, "output": output, "plots": plots},
-        **{"embedder": embedder, "grounder": grounder, "objects": objects, "cues": cues, "detector": detector},
-        **{"grid": grid, "budget": budget, "threshold": threshold, "cache": cache, "fetch": fetch},
+    scores = corpus.search_questions(
+        None if method is None else search_method(method),
+        k=k,
+        predictions=predictions,
+        benchmark=benchmark,
+        stage=cast(Any, stage),
+        sample=cast(Any, sample),
+        seed=seed,
+        tolerance=tolerance,
+        whole_seconds=whole_seconds,
+        visual=visual,
+        output=output,
+        plots=plots,
+        embedder=embedder,
+        objects=objects,
+        cues=cues,
+        grounder=grounder,
         effort=effort,
+        detector=detector or DEFAULT_DETECTOR,
+        grid=grid,
+        budget=budget,
+        threshold=threshold,
+        cache=cache,
+        fetch=fetch,
     )
-    return Result(found, lambda: _show(found), exit_code=int(not found["searched"]))
+    return Result(scores, lambda: _show_scores(scores), exit_code=0 if scores["searched"] else 1)
 
 
-def _show_moments(moments: Sequence[Mapping[str, Any]]) -> None:
+def _show_moments(moments: Sequence[Moment]) -> None:
     say(f"Found {counted(len(moments), 'moment')}", "bold")
-    if moments:
-        rows = ([m["video_id"], number(m["time"]), m["table"], m["text"][:300]] for m in moments)
+    rows = [
+        [moment["video_id"], number(moment["time"]), moment["table"], moment["text"][:_LONGEST_SHOWN_TEXT]]
+        for moment in moments
+    ]
+    if rows:
         table(["Video", "Second", "Table", "Text"], rows, numeric=[1])
 
 
-def _show(found: Mapping[str, Any]) -> None:
-    what = f"{found['method']} at k={found['k']}" if found["method"] else "The file"
-    say(f"{what} has frames for {found['searched']:,} of {counted(found['total'], 'question')}", "bold")
-    for reason, count in found["reasons"].items():
+def _show_scores(scores: SearchScores) -> None:
+    subject = f"{scores['method']} at k={scores['k']}" if scores["method"] else "The file"
+    say(f"{subject} has frames for {scores['searched']:,} of {counted(scores['total'], 'question')}", "bold")
+    for reason, count in scores["reasons"].items():
         say(f"  {count:,}: {reason}")
-    if found["unmatched_rows"]:
-        say(f"Rows of the file that name no selected question: {found['unmatched_rows']:,}")
-    say_left_out(found["left_out"])
-    titles = {"temporal": f"Temporal, within {found['temporal']['threshold_s']:g} s", "visual": "Visual, by SSIM"}
-    rows = [
-        [
-            title,
-            number(found[kind]["questions"]),
-            *(percent(found[kind][name]) for name in ("precision", "recall", "f1")),
-        ]
-        for kind, title in titles.items()
-        if found[kind]["questions"]
-    ]
-    if rows:
-        table(["Against keyframes", "Questions", "Precision", "Recall", "F1"], rows, numeric=range(1, 5))
-        say()
-    if count := found["evidence_questions"]:
-        interval = "{:.1%} to {:.1%}".format(*found["evidence_interval"])
-        say(f"Evidence hit rate: {percent(found['evidence_hit_rate'])} ({interval}), on {counted(count, 'question')}")
-    elif found["searched"] and not rows:
+    if scores["unmatched_rows"]:
+        say(f"Rows of the file that name no selected question: {scores['unmatched_rows']:,}")
+    say_left_out(scores["left_out"])
+
+    # Only a question with keyframes, and so with a temporal score, has a visual one.
+    has_keyframes = scores["temporal"]["questions"] > 0
+    if has_keyframes:
+        _show_keyframe_scores(scores)
+    if scores["evidence_interval"]:
+        low, high = scores["evidence_interval"]
+        questions = counted(scores["evidence_questions"], "question")
+        say(f"Evidence hit rate: {percent(scores['evidence_hit_rate'])} ({low:.1%} to {high:.1%}), on {questions}")
+    elif scores["searched"] and not has_keyframes:
         say("These questions have neither keyframes nor evidence to score against. --output saves the frames.")
-    if None not in (cost := found["cost"]).values():
-        say(
-            f"A question took {cost['frames_decoded']:,.1f} frames, {cost['detector_calls']:,.1f} detector calls, "
-            f"about {cost['flops'] / 1e9:,.0f} GFLOPs and {cost['time_s']:.3f} s"
-        )
-    if "grounder" in (found["search"] or {}):
-        say_usage(found["search"]["grounder_usage"])
-        say_settings(found["search"]["grounder_settings"])
+
+    _show_cost(scores["cost"])
+    record = scores["search"]
+    if record and "grounder" in record:
+        say_usage(record["grounder_usage"])
+        say_settings(record["grounder_settings"])
+
+
+def _show_keyframe_scores(scores: SearchScores) -> None:
+    def row(title: str, match: KeyframeScores) -> list[str]:
+        shares = [match["precision"], match["recall"], match["f1"]]
+        return [title, number(match["questions"]), *map(percent, shares)]
+
+    rows = [row(f"Temporal, within {scores['temporal']['threshold_s']:g} s", scores["temporal"])]
+    if scores["visual"]["questions"]:
+        rows.append(row("Visual, by SSIM", scores["visual"]))
+    table(["Against keyframes", "Questions", "Precision", "Recall", "F1"], rows, numeric=range(1, 5))
+    say()
+
+
+def _show_cost(cost: MeanCost) -> None:
+    if None in cost.values():
+        return
+    gigaflops = (cost["flops"] or 0) / 1e9
+    say(
+        f"A question took {cost['frames_decoded']:,.1f} frames, {cost['detector_calls']:,.1f} detector calls, "
+        f"about {gigaflops:,.0f} GFLOPs and {cost['time_s']:.3f} s"
+    )

@@ -1,205 +1,183 @@
 """Searching for every question of a selection, or reading what another program found, and scoring it."""
 
-import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+import math
+import os
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Unpack
-
-import numpy as np
 
 from kairos_datasets import progress
-from kairos_datasets.bench.evaluate.evaluating import File
-from kairos_datasets.bench.evaluate.predictions import check_output, rows_by_question, write_rows
-from kairos_datasets.bench.intervals import accuracy_interval
-from kairos_datasets.bench.questions import Benchmarks, Key, QuestionRow, Stage, by_video, chosen_items, sample_of
+from kairos_datasets.bench.evaluate.predictions import check_output, write_rows
+from kairos_datasets.bench.questions import Benchmarks, QuestionRow, Stage, by_video, chosen_items, sample_of
 from kairos_datasets.corpus.read.selection import Selection
-from kairos_datasets.defaults import DEFAULT_STAGE
 from kairos_datasets.errors import NO_PICTURES, InvalidInput, ModelError, import_extra, reason_of
 from kairos_datasets.file_names import FileNames
-from kairos_datasets.importers.parsing.rows import Row
-from kairos_datasets.importers.parsing.values import to_seconds
 from kairos_datasets.media.frames.of_videos import open_video
 from kairos_datasets.media.frames.sampling import Request
 from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.schema.records import VideoRecord
-from kairos_datasets.search import metrics
-from kairos_datasets.search.found import COSTS, Found
-from kairos_datasets.search.searcher import Query, Searcher, SearchOptions
+from kairos_datasets.search.metrics import SSIM_LONG_SIDE
+from kairos_datasets.search.options import SEARCH_METHODS, SearchOptions
+from kairos_datasets.search.predictions import ChosenFrames, NoFrames, Outcomes, read_chosen_frames
+from kairos_datasets.search.query import Query
+from kairos_datasets.search.results import SearchResult, SearchScores, TemporalScores
+from kairos_datasets.search.scoring import (
+    ScoredQuestion,
+    hit_rate_interval,
+    mean_cost,
+    mean_match,
+    mean_or_none,
+    score_question,
+)
+from kairos_datasets.search.searcher import Searcher
 
-# A text says why nothing was found.
-Outcomes = Mapping[Key, Found | str]
-_FIELDS = {"seconds": "frames times timestamps keyframes prediction"} | dict.fromkeys(COSTS, "")
 _MOST_PLOTS = 200
+_MOST_REASONS = 5
 
 
 def search_questions(
     selection: Selection,
     resolver: VideoResolver,
-    method: str | None = None,
+    method: str | None,
     *,
-    k: int = 8,
-    predictions: File | None = None,
-    benchmark: Benchmarks = None,
-    stage: Stage = DEFAULT_STAGE,
-    sample: int | str = "all",
-    tolerance: float = 5,
-    whole_seconds: bool = False,
-    visual: bool = False,
-    output: File | None = None,
-    plots: File | None = None,
-    **options: Unpack[SearchOptions],
-) -> dict[str, Any]:
+    k: int,
+    predictions: str | os.PathLike[str] | None,
+    benchmark: Benchmarks,
+    stage: Stage,
+    sample: int | str,
+    seed: int,
+    tolerance_s: float,
+    whole_seconds: bool,
+    visual: bool,
+    output: str | os.PathLike[str] | None,
+    plots: str | os.PathLike[str] | None,
+    fetch: bool,
+    options: SearchOptions,
+) -> SearchScores:
+    """See ``Corpus.search_questions``."""
     if (method is None) == (predictions is None):
-        raise InvalidInput(
-            "Give a --method (uniform, annotations, tstar or guided), a file of --predictions, or a text."
-        )
-    if not 0 <= tolerance < np.inf:
-        raise InvalidInput(f"The tolerance must be 0 s or more, not {tolerance}.")
+        raise InvalidInput(f"Give a --method ({', '.join(SEARCH_METHODS)}), a file of --predictions, or a text.")
+    check_tolerance(tolerance_s)
     if visual:
         import_extra("skimage", "search")
-    file, output, plots = (Path(path).expanduser() if path else None for path in (predictions, output, plots))
-    check_output(output, file)
+    predictions_path = _optional_path(predictions)
+    output_path = _optional_path(output)
+    check_output(output_path, predictions_path)
+
     questions, left_out = chosen_items(selection, benchmark, stage)
-    questions = [questions[place] for place in sample_of(questions, sample, options.get("seed", 42))]
+    questions = [questions[number] for number in sample_of(questions, sample, seed)]
     if plots and len(questions) > _MOST_PLOTS:
         raise InvalidInput(f"That would be {len(questions):,} plots, and the limit is {_MOST_PLOTS}. Add --sample N.")
-    groups = by_video(questions)
-    videos = {video.video_id: video for video in selection.narrow(video_ids=groups).records()}
-    outcomes: Outcomes
-    record = None
-    if file:
-        outcomes, unmatched = rows_by_question(file, _FIELDS, questions, _read_row)
-        _check_times(file, questions, outcomes, videos)
+    videos = videos_of(selection, questions)
+
+    if predictions_path:
+        outcomes, unmatched_rows = read_chosen_frames(predictions_path, questions, videos)
+        record = None
     else:
-        searcher = Searcher.parse(resolver, method or "", **options)
-        outcomes = dict(_search(searcher, videos, groups, k, plots))
-        unmatched = 0
+        searcher = Searcher.parse(resolver, method or "", **options | {"seed": seed, "fetch": fetch})
+        outcomes = search_videos(searcher, videos, questions, k, _optional_path(plots))
+        unmatched_rows = 0
         record = searcher.record()
-    rows, reasons = {}, Counter[str]()
-    for question in questions:
-        row = {name: getattr(question, name) for name in ("benchmark", "question_id", "video_id")}
-        if isinstance(found := outcomes.get(question.key, "The file lacks it"), str):
-            reasons[found] += 1
-            rows[question.key] = row | {"seconds": None, "reason": found}
-            continue
-        rows[question.key] = row | {"seconds": found.seconds, **found.cost}
-        if question.keyframes:
-            rows[question.key]["temporal"] = metrics.temporal(
-                found.seconds, question.keyframes, tolerance, whole_seconds=whole_seconds
-            )
-        if question.evidence:
-            rows[question.key]["hits_evidence"] = metrics.hits_evidence(found.seconds, question.evidence)
-    for video in progress.track(videos.values(), "Comparing pictures") if visual else ():
-        due = [question for question in groups[video.video_id] if question.keyframes and rows[question.key]["seconds"]]
-        try:
-            for question, scores in zip(
-                due, _visual(resolver, video, due, rows, options.get("fetch", True)), strict=True
-            ):
-                rows[question.key]["visual"] = scores
-        except NO_PICTURES as error:
-            reasons[f"No visual score: {reason_of(error)}"] += len(due)
-    if output:
-        write_rows(output, list(rows.values()))
-    run = {"method": method, "k": k if method else None, "left_out": dict(left_out), "unmatched_rows": unmatched}
-    summary = _summary(questions, rows)
-    summary["temporal"] |= {"threshold_s": tolerance, "whole_seconds": whole_seconds}
-    return run | summary | {"reasons": dict(reasons.most_common(5)), "search": record}
+
+    scored_questions = [
+        score_question(question, outcomes[question.key], tolerance_s=tolerance_s, whole_seconds=whole_seconds)
+        for question in questions
+    ]
+    reasons = Counter(scored.outcome.reason for scored in scored_questions if isinstance(scored.outcome, NoFrames))
+    if visual:
+        reasons += _add_visual_scores(resolver, videos, scored_questions, fetch=fetch)
+    if output_path:
+        write_rows(output_path, [scored.row() for scored in scored_questions])
+
+    temporal = mean_match([scored.temporal for scored in scored_questions])
+    with_evidence = [scored for scored in scored_questions if scored.hits_evidence is not None]
+    return SearchScores(
+        method=method,
+        k=k if method else None,
+        total=len(questions),
+        searched=sum(scored.seconds is not None for scored in scored_questions),
+        reasons=dict(reasons.most_common(_MOST_REASONS)),
+        left_out=dict(left_out),
+        unmatched_rows=unmatched_rows,
+        temporal=TemporalScores(**temporal, threshold_s=tolerance_s, whole_seconds=whole_seconds),
+        visual=mean_match([scored.visual for scored in scored_questions]),
+        evidence_hit_rate=mean_or_none([bool(scored.hits_evidence) for scored in with_evidence]),
+        evidence_interval=hit_rate_interval(with_evidence),
+        evidence_questions=len(with_evidence),
+        cost=mean_cost(scored_questions),
+        search=record,
+    )
 
 
-def _search(
+def check_tolerance(tolerance_s: float) -> None:
+    if not 0 <= tolerance_s < math.inf:
+        raise InvalidInput(f"The tolerance must be 0 s or more, not {tolerance_s}.")
+
+
+def videos_of(selection: Selection, questions: Sequence[QuestionRow]) -> dict[str, VideoRecord]:
+    """The questions' videos, by id."""
+    records = selection.narrow(video_ids=by_video(questions)).records()
+    return {video.video_id: video for video in records}
+
+
+def search_videos(
     searcher: Searcher,
     videos: Mapping[str, VideoRecord],
-    groups: Mapping[str, list[QuestionRow]],
-    k: int,
-    plots: Path | None,
-) -> Iterator[tuple[Key, Found | str]]:
-    names = FileNames()
-    for video in progress.track(videos.values(), "Searching"):
-        left = list(groups[video.video_id])
-        try:
-            for found in searcher.run(video, list(map(Query.of, left)), k):
-                question = left.pop(0)
-                if isinstance(found, ModelError):
-                    yield question.key, str(found)
-                    continue
-                if plots:
-                    marks = [(span["start"], span["end"]) for span in question.evidence or ()]
-                    marks = marks or [(time - 0.5, time + 0.5) for time in question.keyframes or ()]
-                    found.plot(plots / f"{names('-'.join(question.key))}.png", question.question, marks)
-                yield question.key, Found(found.seconds, found.cost)
-        except NO_PICTURES as error:
-            yield from ((question.key, reason_of(error)) for question in left)
-
-
-def _read_row(row: Row) -> Found | str:
-    if (times := row.raw("seconds")) is None or times == "":
-        return "The file has no frames for it"
-    if isinstance(times, str):
-        if re.fullmatch(r"\d+,\d+", times.strip()):
-            raise InvalidInput(
-                f"{times!r} could be one time or two; use a point for decimals and a space between times"
-            )
-        times = re.findall(r"[^\s;\[\]\"']+" if ";" in times else r"[^\s,\[\]\"']+", times)
-    costs = {name: value for name in COSTS if (value := row.get(name, _to_amount)) is not None}
-    return Found(sorted(map(to_seconds, times if isinstance(times, list) else [times])), costs)
-
-
-def _to_amount(value: Any) -> float:
-    if not re.fullmatch(r"\d+(\.\d+)?(e[-+]?\d\d?)?", str(value), re.IGNORECASE):
-        raise InvalidInput(f"{value!r:.80} is not a number")
-    return float(value)
-
-
-def _check_times(
-    file: Path, questions: Sequence[QuestionRow], outcomes: Outcomes, videos: Mapping[str, VideoRecord]
-) -> None:
-    for question in questions:
-        found, duration = outcomes.get(question.key), videos[question.video_id].duration or np.inf
-        for time in (
-            (time for time in found.seconds if not 0 <= time <= duration + 1) if isinstance(found, Found) else ()
-        ):
-            raise InvalidInput(
-                f"{file} gives {time:g} for the question {question.question_id!r}, whose video lasts {duration:g} s. "
-                "Write seconds from the start of that video, not frame numbers."
-            )
-
-
-def _visual(
-    resolver: VideoResolver,
-    video: VideoRecord,
     questions: Sequence[QuestionRow],
-    rows: Mapping[Key, dict[str, Any]],
+    count: int,
+    plots_folder: Path | None,
+) -> Outcomes:
+    """Each question's outcome. A video that cannot be searched does not stop the others."""
+    outcomes: Outcomes = {}
+    file_names = FileNames()
+    questions_of = by_video(questions)
+    for video in progress.track(videos.values(), "Searching"):
+        its_questions = questions_of[video.video_id]
+        try:
+            results = searcher.run(video, [Query.of(question) for question in its_questions], count)
+            for question, result in zip(its_questions, results, strict=True):
+                if isinstance(result, ModelError):
+                    outcomes[question.key] = NoFrames(str(result))
+                    continue
+                outcomes[question.key] = ChosenFrames(result.seconds, result.cost)
+                if plots_folder:
+                    name = file_names("-".join(question.key))
+                    _plot(result, question, plots_folder / f"{name}.png")
+        except NO_PICTURES as error:
+            for question in its_questions:
+                outcomes.setdefault(question.key, NoFrames(reason_of(error)))
+    return outcomes
+
+
+def _plot(result: SearchResult, question: QuestionRow, path: Path) -> None:
+    evidence = [(span["start"], span["end"]) for span in question.evidence or ()]
+    around_keyframes = [(time - 0.5, time + 0.5) for time in question.keyframes or ()]
+    result.plot(path, question.question, evidence or around_keyframes)
+
+
+def _add_visual_scores(
+    resolver: VideoResolver,
+    videos: Mapping[str, VideoRecord],
+    scored_questions: Sequence[ScoredQuestion],
+    *,
     fetch: bool,
-) -> Iterator[metrics.Scores]:
-    for question in questions:
-        with open_video(resolver, video, Request(size=metrics.SSIM_LONG_SIDE), cache=False, fetch=fetch) as reader:
-            chosen = rows[question.key]["seconds"]
-            pictures = reader.array(np.minimum([*chosen, *(question.keyframes or ())], reader.duration - 1e-4)).data
-        yield metrics.visual(pictures[: len(chosen)], pictures[len(chosen) :])
+) -> Counter[str]:
+    """Returns how many questions went without, by reason."""
+    due_by_video = defaultdict(list)
+    for scored in scored_questions:
+        if scored.seconds and scored.question.keyframes:
+            due_by_video[scored.question.video_id].append(scored)
+    reasons: Counter[str] = Counter()
+    request = Request(size=SSIM_LONG_SIDE)
+    for video_id, due in progress.track(due_by_video.items(), "Comparing pictures"):
+        try:
+            with open_video(resolver, videos[video_id], request, cache=False, fetch=fetch) as reader:
+                for scored in due:
+                    scored.add_visual_score(reader)
+        except NO_PICTURES as error:
+            reasons[f"No visual score: {reason_of(error)}"] += sum(scored.visual is None for scored in due)
+    return reasons
 
 
-def _summary(questions: Sequence[QuestionRow], rows: Mapping[Key, dict[str, Any]]) -> dict[str, Any]:
-    def mean(values: Sequence[float]) -> float | None:
-        return float(np.mean(values)) if values else None
-
-    def column(name: str) -> list[Any]:
-        return [row[name] for row in rows.values() if row.get(name) is not None]
-
-    hits, sources = (
-        column("hits_evidence"),
-        [question.source for question in questions if "hits_evidence" in rows[question.key]],
-    )
-    return {
-        "total": len(questions),
-        "searched": len(column("seconds")),
-        **{
-            kind: {name: mean([each[name] for each in column(kind)]) for name in ("precision", "recall", "f1")}
-            | {"questions": len(column(kind))}
-            for kind in ("temporal", "visual")
-        },
-        "evidence_hit_rate": mean(hits),
-        "evidence_interval": list(accuracy_interval(np.array(hits, float), sources)) if hits else None,
-        "evidence_questions": len(hits),
-        "cost": {name: mean(column(name)) for name in COSTS},
-    }
+def _optional_path(path: str | os.PathLike[str] | None) -> Path | None:
+    return Path(path).expanduser() if path else None

@@ -3,8 +3,7 @@
 import functools
 import math
 import re
-from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -12,13 +11,16 @@ from scipy.ndimage import gaussian_filter1d
 from kairos_datasets.bench.terms import stems
 from kairos_datasets.corpus.arrays import Floats, expand
 from kairos_datasets.corpus.views.timed_text import TimedText
-from kairos_datasets.errors import ModelError, import_extra
+from kairos_datasets.search.bm25 import word_score
+from kairos_datasets.search.embedder import SentenceEmbedder
+from kairos_datasets.search.query import Query
 
-# These, and the places below, were chosen on half of NExT-GQA's videos; see docs/search.md.
+# These numbers were chosen on half of NExT-GQA's videos; see docs/search.md.
 _SMOOTHING_S = 2
 _OWN_SECOND_WEIGHT = 0.2
 _TIME_WORD_WEIGHT = 4
 _TIME_WORD_WIDTH = 0.15
+# Words that point to a part of the video, by that part's position from 0 to 1.
 _TIME_WORDS = {
     0.08: re.compile(r"\b(the (very )?(beginning|start)|at first|initially|(video|clip) (opens|starts|begins))\b|开头"),
     0.5: re.compile(r"\b(middle of the (video|clip)|halfway|midway|in the middle\W*$)"),
@@ -28,86 +30,103 @@ _TIME_WORDS = {
 }
 
 
-class Embedder:
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    @functools.cached_property
-    def _model(self) -> Any:
-        try:
-            return import_extra("sentence_transformers", "search").SentenceTransformer(self.name)
-        except (OSError, ValueError) as error:
-            raise ModelError(f"The embedding model {self.name} cannot be loaded: {error}", is_fatal=True) from None
-
-    def __call__(self, texts: Sequence[str], *, are_queries: bool) -> Floats:
-        encode = self._model.encode_query if are_queries else self._model.encode_document
-        return np.asarray(encode(list(texts), normalize_embeddings=True, show_progress_bar=False), np.float64)
+class _TextSpan(NamedTuple):
+    text: str
+    start: float
+    end: float
 
 
-class Ranking:
-    """One video's texts, each with the seconds that it speaks of."""
+class AnnotationIndex:
+    """One video's distinct texts, each with the seconds that it speaks of."""
 
-    def __init__(self, timed_text: TimedText, embedder: Embedder | None) -> None:
-        self.duration = timed_text.duration
-        self._count, self._embedder = max(1, math.ceil(timed_text.duration)), embedder
-        self._vectors: Floats | None = None
-        spans = _spans(timed_text)
-        self.texts = list(dict.fromkeys(text for text, *_ in spans))
-        numbers = {text: number for number, text in enumerate(self.texts)}
-        firsts = np.array([min(int(start), self._count - 1) for _, start, _ in spans], np.int64)
-        stops = np.clip(np.ceil([end for *_, end in spans]).astype(np.int64), firsts + 1, self._count)
-        owners, self._seconds = expand(firsts, stops)
-        self._text_of = np.array([numbers[text] for text, *_ in spans], np.int64)[owners]
+    def __init__(self, timed_text: TimedText, embedder: SentenceEmbedder | None) -> None:
+        self.duration_s = timed_text.duration
+        self._second_count = max(1, math.ceil(timed_text.duration))
+        self._embedder = embedder
 
-    def scores(self, question: str, options: Sequence[str]) -> Floats:
-        """In standard deviations. All zero if nothing in the question helps."""
-        query = " ".join([question, *options])
-        of_texts = self._similarities(query, self._embedder) if self._embedder else self._bm25(query)
-        own = np.bincount(self._seconds, of_texts[self._text_of], self._count)
+        spans = _text_spans(timed_text)
+        self._texts = list(dict.fromkeys(span.text for span in spans))
+        number_of_text = {text: number for number, text in enumerate(self._texts)}
+        text_numbers = np.array([number_of_text[span.text] for span in spans], np.int64)
+        firsts = np.array([min(int(span.start), self._second_count - 1) for span in spans], np.int64)
+        stops = np.array([math.ceil(span.end) for span in spans], np.int64)
+        stops = np.clip(stops, firsts + 1, self._second_count)
+        # These two arrays pair each second with each text that speaks of it.
+        span_numbers, self._paired_seconds = expand(firsts, stops)
+        self._paired_texts = text_numbers[span_numbers]
+
+    def scores(self, query: Query) -> Floats:
+        """A score for each second, in standard deviations. All are zero if nothing in the question helps."""
+        wanted = " ".join([query.question, *query.options])
+        text_scores = self._match_meaning(wanted) if self._embedder else self._match_words(wanted)
+        own_scores = np.bincount(self._paired_seconds, text_scores[self._paired_texts], self._second_count)
         # Padding with zeros also holds back the very first and last seconds, which are seldom the evidence.
-        scores = gaussian_filter1d(own, _SMOOTHING_S, mode="constant") + _OWN_SECOND_WEIGHT * own
+        scores = gaussian_filter1d(own_scores, _SMOOTHING_S, mode="constant") + _OWN_SECOND_WEIGHT * own_scores
         scores = (scores - scores.mean()) / (scores.std() or 1)
-        places = (np.arange(self._count) + 0.5) / self._count
-        for place, pattern in _TIME_WORDS.items():
-            if pattern.search(question.casefold()):
-                scores += _TIME_WORD_WEIGHT * np.exp(-(((places - place) / _TIME_WORD_WIDTH) ** 2) / 2)
-        return np.asarray(scores)
+        return np.asarray(scores + _time_word_scores(query.question, self._second_count))
 
-    @functools.cached_property
-    def _terms(self) -> tuple[list[list[str]], Floats]:
-        terms = list(map(stems, self.texts))
-        lengths = np.array(list(map(len, terms)))
-        return terms, lengths / (lengths.mean() or 1)
+    def _match_words(self, wanted: str) -> Floats:
+        """BM25 for each text. A word's rarity is measured within this video, where it has to tell moments apart."""
+        row_of_stem = {stem: row for row, stem in enumerate(sorted(set(stems(wanted))))}
+        occurrences = np.zeros((len(row_of_stem), len(self._texts)))
+        for column, text_stems in enumerate(self._stems):
+            for stem in row_of_stem.keys() & text_stems:
+                occurrences[row_of_stem[stem], column] = text_stems.count(stem)
+        scores = np.zeros(len(self._texts))
+        for row in occurrences:
+            scores += word_score(
+                occurrences=row,
+                relative_length=self._relative_lengths,
+                texts_with_word=int(np.count_nonzero(row)),
+                text_count=len(self._texts),
+            )
+        return scores
 
-    def _bm25(self, query: str) -> Floats:
-        """A word's rarity is measured within this video, where it has to tell moments apart."""
-        (terms, lengths), wanted = self._terms, {term: row for row, term in enumerate(sorted(set(stems(query))))}
-        counts = np.zeros((len(wanted), len(terms)))
-        for number, of_text in enumerate(terms):
-            for term in wanted.keys() & of_text:
-                counts[wanted[term], number] = of_text.count(term)
-        return sum((bm25(np.count_nonzero(row), len(row), row, lengths) for row in counts), np.zeros(len(terms)))
-
-    def _similarities(self, query: str, embedder: Embedder) -> Floats:
-        if self._vectors is None:
-            self._vectors = embedder(self.texts, are_queries=False)
-        cosines = self._vectors @ embedder([query], are_queries=True)[0]
+    def _match_meaning(self, wanted: str) -> Floats:
+        """For each text, how far its cosine lies above the median."""
+        assert self._embedder
+        (vector,) = self._embedder.embed_queries([wanted])
+        cosines = self._vectors @ vector
         return np.asarray(np.maximum(0, cosines - np.median(cosines)))
 
+    @functools.cached_property
+    def _stems(self) -> list[list[str]]:
+        return [stems(text) for text in self._texts]
 
-def bm25(holders: Any, total: int, count: Any, relative_length: Any) -> Any:
-    """What a word adds to a text's score, if ``holders`` of ``total`` texts have it."""
-    rarity = math.log(1 + (total - holders + 0.5) / (holders + 0.5))
-    return rarity * count * 2.2 / (count + 1.2 * (0.25 + 0.75 * relative_length))
+    @functools.cached_property
+    def _relative_lengths(self) -> Floats:
+        lengths = np.array([len(text_stems) for text_stems in self._stems])
+        return np.asarray(lengths / (lengths.mean() or 1))
+
+    @functools.cached_property
+    def _vectors(self) -> Floats:
+        assert self._embedder
+        return self._embedder.embed_documents(self._texts)
 
 
-def _spans(timed_text: TimedText) -> list[tuple[str, float, float]]:
-    """A reference holds until the next one, or until its shot ends."""
-    scenes, shot_ends = timed_text.of("scene"), {shot["shot_id"]: shot["end"] for shot in timed_text.shots}
-    nexts = [*(scene.start for scene in scenes[1:]), timed_text.duration]
-    spans = [(s.text, s.start, min(end, shot_ends.get(s.shot_id, end))) for s, end in zip(scenes, nexts, strict=False)]
-    spans += [(line.text, line.start, line.end) for line in timed_text.lines if line.kind != "scene"]
+def _time_word_scores(question: str, second_count: int) -> Floats:
+    """A bump over each part of the video that the question names, as with "at the end"."""
+    positions = (np.arange(second_count) + 0.5) / second_count
+    scores = np.zeros(second_count)
+    for named_position, pattern in _TIME_WORDS.items():
+        if pattern.search(question.casefold()):
+            distances = (positions - named_position) / _TIME_WORD_WIDTH
+            scores += _TIME_WORD_WEIGHT * np.exp(-(distances**2) / 2)
+    return scores
+
+
+def _text_spans(timed_text: TimedText) -> list[_TextSpan]:
+    spans = []
+    # A reference description holds until the next one, or until its shot ends.
+    references = timed_text.of("scene")
+    next_starts = [reference.start for reference in references[1:]] + [timed_text.duration]
+    shot_ends = {shot["shot_id"]: shot["end"] for shot in timed_text.shots}
+    for reference, next_start in zip(references, next_starts, strict=False):
+        shot_end = shot_ends.get(reference.shot_id, next_start)
+        spans.append(_TextSpan(reference.text, reference.start, min(next_start, shot_end)))
+    spans += [_TextSpan(line.text, line.start, line.end) for line in timed_text.lines if line.kind != "scene"]
     for entity in timed_text.entities:
         text = f"{entity['label']} {entity['visual_details'] or ''}"
-        spans += [(text, second, second + 1) for second in {seen["second"] for seen in entity["appearances"]}]
+        seconds = {appearance["second"] for appearance in entity["appearances"]}
+        spans += [_TextSpan(text, second, second + 1) for second in seconds]
     return spans

@@ -179,7 +179,7 @@ def needle(monkeypatch):
     """Ten grey minutes, red for six seconds from 400, and a detector that sees only red."""
 
     def detect(self, picture, names):
-        self.flops_a_call, looks[:] = 10, [*looks, names]
+        self.flops_per_call, looks[:] = 10, [*looks, names]
         ys, xs = np.nonzero(picture[4::8, 4::8, 0] > picture[4::8, 4::8, 1].astype(int) + 100)
         # A box just inside the first red pixel.
         x, y = (
@@ -187,10 +187,10 @@ def needle(monkeypatch):
             for found, side in ((xs, picture.shape[1]), (ys, picture.shape[0]))
         )
         places = np.array([[x, y, 0.1, 0.1]])
-        return detector.Boxes(places, np.array([[0.9 * (len(xs) > 0 and name == "red") for name in names]]))
+        return detector.Detections(places, np.array([[0.9 * (len(xs) > 0 and name == "red") for name in names]]))
 
     looks = []
-    monkeypatch.setattr(detector.Detector, "__call__", detect)
+    monkeypatch.setattr(detector.Detector, "detect", detect)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setenv("KAIROS_VIDEOS", "mine")
     colours = ((255, 0, 0) if 400 <= n < 406 else (90, 90, 90) for n in range(600))
