@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from kairos_datasets.api.base import Base
-from kairos_datasets.checks import whole_number
 from kairos_datasets.defaults import DEFAULT_SEED, DEFAULT_STAGE
 from kairos_datasets.search.options import (
     DEFAULT_BUDGET,

@@ -10,9 +10,9 @@ import polars as pl
 
 from kairos_datasets.ahead import mapped
 from kairos_datasets.bench.terms import stems, words
-from kairos_datasets.corpus.read.shard_slice import ShardSlice
 from kairos_datasets.checks import whole_number
 from kairos_datasets.corpus.read.selection import Selection
+from kairos_datasets.corpus.read.shard_slice import ShardSlice
 from kairos_datasets.progress import track
 from kairos_datasets.search.bm25 import word_score
 from kairos_datasets.search.results import Moment
@@ -78,11 +78,15 @@ def find_moments(
         if shard_slice.row_counts(table).any()
     ]
 
+    def read(part: tuple[ShardSlice, str]) -> pl.DataFrame:
+        shard_slice, table = part
+        return _read_lines(shard_slice, table, terms)
+
     line_count = 0
     total_bytes = 0
     lines_with_term: Counter[str] = Counter()
     candidates = pl.DataFrame()
-    for lines in track(mapped(lambda part: _read_lines(*part, terms), parts), "Searching", len(parts)):
+    for lines in track(mapped(read, parts), "Searching", len(parts)):
         line_count += int((lines["length"] > 0).sum())
         total_bytes += int(lines["length"].cast(pl.Int64).sum())
         lines_with_term.update(lines.select(has_term).sum().row(0, named=True))

@@ -1,6 +1,5 @@
 """All the search methods behind one call."""
 
-import contextlib
 import time
 from collections.abc import Iterator, Sequence
 from typing import Self, Unpack
@@ -26,6 +25,8 @@ from kairos_datasets.search.query import Query
 from kairos_datasets.search.ranking import AnnotationIndex
 from kairos_datasets.search.results import SearchRecord, SearchResult
 from kairos_datasets.search.tstar import PICTURE_SIDE
+
+__all__ = ["Query", "SearchOptions", "Searcher"]
 
 _MOST_FRAMES = 10_000
 

@@ -1,0 +1,89 @@
+"""Finding a question's frames from annotations alone."""
+
+import hashlib
+import random
+
+import numpy as np
+import pytest
+
+from helpers import random_videos, write_videos
+from kairos_datasets import import_corpus, open_corpus
+from kairos_datasets.schema import Span
+from searchable import ask, described
+
+
+@pytest.mark.slow
+def test_annotations_beat_uniform_on_held_out_next_gqa(real):
+    import_corpus("nextgqa", real / "nextgqa" / "val.csv", real / "nextgqa" / "gsub_val.json")
+    import_corpus("frame-captions", *(real / "nextqa_captions_1fps").glob("*.zip"))
+    corpus = open_corpus()
+    assert corpus.search_questions("uniform", k=1)["evidence_hit_rate"] == pytest.approx(0.263, abs=0.002)
+    corpus = corpus.select(
+        video_ids=[name for name in corpus.video_ids if hashlib.sha256(name.encode()).digest()[0] % 2]
+    )
+    rates = {
+        (m, k): corpus.search_questions(m, k=k)["evidence_hit_rate"] for m in ("uniform", "annotations") for k in (1, 4)
+    }
+    assert rates["annotations", 1] >= 0.38
+    assert rates["annotations", 4] > rates["uniform", 4]
+
+
+def test_every_layer_is_searched_without_the_video():
+    video = described(s10="A woman rides two bicycles.", s90="一只熊猫在吃竹子")
+    video["frames"][30] |= {"is_reference": False, "description": "A kite rises."}
+    video |= {
+        "layers": ["frames", "speech", "captions", "entities"],
+        "audio": [{"kind": "speech", "start": 40.2, "end": 41, "text": "Pass the salt."}],
+        "captions": [{"start": 55, "end": 56, "text": "Someone juggles."}],
+        "entities": [{"entity_id": 0, "label": "Rex", "visual_details": "A poodle.", "appearances": [{"second": 70}]}],
+    }
+    write_videos("kairos", [video])
+    video = open_corpus().video("v")
+    questions = [
+        "Who is riding a bicycle?",
+        "the kite",
+        "Who wants salt?",
+        "juggling",
+        "What does the poodle do?",
+        "熊猫吃什么",
+    ]
+    assert [video.search(question, k=1).seconds for question in questions] == [[10], [30], [40], [55], [70], [90]]
+    assert video.search("What is there?", 2, options=["a kite", "salt"]).seconds == [30, 40]
+    assert video.search("Nothing matches", 2).seconds == [25, 75]
+    assert video.search("What happens at the end of the video?", 1).seconds[0] > 85
+
+
+def test_a_search_cannot_see_the_answer_or_the_evidence():
+    write_videos(
+        "kairos",
+        [described(s10="A kite.", s80="Some salt."), {"video": {"video_id": "bare", "duration": 5}, "layers": []}],
+    )
+    ask("bare", {})
+    twins = [
+        {"options": ["kite", "salt"], "answer_index": n, "reasoning": word, "evidence": [Span(start=at, end=at + 1)]}
+        for n, (word, at) in enumerate((("kite", 10), ("salt", 80)))
+    ]
+    found = ask("v", *twins).search_questions("annotations", k=1, output="out.jsonl")
+    assert (found["evidence_hit_rate"], found["reasons"]) == (0.5, {"It has no annotations to search": 1})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_video_gives_k_distinct_seconds(seed):
+    write_videos("kairos", videos := random_videos(seed, 30))
+    rng, searched = random.Random(seed), 0
+    for video in (video for video in videos if video["frames"] and video["video"]["duration"]):
+        k, duration = rng.choice([1, 3, 100]), video["video"]["duration"]
+        found = open_corpus().video(video["video"]["video_id"]).search(video["frames"][0]["description"], k)
+        if found.scores:
+            assert len(set(found.seconds)) == min(k, np.ceil(duration))
+            assert np.argmax(found.scores) in found.seconds
+            searched += 1
+        assert all(0 <= second < duration for second in found.seconds)
+    assert searched > 10
+
+
+def test_an_embedder_matches_meaning(downloaded):
+    pytest.importorskip("sentence_transformers")
+    write_videos("kairos", [described(s20="A puppy chews a bone.", s70="A chef fries onions.")])
+    video, name = open_corpus().video("v"), downloaded("sentence-transformers/all-MiniLM-L6-v2")
+    assert [video.search(text, 1, embedder=name).seconds for text in ("the dog", "cooking dinner")] == [[20], [70]]
