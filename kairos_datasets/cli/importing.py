@@ -1,25 +1,24 @@
 """The command that imports."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
 from kairos_datasets.cli.app import CorpusOption, Replace, Result, command, pairs
 from kairos_datasets.cli.writing import DiscardVerdicts, written
+from kairos_datasets.importers.registry import FORMATS, AnswerFormat, format_name
 
 if TYPE_CHECKING:
-    pass
-_FORMATS = (
-    "kairos, videos, frame-captions, activitynet, subtitles, "
-    "nextgqa, videomme, longvideobench, mlvu, lv-haystack or mcq."
-)
+    from kairos_datasets.schema.sources import Platform
 
 
 @command("import")
 def import_(
-    format: Annotated[str, typer.Argument(metavar="FORMAT", help=_FORMATS)],
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, folders or zip archives.")],
+    format: Annotated[str, typer.Argument(metavar="FORMAT", help=f"One of: {', '.join(FORMATS)}.")],
+    paths: Annotated[
+        list[str],
+        typer.Argument(metavar="PATH...", help="Files, folders, archives or patterns with *, local or as fsspec URLs."),
+    ],
     corpus: CorpusOption = "kairos",
     domain: Annotated[str | None, typer.Option(help="The domain of every video: letter, slug or name.")] = None,
     split: Annotated[
@@ -32,7 +31,8 @@ def import_(
     discard_verdicts: DiscardVerdicts = False,
     skip_invalid: Annotated[bool, typer.Option("--skip-invalid", help="Save bad rows to a file and go on.")] = False,
     key: Annotated[
-        list[str] | None, typer.Option(metavar="FIELD=YOUR_NAME", help="Read a field from your key or column.")
+        list[str] | None,
+        typer.Option(metavar="FIELD=YOUR_NAME", help="Read a field from your key or column. FIELD= ignores it."),
     ] = None,
     platform: Annotated[str | None, typer.Option(help="Take bare ids as youtube or bilibili ids, or as local.")] = None,
     video_id: Annotated[str | None, typer.Option(help="The video, for files that do not name it.")] = None,
@@ -40,12 +40,14 @@ def import_(
     answer_format: Annotated[str | None, typer.Option(help="For mcq: letter, text, index0 or index1.")] = None,
     made_by: Annotated[str | None, typer.Option(help="Who or what made these annotations, for the record.")] = None,
     encoding: Annotated[str | None, typer.Option(help="The files' encoding, if it is not a usual one.")] = None,
+    max_files: Annotated[int | None, typer.Option(metavar="N", help="Read only the first N files.")] = None,
 ) -> Result:
     """Add annotation files to a corpus, creating it if need be."""
     from kairos_datasets import import_corpus
 
+    # import_corpus checks the choices, in any case of letters.
     summary = import_corpus(
-        format,
+        format_name(format),
         paths,
         corpus=corpus,
         domain=domain,
@@ -55,11 +57,12 @@ def import_(
         discard_verdicts=discard_verdicts,
         skip_invalid=skip_invalid,
         keys=pairs(key or [], "--key FIELD=YOUR_NAME"),
-        platform=platform,
+        platform=cast("Platform | None", platform),
         video_id=video_id,
         benchmark=benchmark,
-        answer_format=answer_format,
+        answer_format=cast(AnswerFormat | None, answer_format),
         made_by=made_by,
         encoding=encoding,
+        max_files=max_files,
     )
     return written(summary)

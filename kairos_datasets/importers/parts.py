@@ -3,77 +3,98 @@
 import bisect
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from kairos_datasets.corpus.merge.video import stated_duration
 from kairos_datasets.corpus.write.writer import Writer
 from kairos_datasets.schema.records import AudioSegment, Caption, Frame, Record, VideoRecord
 from kairos_datasets.schema.sources import PART_LENGTH_S, part_id
 
-Placed = tuple[Record, str]
+# The fields that say which stretch of which source a part is.
+_EXTENT = ("video_id", "platform", "source_id", "page", "part", "source_start", "duration", "duration_is_inferred")
+_LABELS = ("domain", "category", "scenario", "labels")
+
+
+class PlacedRecord(NamedTuple):
+    record: Record
+    place: str
 
 
 def spread_over_parts(
-    writer: Writer, video: VideoRecord, place: str, records: Sequence[Placed]
-) -> Iterator[tuple[VideoRecord, Sequence[Placed]]]:
+    writer: Writer, video: VideoRecord, place: str, records: Sequence[PlacedRecord]
+) -> Iterator[tuple[VideoRecord, Sequence[PlacedRecord]]]:
     """The videos that stand for ``video`` in this corpus, each with the rows that start inside it."""
-    divisible = video.is_whole and all(isinstance(record, Frame | AudioSegment | Caption) for record, _ in records)
-    parts = _parts(writer, video, place, create=not records) if divisible else []
+    timed = [(record, origin) for record, origin in records if isinstance(record, Frame | AudioSegment | Caption)]
+    is_divisible = video.is_whole and len(timed) == len(records)
+    parts = _parts_of(writer, video, place, may_create=not records) if is_divisible else []
     if not parts:
         yield video, records
         return
-    starts = [part.source_start for part in parts]
-    shares: list[list[Placed]] = [[] for _ in parts]
-    for record, origin in records:
-        values = record.model_dump()
-        number = max(0, bisect.bisect_right(starts, values["second" if isinstance(record, Frame) else "start"]) - 1)
-        offset_s = starts[number]
-        if isinstance(record, Frame):
-            times: dict[str, float] = {"second": record.second - int(offset_s)}
-        else:
-            runs_on = number + 1 < len(parts) and values["end"] > starts[number + 1]
-            writer.summary.notes["rows cut at the end of their part"] += runs_on
-            end_s = starts[number + 1] if runs_on else values["end"]
-            times = {"start": round(values["start"] - offset_s, 6), "end": round(end_s - offset_s, 6)}
-        shares[number].append((record.model_copy(update=times), origin))
-    yield from zip(parts, shares, strict=True)
+
+    starts_s = [part.source_start for part in parts]
+    ends_s = [*starts_s[1:], math.inf]
+    records_by_part: list[list[PlacedRecord]] = [[] for _ in parts]
+    for record, origin in timed:
+        time_s = record.second if isinstance(record, Frame) else record.start
+        index = max(0, bisect.bisect_right(starts_s, time_s) - 1)
+        if not isinstance(record, Frame) and record.end > ends_s[index]:
+            writer.summary.notes["rows cut at the end of their part"] += 1
+        records_by_part[index].append(PlacedRecord(_in_part_time(record, starts_s[index], ends_s[index]), origin))
+    yield from zip(parts, records_by_part, strict=True)
 
 
-def _parts(writer: Writer, video: VideoRecord, place: str, *, create: bool) -> list[VideoRecord]:
-    whole, duration = writer.stored.match(video), stated_duration(video)
-    stored = sorted((v for v in writer.stored.of_source(video) if v.part is not None), key=lambda v: v.source_start)
-    if whole and (whole.layers or not create):
+def _in_part_time(record: Frame | AudioSegment | Caption, part_start_s: float, part_end_s: float) -> Record:
+    if isinstance(record, Frame):
+        return record.model_copy(update={"second": record.second - int(part_start_s)})
+    start_s = round(record.start - part_start_s, 6)
+    end_s = round(min(record.end, part_end_s) - part_start_s, 6)
+    return record.model_copy(update={"start": start_s, "end": end_s})
+
+
+def _parts_of(writer: Writer, video: VideoRecord, place: str, *, may_create: bool) -> list[VideoRecord]:
+    """The parts of a source, or none if it is held whole."""
+    stored_whole = writer.stored.match(video)
+    if stored_whole and (stored_whole.layers or not may_create):
         return []
-    # Videos that are only listed so far can be divided anew, as no annotation counts from their start.
-    may_divide_anew = writer.policy.overwrites and not any(part.layers for part in stored)
-    if create and duration and (not stored or may_divide_anew):
-        if whole:
-            video = writer.merge(whole, video, place)
-        elif stored:
-            labelled = {name: getattr(stored[0], name) for name in ("domain", "category", "scenario", "labels")}
-            video = writer.merge(video.model_copy(update=labelled), video, place)
-        parts = _divide(video, duration) if duration > PART_LENGTH_S else []
-        writer.summary.notes["sources over 30 minutes divided into parts"] += bool(parts)
-        superseded = {old.video_id for old in [*stored, *([whole] if whole and parts else [])]}
-        for video_id in superseded - {part.video_id for part in parts}:
-            writer.remove(video_id, is_superseded=bool(whole and video_id == whole.video_id))
-        return parts
-    window = ("video_id", "platform", "source_id", "page", "part", "source_start", "duration", "duration_is_inferred")
-    return [
-        video.model_copy(update={name: getattr(part, name) for name in window} | {"source_duration": duration})
-        for part in stored
-    ]
+    stored_parts = [stored for stored in writer.stored.of_source(video) if stored.part is not None]
+    stored_parts.sort(key=lambda part: part.source_start)
+    duration_s = stated_duration(video)
+    # Parts that are only listed so far can be divided anew, as no annotation counts from their start.
+    may_divide_anew = writer.policy.overwrites and not any(part.layers for part in stored_parts)
+    if not (may_create and duration_s and (not stored_parts or may_divide_anew)):
+        return [
+            video.model_copy(update=_fields(part, _EXTENT) | {"source_duration": duration_s}) for part in stored_parts
+        ]
+
+    if stored_whole:
+        video = writer.merge(stored_whole, video, place)
+    elif stored_parts:
+        video = writer.merge(video.model_copy(update=_fields(stored_parts[0], _LABELS)), video, place)
+    parts = _divide(video, duration_s) if duration_s > PART_LENGTH_S else []
+    writer.summary.notes["sources over 30 minutes divided into parts"] += bool(parts)
+    part_ids = {part.video_id for part in parts}
+    for stored in stored_parts:
+        if stored.video_id not in part_ids:
+            writer.remove(stored.video_id)
+    if stored_whole and parts:
+        writer.remove(stored_whole.video_id, is_superseded=True)
+    return parts
 
 
-def _divide(video: VideoRecord, duration: float) -> list[VideoRecord]:
-    return [
-        video.model_copy(
-            update={
-                "video_id": part_id(video.video_id, number + 1),
-                "part": number + 1,
-                "source_start": float(number * PART_LENGTH_S),
-                "duration": float(min(PART_LENGTH_S, round(duration - number * PART_LENGTH_S, 6))),
-                "source_duration": duration,
-            }
-        )
-        for number in range(math.ceil(round(duration, 6) / PART_LENGTH_S))
-    ]
+def _fields(video: VideoRecord, names: Sequence[str]) -> dict[str, object]:
+    return {name: getattr(video, name) for name in names}
+
+
+def _divide(video: VideoRecord, duration_s: float) -> list[VideoRecord]:
+    parts = []
+    for index in range(math.ceil(round(duration_s, 6) / PART_LENGTH_S)):
+        start_s = float(index * PART_LENGTH_S)
+        extent = {
+            "video_id": part_id(video.video_id, index + 1),
+            "part": index + 1,
+            "source_start": start_s,
+            "duration": float(min(PART_LENGTH_S, round(duration_s - start_s, 6))),
+            "source_duration": duration_s,
+        }
+        parts.append(video.model_copy(update=extent))
+    return parts

@@ -1,20 +1,19 @@
 """What becomes of an import's bad rows."""
 
-import itertools
 import json
 from pathlib import Path
-from typing import Any, Self, TextIO
+from typing import Self, TextIO
 
 from kairos_datasets.corpus.write.rebuild import SKIP_HINT
 from kairos_datasets.errors import InvalidInput
 
 
-class _Stop(Exception):
-    """Carries the first bad row past the handlers of the rows around it."""
+class _FirstBadRow(Exception):
+    """Is not an ``InvalidInput``, so that the check of an enclosing row does not report it a second time."""
 
 
 class Rejects:
-    """Saves bad rows in a new file next to ``beside``, or without that stops the import at the first."""
+    """Saves bad rows in a new file next to the folder ``beside``. Without one, the first bad row stops the import."""
 
     def __init__(self, beside: Path | None) -> None:
         self._beside = beside
@@ -22,16 +21,14 @@ class Rejects:
         self.path: Path | None = None
         self.count = 0
 
-    def __call__(self, place: str, reason: str, row: Any) -> None:
+    def __call__(self, place: str, reason: str, row: object) -> None:
         if self._beside is None:
-            raise _Stop(f"{place}: {reason}\n{SKIP_HINT}")
+            raise _FirstBadRow(f"{place}: {reason}\n{SKIP_HINT}")
         if self._file is None:
-            names = (
-                f"{self._beside}.invalid{f'-{number}' if number > 1 else ''}.jsonl" for number in itertools.count(1)
-            )
-            self.path = next(path for path in map(Path, names) if not path.exists())
+            self.path = _unused_path(self._beside)
             self._file = self.path.open("x", encoding="utf-8", buffering=1)
-        self._file.write(json.dumps({"place": place, "reason": reason, "row": row}, default=str) + "\n")
+        entry = {"place": place, "reason": reason, "row": row}
+        self._file.write(json.dumps(entry, default=str) + "\n")
         self.count += 1
 
     def __enter__(self) -> Self:
@@ -42,5 +39,14 @@ class Rejects:
             self._file.close()
             if error:
                 self.path.unlink()
-        if isinstance(error, _Stop):
+        if isinstance(error, _FirstBadRow):
             raise InvalidInput(str(error)) from None
+
+
+def _unused_path(corpus: Path) -> Path:
+    path = Path(f"{corpus}.invalid.jsonl")
+    number = 1
+    while path.exists():
+        number += 1
+        path = Path(f"{corpus}.invalid-{number}.jsonl")
+    return path

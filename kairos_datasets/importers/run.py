@@ -2,19 +2,21 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pydantic import ValidationError
 
 from kairos_datasets.corpus.merge.video import merge_videos
 from kairos_datasets.corpus.write.writer import InputRows, Writer
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.importers.parsing.files import File, read_text
+from kairos_datasets.importers.parsing.files import find_files, read_text
+from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.rows import Fields
-from kairos_datasets.importers.parts import spread_over_parts
+from kairos_datasets.importers.parts import PlacedRecord, spread_over_parts
+from kairos_datasets.importers.registry import AnswerFormat
 from kairos_datasets.importers.rejects import Rejects
 from kairos_datasets.schema.records import TABLES, AudioSegment, Layer, Provenance, Record, VideoRecord
 from kairos_datasets.schema.taxonomy import UNLABELED
@@ -24,114 +26,157 @@ _TABLE_OF_RECORD = {record: name for name, record in TABLES.items()}
 
 @dataclass(frozen=True, kw_only=True)
 class ImportOptions:
+    """The checked keywords of ``import_corpus`` that importers read."""
+
     domain: str | None = None
     split: str | None = None
     platform: str | None = None
     video_id: str | None = None
     benchmark: str | None = None
-    answer_format: str | None = None
+    answer_format: AnswerFormat | None = None
     made_by: str | None = None
     encoding: str | None = None
+    max_files: int | None = None
     keys: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.max_files is not None and self.max_files < 1:
+            raise InvalidInput(f"--max-files must be at least 1, not {self.max_files}.")
 
 
 @dataclass
-class _Draft:
+class _CollectedVideo:
     video: VideoRecord
     place: str
-    records: list[tuple[Record, str]] = field(default_factory=list)
+    records: list[PlacedRecord] = field(default_factory=list)
 
 
 @dataclass(slots=True)
-class _Checking:
+class _RowCheck:
+    """A class, as it is entered for every row and ``contextlib.contextmanager`` is several times slower."""
+
     reject: Rejects
     place: str
-    row: Any
+    row: object
 
     def __enter__(self) -> None:
         pass
 
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> bool:
         if isinstance(error, InvalidInput):
             self.reject(self.place, str(error), self.row)
-        elif isinstance(error, ValidationError):
-            reasons = (f"{'.'.join(map(str, e['loc']))} is {e['input']!r:.80}: {e['msg']}" for e in error.errors())
-            self.reject(self.place, "; ".join(reasons), self.row)
-        else:
-            return False
-        return True
+            return True
+        if isinstance(error, ValidationError):
+            self.reject(self.place, _in_words(error), self.row)
+            return True
+        return False
 
 
 class ImportRun:
+    """Collects videos and their rows, and hands them to the writer.
+
+    A ``place`` says where in the input something stands, as in "val.csv, line 7". Errors begin with it.
+    """
+
     def __init__(self, writer: Writer, options: ImportOptions, reject: Rejects, *, made_by: str, split: str) -> None:
-        self.writer, self.options, self.reject = writer, options, reject
+        self.writer = writer
+        self.options = options
+        self.reject = reject
         self.notes = writer.summary.notes
-        self.videos = 0
-        self.video_places: list[Path] = []
+        self.video_count = 0
+        self.video_paths: list[Path] = []
         """The files and folders from which videos themselves were imported."""
-        self._made_by, self._default_split = options.made_by or made_by, split
-        self._drafts: dict[str, _Draft] = {}
+        self._made_by = options.made_by or made_by
+        self._default_split = split
+        self._collected: dict[str, _CollectedVideo] = {}
 
     def fields(self, fields: Fields) -> Fields:
         """``fields`` with the user's own key names."""
-        return dataclasses.replace(fields, mapped={k: v for k, v in self.options.keys.items() if k in fields.aliases})
+        mapped = {name: key for name, key in self.options.keys.items() if name in fields.aliases}
+        return dataclasses.replace(fields, mapped=mapped)
+
+    def find_files(self, paths: Iterable[File], suffixes: Collection[str], *, in_archives: bool = True) -> list[File]:
+        """The files to read, up to the number that the user asked for."""
+        return find_files(paths, suffixes, in_archives=in_archives)[: self.options.max_files]
 
     def read_text(self, file: File) -> str:
         return read_text(file, self.options.encoding)
 
-    def checking(self, place: str, row: Any) -> _Checking:
+    def checking(self, place: str, row: object) -> _RowCheck:
         """Treat bad input inside the block as a fault of this one row."""
-        return _Checking(self.reject, place, row)
+        return _RowCheck(self.reject, place, row)
 
     def put(self, video: VideoRecord, place: str, record: Record | None = None) -> None:
         """Collect a video, and a row of it, until the next ``flush``."""
-        draft = self._drafts.setdefault(video.video_id, _Draft(video, place))
-        if draft.video is not video and draft.video != video:
-            if "split" in video.model_fields_set & draft.video.model_fields_set and video.split != draft.video.split:
-                raise InvalidInput(f"video {video.video_id} is in the split {draft.video.split!r} at {draft.place}")
-            try:
-                draft.video = merge_videos(draft.video, video, replace=False)
-            except InvalidInput as error:
-                raise InvalidInput(f"it disagrees with {draft.place}: {error}") from None
+        collected = self._collected.get(video.video_id)
+        if collected is None:
+            collected = self._collected[video.video_id] = _CollectedVideo(video, place)
+        elif collected.video is not video and collected.video != video:
+            collected.video = _merged(collected, video)
         if record:
-            draft.records.append((record, place))
+            collected.records.append(PlacedRecord(record, place))
 
     def flush(self) -> None:
-        for draft in self._drafts.values():
-            for video, records in spread_over_parts(self.writer, draft.video, draft.place, draft.records):
-                by_table = defaultdict(list)
-                for record, place in records:
-                    by_table[_TABLE_OF_RECORD[type(record)]].append((record.model_dump(), place))
-                tables = {name: InputRows.of(name, rows) for name, rows in by_table.items()}
-                # A part in which nobody speaks was transcribed all the same.
-                self.add(video, tables, [_layer_of(record) for record, _ in draft.records], draft.place)
-        self._drafts.clear()
+        """Hand over what was collected. All of a video's rows of one layer must be there by then."""
+        for collected in self._collected.values():
+            # Every part gets every layer: a part in which nobody speaks was transcribed all the same.
+            layers = [_layer_of(record) for record, _ in collected.records]
+            for video, records in spread_over_parts(self.writer, collected.video, collected.place, collected.records):
+                self.add(video, _tables_of(records), layers, collected.place)
+        self._collected.clear()
 
     def add(
         self,
         video: VideoRecord,
         tables: Mapping[str, InputRows],
-        layers: list[Layer],
+        layers: Sequence[Layer],
         place: str,
         credit_if_changed: Collection[str] = (),
     ) -> None:
         """Hand over a video with all that this import has for it. ``credit_if_changed`` is as for ``Writer.add``."""
         credited = {entry.layer for entry in video.layers}
-        made = [
-            Provenance(layer=layer, made_by=self._made_by) for layer in dict.fromkeys(layers) if layer not in credited
-        ]
-        update: dict[str, Any] = {"layers": [*video.layers, *made]}
+        uncredited = [layer for layer in dict.fromkeys(layers) if layer not in credited]
+        new_credit = [Provenance(layer=layer, made_by=self._made_by) for layer in uncredited]
+        changes: dict[str, Any] = {"layers": [*video.layers, *new_credit]}
         if self.options.split or "split" not in video.model_fields_set:
-            update["split"] = self.options.split or self._default_split
+            changes["split"] = self.options.split or self._default_split
         if self.options.domain and self.options.domain != video.domain:
             self.notes["videos whose own domain gave way to --domain"] += video.domain != UNLABELED
-            update |= {"domain": self.options.domain, "category": None, "scenario": None}
+            changes |= {"domain": self.options.domain, "category": None, "scenario": None}
         if not self.options.made_by:
             # The name of a format must not displace that of the real maker of the same rows.
-            credit_if_changed = [*credit_if_changed, *(entry.layer for entry in made)]
-        self.writer.add(video.model_copy(update=update), tables, place=place, credit_if_changed=credit_if_changed)
-        self.videos += 1
+            credit_if_changed = [*credit_if_changed, *uncredited]
+        self.writer.add(video.model_copy(update=changes), tables, place=place, credit_if_changed=credit_if_changed)
+        self.video_count += 1
 
 
-def _layer_of(record: Record) -> Any:
-    return record.kind if isinstance(record, AudioSegment) else _TABLE_OF_RECORD[type(record)]
+def _merged(collected: _CollectedVideo, video: VideoRecord) -> VideoRecord:
+    earlier = collected.video
+    both_state_a_split = "split" in video.model_fields_set and "split" in earlier.model_fields_set
+    if both_state_a_split and video.split != earlier.split:
+        raise InvalidInput(f"video {video.video_id} is in the split {earlier.split!r} at {collected.place}")
+    try:
+        return merge_videos(earlier, video, replace=False)
+    except InvalidInput as error:
+        raise InvalidInput(f"it disagrees with {collected.place}: {error}") from None
+
+
+def _tables_of(records: Iterable[PlacedRecord]) -> dict[str, InputRows]:
+    rows_by_table = defaultdict(list)
+    for record, place in records:
+        rows_by_table[_TABLE_OF_RECORD[type(record)]].append((record.model_dump(), place))
+    return {name: InputRows.of(name, rows) for name, rows in rows_by_table.items()}
+
+
+def _layer_of(record: Record) -> Layer:
+    if isinstance(record, AudioSegment):
+        return record.kind
+    return cast(Layer, _TABLE_OF_RECORD[type(record)])
+
+
+def _in_words(error: ValidationError) -> str:
+    reasons = []
+    for fault in error.errors():
+        name = ".".join(map(str, fault["loc"]))
+        reasons.append(f"{name} is {fault['input']!r:.80}: {fault['msg']}")
+    return "; ".join(reasons)

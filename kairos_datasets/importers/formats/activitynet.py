@@ -1,10 +1,10 @@
 """``activitynet``: the layout of ActivityNet Captions, which copies of YouCook2 share."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.importers.parsing.files import find_files, parse_json
+from kairos_datasets.importers.parsing.files import parse_json
+from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.rows import Fields
 from kairos_datasets.importers.parsing.tables import rows_from_json
 from kairos_datasets.importers.parsing.values import to_id, to_list, to_seconds, to_span, to_text
@@ -18,8 +18,8 @@ FIELDS = Fields(
 )
 
 
-def read(run: ImportRun, paths: Sequence[Path]) -> None:
-    for file in find_files(paths, [".json"]):
+def read(run: ImportRun, paths: Sequence[File]) -> None:
+    for file in run.find_files(paths, [".json"]):
         for row in rows_from_json(run, parse_json(run.read_text(file), file), file, run.fields(FIELDS), "video_id"):
             with run.checking(row.place, row.values):
                 name = row.need("video_id", to_id)

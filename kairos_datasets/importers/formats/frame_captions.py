@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.importers.parsing.files import File, find_files, parse_json
+from kairos_datasets.importers.parsing.files import File, parse_json
 from kairos_datasets.importers.parsing.rows import Fields
 from kairos_datasets.importers.parsing.tables import TABLE_SUFFIXES, read_table, rows_from_json
 from kairos_datasets.importers.parsing.values import is_blank, to_id, to_seconds
@@ -21,8 +20,8 @@ FIELDS = Fields(
 )
 
 
-def read(run: ImportRun, paths: Sequence[Path]) -> None:
-    for file in track(find_files(paths, TABLE_SUFFIXES), "Reading"):
+def read(run: ImportRun, paths: Sequence[File]) -> None:
+    for file in track(run.find_files(paths, TABLE_SUFFIXES), "Reading"):
         videos: dict[Any, VideoRecord] = {}
         for place, name, time, text in _captions(run, file):
             if is_blank(text):

@@ -1,11 +1,10 @@
 """``longvideobench``: LongVideoBench."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from kairos_datasets.importers.parsing.choices import options_from_list
-from kairos_datasets.importers.parsing.files import find_files
+from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.questions import put_question
 from kairos_datasets.importers.parsing.rows import Fields
 from kairos_datasets.importers.parsing.tables import TABLE_SUFFIXES, read_tables
@@ -23,8 +22,8 @@ FIELDS = Fields(
 )
 
 
-def read(run: ImportRun, paths: Sequence[Path]) -> None:
-    for row in read_tables(run, find_files(paths, TABLE_SUFFIXES), run.fields(FIELDS)):
+def read(run: ImportRun, paths: Sequence[File]) -> None:
+    for row in read_tables(run, run.find_files(paths, TABLE_SUFFIXES), run.fields(FIELDS)):
         with run.checking(row.place, row.values):
             name = row.need("video_id", to_id)
             file_name = without_video_suffix(row.get("video_path", to_text) or name)

@@ -1,12 +1,11 @@
 """``lv-haystack``: LV-Haystack, whose videos are clips of Ego4D recordings."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.importers.parsing.choices import options_from_list
-from kairos_datasets.importers.parsing.files import find_files
+from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.questions import Numbering, put_question
 from kairos_datasets.importers.parsing.rows import Fields, Row
 from kairos_datasets.importers.parsing.tables import TABLE_SUFFIXES, read_tables
@@ -22,9 +21,9 @@ FIELDS = Fields(
 _METADATA = Fields(dict.fromkeys(("frame_rate", "vclip_interval_in_video", "video_duration"), ""))
 
 
-def read(run: ImportRun, paths: Sequence[Path]) -> None:
+def read(run: ImportRun, paths: Sequence[File]) -> None:
     numbering, asked = Numbering(), set()
-    for row in read_tables(run, find_files(paths, TABLE_SUFFIXES), run.fields(FIELDS)):
+    for row in read_tables(run, run.find_files(paths, TABLE_SUFFIXES), run.fields(FIELDS)):
         with run.checking(row.place, row.values):
             clip_id = row.need("vclip_id", to_id)
             question_id = numbering.next_id(clip_id)

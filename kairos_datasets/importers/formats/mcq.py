@@ -4,12 +4,11 @@ import dataclasses
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.importers.parsing import choices
-from kairos_datasets.importers.parsing.files import File, find_files
+from kairos_datasets.importers.parsing.files import File
 from kairos_datasets.importers.parsing.questions import Numbering, put_question
 from kairos_datasets.importers.parsing.rows import Fields, Row, fold_key
 from kairos_datasets.importers.parsing.tables import TABLE_SUFFIXES, read_table
@@ -47,12 +46,12 @@ class _Parsed(NamedTuple):
     options: list[str]
 
 
-def read(run: ImportRun, paths: Sequence[Path]) -> None:
+def read(run: ImportRun, paths: Sequence[File]) -> None:
     fields = run.fields(FIELDS)
     waived = {"url|video_id": run.options.video_id, "answer": run.options.keys.get("answer") == ""}
     fields = dataclasses.replace(fields, required=tuple(name for name in fields.required if not waived.get(name)))
     numbering = Numbering()
-    for file in find_files(paths, TABLE_SUFFIXES):
+    for file in run.find_files(paths, TABLE_SUFFIXES):
         questions = []
         for row in read_table(run, file, fields):
             with run.checking(row.place, row.values):
@@ -123,7 +122,7 @@ def _details(row: Row, stem: str) -> dict[str, Any]:
     return {
         "reasoning": row.get("reasoning", to_text),
         "evidence": row.get("evidence", _spans),
-        "keyframes": row.get("keyframes", lambda value: sorted(map(to_seconds, to_list(choices.literal(value))))),
+        "keyframes": row.get("keyframes", lambda value: sorted(map(to_seconds, to_list(value)))),
         "tier": row.get("tier", lambda value: to_text(value).upper()),
         "capability": row.get("capability", to_text),
         "source_type": sampler,
@@ -132,6 +131,6 @@ def _details(row: Row, stem: str) -> dict[str, Any]:
 
 
 def _spans(value: Any) -> list[dict[str, float]]:
-    spans = to_list(choices.literal(value))
+    spans = to_list(value)
     spans = [spans] if spans and not isinstance(spans[0], list | dict) else spans
     return [to_span([span.get("start"), span.get("end")] if isinstance(span, dict) else span) for span in spans]

@@ -1,10 +1,9 @@
 """``mlvu``: MLVU, both its multiple-choice and its open tasks."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from kairos_datasets.importers.parsing.choices import options_from_list
-from kairos_datasets.importers.parsing.files import find_files
+from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.questions import Numbering, put_question
 from kairos_datasets.importers.parsing.rows import Fields
 from kairos_datasets.importers.parsing.tables import TABLE_SUFFIXES, read_tables
@@ -18,9 +17,9 @@ FIELDS = Fields(
 )
 
 
-def read(run: ImportRun, paths: Sequence[Path]) -> None:
+def read(run: ImportRun, paths: Sequence[File]) -> None:
     numbering = Numbering()
-    for row in read_tables(run, find_files(paths, TABLE_SUFFIXES), run.fields(FIELDS)):
+    for row in read_tables(run, run.find_files(paths, TABLE_SUFFIXES), run.fields(FIELDS)):
         with run.checking(row.place, row.values):
             name, task = without_video_suffix(row.need("video", to_id)), row.get("question_type", to_text)
             # Each task has its own file, and files share videos.

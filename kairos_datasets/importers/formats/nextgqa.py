@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.importers.parsing import choices
-from kairos_datasets.importers.parsing.files import find_files, parse_json
+from kairos_datasets.importers.parsing.files import parse_json
+from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.questions import put_question
 from kairos_datasets.importers.parsing.rows import Fields, Row
 from kairos_datasets.importers.parsing.tables import TABLE_SUFFIXES, read_table, rows_from_json
@@ -21,10 +21,10 @@ FIELDS = Fields(
 )
 
 
-def read(run: ImportRun, paths: Sequence[Path]) -> None:
+def read(run: ImportRun, paths: Sequence[File]) -> None:
     fields = run.fields(FIELDS)
     tables, evidence, described = [], {}, {}
-    for file in find_files(paths, TABLE_SUFFIXES):
+    for file in run.find_files(paths, TABLE_SUFFIXES):
         text = None if file.suffix.lower() == ".parquet" else run.read_text(file)
         if text and re.match(r'\s*\{\s*"[^"]*"\s*:\s*\{', text):
             span_fields = Fields(fields.aliases, ("duration", "location"))

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import webvtt
 
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.importers.parsing.files import File, find_files
+from kairos_datasets.importers.parsing.files import File
 from kairos_datasets.importers.parsing.rows import Fields
 from kairos_datasets.importers.parsing.video_fields import video_named, without_video_suffix
 from kairos_datasets.importers.run import ImportRun
@@ -19,8 +18,8 @@ FIELDS = Fields({})
 _LANGUAGE = re.compile(r"\.[a-z]{2,3}(-[A-Za-z0-9]{2,8})*$")
 
 
-def read(run: ImportRun, paths: Sequence[Path]) -> None:
-    for file in track(find_files(paths, [".srt", ".vtt"]), "Reading"):
+def read(run: ImportRun, paths: Sequence[File]) -> None:
+    for file in track(run.find_files(paths, [".srt", ".vtt"]), "Reading"):
         name = run.options.video_id or file.stem
         if not run.options.video_id and name not in run.writer.base.positions:
             name = without_video_suffix(_LANGUAGE.sub("", name))

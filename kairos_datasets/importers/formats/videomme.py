@@ -1,10 +1,9 @@
 """``videomme``: Video-MME."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from kairos_datasets.importers.parsing.choices import options_from_list
-from kairos_datasets.importers.parsing.files import find_files
+from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.questions import put_question
 from kairos_datasets.importers.parsing.rows import Fields
 from kairos_datasets.importers.parsing.tables import TABLE_SUFFIXES, read_tables
@@ -41,8 +40,8 @@ _LABELS = {
 }
 
 
-def read(run: ImportRun, paths: Sequence[Path]) -> None:
-    for row in read_tables(run, find_files(paths, TABLE_SUFFIXES), run.fields(FIELDS)):
+def read(run: ImportRun, paths: Sequence[File]) -> None:
+    for row in read_tables(run, run.find_files(paths, TABLE_SUFFIXES), run.fields(FIELDS)):
         with run.checking(row.place, row.values):
             name = row.need("videoid", to_id)
             # One id has stray letters after its eleven, which YouTube ignores.

@@ -1,13 +1,15 @@
 """``videos``: a list of addresses, or a folder of video files."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.importers.parsing.files import File, files_in, find_files
+from kairos_datasets.importers.parsing.csv_tables import find_header
+from kairos_datasets.importers.parsing.files import files_in
+from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.rows import Fields, Row
-from kairos_datasets.importers.parsing.tables import find_header, read_table
+from kairos_datasets.importers.parsing.tables import read_table, text_unless_parquet
 from kairos_datasets.importers.parsing.video_fields import VIDEO_ALIASES, video_named, video_of_row
 from kairos_datasets.importers.run import ImportRun
 from kairos_datasets.media.local.fingerprint import fingerprint
@@ -18,60 +20,88 @@ from kairos_datasets.progress import track
 from kairos_datasets.schema.sources import VIDEO_SUFFIXES, source_from_id
 
 FIELDS = Fields(VIDEO_ALIASES, required=("url|video_id",))
+_ADDRESS = re.compile(r"\w\.\w+/")
+_ADDRESS_AND_MORE = re.compile(r"/\S*[,;\t|]")
 
 
-def read(run: ImportRun, paths: Sequence[Path]) -> None:
-    run.video_places += [path for path in paths if path.is_dir() or path.suffix.lower() in VIDEO_SUFFIXES]
-    files = _VideoFiles(run)
-    for file in track(find_files(paths, VIDEO_SUFFIXES, in_archives=False), "Reading"):
-        if isinstance(file, Path) and file.suffix.lower() in VIDEO_SUFFIXES:
+def read(run: ImportRun, paths: Sequence[File]) -> None:
+    video_files = _VideoFiles(run)
+    for file in track(run.find_files(paths, VIDEO_SUFFIXES, in_archives=False), "Reading"):
+        if not _is_video(file):
+            _read_list(run, file)
+        elif isinstance(file, Path):
             with run.checking(str(file), None):
-                files.add(file)
-            continue
-        for row in _rows(run, file):
-            with run.checking(row.place, row.values):
-                run.put(video_of_row(run, row, strict_labels=True, labels=row.labels(row.unread_keys)), row.place)
-    remember_files(files.fingerprints)
-    for folder in filter(Path.is_dir, paths):
-        for suffix in (file.suffix.lower() or "no extension" for file in files_in(folder)):
-            if suffix not in VIDEO_SUFFIXES:
-                run.notes[f"files left out, as they are not videos by their names ({suffix})"] += 1
+                video_files.add(file)
+        else:
+            raise InvalidInput(f"{file} is a video file, and those are read from this machine. Download it first.")
+    remember_files(video_files.fingerprints)
+    for path in paths:
+        if isinstance(path, Path) and (path.is_dir() or _is_video(path)):
+            run.video_paths.append(path)
+        if path.is_dir():
+            _count_other_files(run, path)
+
+
+def _is_video(file: File) -> bool:
+    return file.suffix.lower() in VIDEO_SUFFIXES
+
+
+def _count_other_files(run: ImportRun, folder: File) -> None:
+    for file in files_in(folder):
+        if not _is_video(file):
+            suffix = file.suffix.lower() or "no extension"
+            run.notes[f"files left out, as they are not videos by their names ({suffix})"] += 1
 
 
 class _VideoFiles:
     """The video files of one import. No two may have one id, as one would get the other's annotations."""
 
     def __init__(self, run: ImportRun) -> None:
-        self._job = run
-        self._files_by_id: dict[str, Path] = {}
-        self.fingerprints: dict[Path, str] = {}
+        self._run = run
+        self._file_of_id: dict[str, Path] = {}
         self._stored_files = StoredFiles(run.writer.reader, run.writer.stored)
+        self.fingerprints: dict[Path, str] = {}
 
     def add(self, file: Path) -> None:
-        duration, content = probe(file).duration, fingerprint(file)
-        video = video_named(self._job, file.stem, duration=duration, fingerprint=content)
-        other = self._files_by_id.setdefault(video.video_id, file)
-        if self.fingerprints.get(other, content) != content:
-            raise InvalidInput(f"it would get the same id as {other}; rename one of them")
-        if self._job.writer.policy.on_difference == "refuse" and (clash := self._stored_files.clash(video)):
-            raise InvalidInput(clash)
-        self._job.put(video, str(file))
-        self.fingerprints[file] = content
+        duration_s = probe(file).duration
+        own_fingerprint = fingerprint(file)
+        video = video_named(self._run, file.stem, duration=duration_s, fingerprint=own_fingerprint)
+        namesake = self._file_of_id.setdefault(video.video_id, file)
+        if self.fingerprints.get(namesake, own_fingerprint) != own_fingerprint:
+            raise InvalidInput(f"it would get the same id as {namesake}; rename one of them")
+        if self._run.writer.policy.on_difference == "refuse":
+            clash = self._stored_files.clash(video)
+            if clash:
+                raise InvalidInput(clash)
+        self._run.put(video, str(file))
+        self.fingerprints[file] = own_fingerprint
 
 
-def _rows(run: ImportRun, file: File) -> Iterator[Row]:
+def _read_list(run: ImportRun, file: File) -> None:
     fields = run.fields(FIELDS)
-    text = None if file.suffix.lower() == ".parquet" else run.read_text(file)
-    if text is None or text.lstrip()[:1] in "[{" or not fields.missing(find_header(text, fields)[2]):
-        yield from read_table(run, file, fields, text)
-        return
-    lines = [(number, line.strip().strip(',;"')) for number, line in enumerate(text.split("\n"), 1)]
-    lines = [(number, line) for number, line in lines if line and not line.startswith("#")]
-    if any(re.search(r"/\S*[,;\t|]", line) for _, line in lines):
-        # More than an address on a line: only a header can say what the rest is.
-        fields.require(find_header(text, fields)[2], file)
-    first = next(
-        (index for index, (_, line) in enumerate(lines) if re.search(r"\w\.\w+/", line) or source_from_id(line)), 0
-    )
-    run.notes["title lines passed over"] += first
-    yield from (Row(f"{file}, line {number}", {"url": line}, FIELDS) for number, line in lines[first:])
+    text = text_unless_parquet(run, file)
+    if text is None or text.lstrip().startswith(("[", "{")) or not fields.missing(find_header(text, fields).names):
+        rows = read_table(run, file, fields, text)
+    else:
+        rows = _one_address_a_line(run, file, text, fields)
+    for row in rows:
+        with run.checking(row.place, row.values):
+            video = video_of_row(run, row, strict_labels=True, labels=row.labels(row.unread_keys))
+            run.put(video, row.place)
+
+
+def _one_address_a_line(run: ImportRun, file: File, text: str, fields: Fields) -> list[Row]:
+    rows = []
+    for number, line in enumerate(text.split("\n"), 1):
+        address = line.strip().strip(',;"')
+        if not address or address.startswith("#"):
+            continue
+        if _ADDRESS_AND_MORE.search(address):
+            # Only a header could say what the rest of the line is, so this raises.
+            fields.require(find_header(text, fields).names, file)
+        rows.append(Row(f"{file}, line {number}", {"url": address}, FIELDS))
+    for index, row in enumerate(rows):
+        if _ADDRESS.search(row.raw("url")) or source_from_id(row.raw("url")):
+            run.notes["title lines passed over"] += index
+            return rows[index:]
+    return rows

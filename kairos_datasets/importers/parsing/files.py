@@ -1,23 +1,31 @@
-"""Finding input files, in folders and zip archives too, and reading them as text or JSON."""
+"""Finding input files, in folders and archives too, and reading them as bytes, text or JSON."""
 
 import codecs
+import contextlib
 import io
 import json
+import shutil
+import tarfile
+import tempfile
+import weakref
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import chardet
 
 from kairos_datasets.errors import InvalidInput
+from kairos_datasets.importers.parsing.paths import File as File
+from kairos_datasets.importers.parsing.paths import VirtualPath
 
-File = Path | zipfile.Path
 MAX_FILE_BYTES = 1 << 30
 MAX_ARCHIVE_BYTES = 32 << 30
 MAX_ARCHIVE_FILES = 1_000_000
+_CHUNK_BYTES = 1 << 20
+_TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz")
 # Among fewer candidates a short file is recognised far more reliably. Any other encoding can be named.
 _USUAL_ENCODINGS = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -25,59 +33,125 @@ _USUAL_ENCODINGS = (
 )
 
 
-def find_files(paths: Iterable[Path], suffixes: Collection[str], *, in_archives: bool = True) -> list[File]:
+def find_files(paths: Iterable[File], suffixes: Collection[str], *, in_archives: bool = True) -> list[File]:
     """The files named, and those with one of ``suffixes`` inside the folders and archives named."""
-    found: dict[str, File] = {}
+    files: list[File] = []
     for path in paths:
         if not path.exists():
             raise InvalidInput(f"{path} does not exist.")
-        if path.is_dir() or (in_archives and path.suffix.lower() == ".zip"):
-            inside = [file for file in _walk(path) if file.suffix.lower() in suffixes]
-            if not inside:
-                raise InvalidInput(f"{path} holds no file that ends in {', '.join(suffixes)}.")
-            found |= {str(file): file for file in sorted(inside, key=str)}
+        if path.is_dir():
+            inside = files_in(path)
+        elif in_archives and path.name.lower().endswith((".zip", *_TAR_SUFFIXES)):
+            inside = _files_in_archive(path)
         else:
-            found[str(path)] = path
-    return list(found.values())
+            files.append(path)
+            continue
+        wanted = [file for file in inside if file.suffix.lower() in suffixes]
+        if not wanted:
+            raise InvalidInput(f"{path} holds no file that ends in {', '.join(suffixes)}.")
+        files += sorted(wanted, key=str)
+    return list(dict.fromkeys(files))
 
 
-def files_in(folder: Path) -> Iterator[Path]:
+def files_in(folder: File) -> Iterator[File]:
     """Those at any depth that are not hidden."""
-    return (file for file in folder.rglob("*") if not _is_clutter(file.relative_to(folder).parts) and file.is_file())
-
-
-def _is_clutter(parts: Iterable[str]) -> bool:
-    return any(part.startswith(".") or part == "__MACOSX" for part in parts)
-
-
-def _walk(path: Path) -> Iterator[File]:
-    if path.is_dir():
-        yield from files_in(path)
+    if isinstance(folder, VirtualPath):
+        for relative, member in folder.files_inside():
+            if not _is_hidden(relative):
+                yield member
         return
+    for path in folder.rglob("*"):
+        if not _is_hidden(path.relative_to(folder).as_posix()) and path.is_file():
+            yield path
+
+
+def _is_hidden(relative_path: str) -> bool:
+    names = [name for name in relative_path.split("/") if name != "."]
+    return any(name.startswith(".") or name == "__MACOSX" for name in names)
+
+
+def _files_in_archive(archive: File) -> Iterator[File]:
+    from fsspec.implementations.zip import ZipFileSystem
+
+    stream = _local_copy(archive)
+    if archive.suffix.lower() != ".zip":
+        with stream as tar_stream:
+            stream = _repacked_as_zip(archive, tar_stream)
     try:
-        root = zipfile.Path(path)
+        filesystem = ZipFileSystem(stream, skip_instance_cache=True)
     except zipfile.BadZipFile as error:
-        raise InvalidInput(f"{path} is not a whole zip archive: {error}.") from None
-    members = root.root.infolist()
-    if len(members) > MAX_ARCHIVE_FILES or sum(member.file_size for member in members) > MAX_ARCHIVE_BYTES:
+        stream.close()
+        raise InvalidInput(f"{archive} is not a whole zip archive: {error}.") from None
+    weakref.finalize(filesystem, stream.close)
+    members = filesystem.zip.infolist()
+    _check_archive_size(archive, len(members), sum(member.file_size for member in members))
+    for member in members:
+        if not member.is_dir() and not _is_hidden(member.filename):
+            yield VirtualPath(filesystem, member.filename, f"{archive}/{member.filename}")
+
+
+def _local_copy(file: File) -> IO[bytes]:
+    if isinstance(file, Path):
+        return file.open("rb")
+    copy = tempfile.TemporaryFile()  # noqa: SIM115 (the caller closes it)
+    _copy(file, copy, MAX_ARCHIVE_BYTES)
+    copy.seek(0)
+    return copy
+
+
+def _repacked_as_zip(archive: File, stream: IO[bytes]) -> IO[bytes]:
+    """A tar archive can be read only in order, whereas importers pick files by name."""
+    repacked = tempfile.TemporaryFile()  # noqa: SIM115 (the caller closes it)
+    size_bytes = 0
+    try:
+        with tarfile.open(fileobj=stream, mode="r|*") as tar, zipfile.ZipFile(repacked, "w") as target:
+            for count, member in enumerate(tar, 1):
+                size_bytes += member.size
+                _check_archive_size(archive, count, size_bytes)
+                content = tar.extractfile(member) if member.isfile() else None
+                if content:
+                    with target.open(member.name.removeprefix("./").lstrip("/"), "w", force_zip64=True) as copy:
+                        shutil.copyfileobj(content, copy)
+    except (tarfile.TarError, zlib.error, EOFError) as error:
+        repacked.close()
+        raise InvalidInput(f"{archive} is not a whole tar archive: {error}.") from None
+    return repacked
+
+
+def _check_archive_size(archive: File, file_count: int, size_bytes: int) -> None:
+    if file_count > MAX_ARCHIVE_FILES or size_bytes > MAX_ARCHIVE_BYTES:
         raise InvalidInput(
-            f"{path} unpacks to over {MAX_ARCHIVE_BYTES >> 30} GiB or {MAX_ARCHIVE_FILES:,} files. Divide it."
+            f"{archive} unpacks to over {MAX_ARCHIVE_BYTES >> 30} GiB or {MAX_ARCHIVE_FILES:,} files. Divide it."
         )
-    yield from (root / m.filename for m in members if not m.is_dir() and not _is_clutter(m.filename.split("/")))
 
 
 def read_bytes(file: File) -> bytes:
-    size = file.stat().st_size if isinstance(file, Path) else file.root.getinfo(file.at).file_size
-    if size > MAX_FILE_BYTES:
-        raise InvalidInput(
-            f"{file} has {size:,} bytes, and the limit for one file is {MAX_FILE_BYTES >> 30} GiB. Divide it."
-        )
-    try:
-        with file.open("rb") as stream:
-            # An archive may understate a size, and a pipe states none.
-            return stream.read(size or MAX_FILE_BYTES)
-    except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
-        raise InvalidInput(f"{file} cannot be unpacked: {error}.") from None
+    content = io.BytesIO()
+    _copy(file, content, MAX_FILE_BYTES)
+    return content.getvalue()
+
+
+def _copy(file: File, target: IO[bytes], limit_bytes: int) -> None:
+    too_large = f"{file} is over the limit for one file, which is {limit_bytes >> 30} GiB. Divide it."
+    stated_bytes = file.stat().st_size if isinstance(file, Path) else file.size_bytes
+    if (stated_bytes or 0) > limit_bytes:
+        raise InvalidInput(too_large)
+    with _reading(file) as stream:
+        # A pipe or a web server may state no size.
+        while chunk := stream.read(_CHUNK_BYTES):
+            target.write(chunk)
+            if target.tell() > limit_bytes:
+                raise InvalidInput(too_large)
+
+
+@contextlib.contextmanager
+def _reading(file: File) -> Iterator[IO[bytes]]:
+    if isinstance(file, Path):
+        with file.open("rb") as local_stream:
+            yield local_stream
+    else:
+        with file.explaining_failures(), file.open_in_order() as stream:
+            yield stream
 
 
 def read_text(file: File, encoding: str | None) -> str:
@@ -85,29 +159,30 @@ def read_text(file: File, encoding: str | None) -> str:
     content = read_bytes(file)
     if not content.strip():
         raise InvalidInput(f"{file} is empty.")
-    encoding = (
-        encoding
-        or chardet.detect(content, max_bytes=len(content), include_encodings=_USUAL_ENCODINGS, prefer_superset=True)[
-            "encoding"
-        ]
-    )
+    if not encoding:
+        guess = chardet.detect(
+            content, max_bytes=len(content), include_encodings=_USUAL_ENCODINGS, prefer_superset=True
+        )
+        encoding = guess["encoding"]
     if encoding is None:
         raise InvalidInput(
             f"{file} is not text. Unpack it, or save it as CSV or JSON in UTF-8. An import also takes --encoding."
         )
     try:
-        return io.TextIOWrapper(io.BytesIO(content), codecs.lookup(encoding).name).read().removeprefix("\ufeff")
+        text = io.TextIOWrapper(io.BytesIO(content), codecs.lookup(encoding).name).read()
     except (UnicodeError, LookupError) as error:
         raise InvalidInput(
             f"{file} cannot be read as {encoding}: {error}. Save it as UTF-8, or give an import its --encoding."
         ) from None
+    return text.removeprefix("\ufeff")
 
 
 def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(result := dict(pairs)) < len(pairs):
-        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+    values = dict(pairs)
+    if len(values) < len(pairs):
+        [(repeated, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise ValueError(f"the key {repeated!r} is repeated, and one of its values would be lost")
-    return result
+    return values
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_refuse_repeated_keys)

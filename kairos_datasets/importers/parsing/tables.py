@@ -1,165 +1,180 @@
 """Reading a table of rows from CSV, JSON, JSON Lines or Parquet."""
 
-import csv
-import io
-import itertools
+import contextlib
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.importers.parsing.files import MAX_FILE_BYTES, File, parse_json, read_bytes, read_text
-from kairos_datasets.importers.parsing.rows import Fields, Row, fold_key
-
-if TYPE_CHECKING:
-    from kairos_datasets.importers.run import ImportRun
+from kairos_datasets.importers.parsing.csv_tables import Reject, csv_rows
+from kairos_datasets.importers.parsing.files import MAX_FILE_BYTES, parse_json, read_bytes, read_text
+from kairos_datasets.importers.parsing.paths import File
+from kairos_datasets.importers.parsing.rows import Fields, Row
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
-_HEADER_SEARCH_ROWS = 50
-_MOST_COLUMNS = 1000
+_MOST_PARQUET_ROWS = 10_000_000
+_OBJECT_ON_EACH_LINE = re.compile(r"\s*\{.*\}[ \t]*\n\s*\{")
+_JSON_START = re.compile(r'\s*(\[\s*[\[{]|\{\s*")')
+
+# What should be a row, after its place in the file.
+Entry = tuple[str, Any]
+
+
+class TableReader(Protocol):
+    """Decodes files, and decides what becomes of bad rows. An ``ImportRun`` is one."""
+
+    def read_text(self, file: File) -> str: ...
+
+    @property
+    def reject(self) -> Reject: ...
 
 
 class Strict:
-    """Stands in for an import's job where a table is read for another purpose, and no row may be bad."""
+    """For a table that is read for another purpose than an import, where no row may be bad."""
 
     def read_text(self, file: File) -> str:
         return read_text(file, None)
 
-    def reject(self, place: str, reason: str, row: Any) -> None:
+    def reject(self, place: str, reason: str, row: object) -> None:
         raise InvalidInput(f"{place}: {reason}")
 
 
-def read_table(run: ImportRun | Strict, file: File, fields: Fields, text: str | None = None) -> list[Row]:
-    """The file's rows. Those that are not rows at all are reported to the job."""
-    if file.suffix.lower() == ".parquet":
-        return rows_from_json(run, _read_parquet(file), file, fields)
-    text = run.read_text(file) if text is None else text
-    # JSON Lines is often saved as .json, and anything at all as .txt.
-    if file.suffix.lower() in (".jsonl", ".ndjson") or re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text):
-        return checked_rows(run, json_lines(run, file, text), file, fields)
-    if file.suffix.lower() == ".json" or re.match(r'\s*(\[\s*\{|\{\s*")', text):
-        return rows_from_json(run, parse_json(text, file), file, fields)
-    return checked_rows(run, _csv_rows(run, file, text, fields), file, fields)
+@dataclass(frozen=True)
+class JsonDocument:
+    data: Any
 
 
-def read_tables(run: ImportRun | Strict, files: Iterable[File], fields: Fields) -> Iterator[Row]:
+def read_table(reader: TableReader, file: File, fields: Fields, text: str | None = None) -> list[Row]:
+    """The file's rows. Those that are not rows at all are rejected. ``text`` spares reading the file again."""
+    content = read_content(reader, file, fields, text)
+    if isinstance(content, JsonDocument):
+        return rows_from_json(reader, content.data, file, fields)
+    return checked_rows(reader, content, file, fields)
+
+
+def read_tables(reader: TableReader, files: Iterable[File], fields: Fields) -> Iterator[Row]:
     for file in files:
-        yield from read_table(run, file, fields)
+        yield from read_table(reader, file, fields)
+
+
+def read_content(
+    reader: TableReader, file: File, fields: Fields, text: str | None = None
+) -> JsonDocument | Iterable[Entry]:
+    """A JSON file whole, as its rows may lie anywhere in it. Any other file row by row."""
+    suffix = file.suffix.lower()
+    if suffix == ".parquet":
+        return numbered(_parquet_rows(file), file)
+    if text is None:
+        text = reader.read_text(file)
+    # The content decides, as JSON Lines is often saved as .json, JSON as .jsonl, and anything at all as .txt.
+    if _OBJECT_ON_EACH_LINE.match(text):
+        return json_lines(reader, file, text)
+    if suffix in (".jsonl", ".ndjson"):
+        with contextlib.suppress(InvalidInput):
+            data = parse_json(text, file)
+            if isinstance(data, list) or "\n" in text.strip():
+                return JsonDocument(data)
+        return json_lines(reader, file, text)
+    if suffix == ".json" or _JSON_START.match(text):
+        return JsonDocument(parse_json(text, file))
+    return csv_rows(text, file, fields, reader.reject)
+
+
+def text_unless_parquet(reader: TableReader, file: File) -> str | None:
+    return None if file.suffix.lower() == ".parquet" else reader.read_text(file)
 
 
 def rows_from_json(
-    run: ImportRun | Strict, data: Any, file: object, fields: Fields, key_field: str | None = None
+    reader: TableReader, data: Any, file: object, fields: Fields, key_field: str | None = None
 ) -> list[Row]:
     """Rows from a list, an object of columns, an object of rows (whose keys fill ``key_field``), or one row."""
-    if isinstance(data, dict) and fields.missing(data):
-        nested = [value for value in data.values() if isinstance(value, list) and value and isinstance(value[0], dict)]
-        nested = [value for value in nested if not fields.missing(value[0])]
-        if len(nested) == 1:
-            return rows_from_json(run, nested[0], file, fields)
-        if all(isinstance(value, dict) for value in data.values()):
-            keyed = [
-                (
-                    f"{file}, key {key!r}",
-                    value if not key_field or key_field in fields.bind(value) else {key_field: key} | value,
-                )
-                for key, value in data.items()
-            ]
-            return checked_rows(run, keyed, file, fields)
-    elif isinstance(data, dict) and all(isinstance(value, list) for value in data.values()):
-        if len(lengths := {len(value) for value in data.values()}) > 1:
-            raise InvalidInput(f"{file} has columns of different lengths: {sorted(lengths)}.")
-        data = [dict(zip(data, values, strict=True)) for values in zip(*data.values(), strict=True)]
-    items = data if isinstance(data, list) else [data]
-    return checked_rows(run, ((f"{file}, row {number}", item) for number, item in enumerate(items, 1)), file, fields)
+    return checked_rows(reader, _entries_of_json(data, file, fields, key_field), file, fields)
 
 
-def json_lines(run: ImportRun | Strict, file: File, text: str) -> Iterator[tuple[str, Any]]:
+def _entries_of_json(data: Any, file: object, fields: Fields, key_field: str | None) -> Iterable[Entry]:
+    if not isinstance(data, dict):
+        return numbered(data if isinstance(data, list) else [data], file)
+    if not fields.missing(data):
+        return numbered(rows_of_columns(data, file) or [data], file)
+    tables = [value for value in data.values() if _is_table(value, fields)]
+    if len(tables) == 1:
+        return numbered(tables[0], file)
+    if not all(isinstance(value, dict) for value in data.values()):
+        return numbered([data], file)
+    entries = []
+    for key, values in data.items():
+        if key_field and key_field not in fields.bind(values):
+            values = {key_field: key} | values
+        entries.append((f"{file}, key {key!r}", values))
+    return entries
+
+
+def _is_table(value: Any, fields: Fields) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict) and not fields.missing(value[0])
+
+
+def rows_of_columns(data: dict[str, Any], file: object) -> Iterator[dict[str, Any]] | None:
+    """The rows of an object whose values are all columns, or None for any other object."""
+    columns = list(data.values())
+    if all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
+        # pandas saves each column as an object, keyed by the row's number.
+        columns = [[column[number] for number in columns[0]] for column in columns]
+    if not all(isinstance(column, list) for column in columns):
+        return None
+    lengths = {len(column) for column in columns}
+    if len(lengths) > 1:
+        raise InvalidInput(f"{file} has columns of different lengths: {sorted(lengths)}.")
+    return (dict(zip(data, cells, strict=True)) for cells in zip(*columns, strict=True))
+
+
+def numbered(rows: Iterable[Any], file: object) -> Iterator[Entry]:
+    for number, row in enumerate(rows, 1):
+        yield f"{file}, row {number}", row
+
+
+def json_lines(reader: TableReader, file: File, text: str) -> Iterator[Entry]:
     for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            try:
-                yield f"{file}, line {number}", parse_json(line, "the line")
-            except InvalidInput as error:
-                run.reject(f"{file}, line {number}", str(error), line)
-
-
-def checked_rows(run: ImportRun | Strict, items: Iterable[tuple[str, Any]], file: object, fields: Fields) -> list[Row]:
-    rows = []
-    for place, item in items:
-        if isinstance(item, dict):
-            rows.append(Row(place, item, fields))
+        if not line.strip():
+            continue
+        place = f"{file}, line {number}"
+        try:
+            value = parse_json(line, "the line")
+        except InvalidInput as error:
+            reader.reject(place, str(error), line)
         else:
-            run.reject(place, f"{item!r:.80} is not an object with named fields", item)
+            yield place, value
+
+
+def checked_rows(reader: TableReader, entries: Iterable[Entry], file: object, fields: Fields) -> list[Row]:
+    """The entries that are rows, once it is clear that the file has the required fields."""
+    rows = []
+    for place, values in entries:
+        if isinstance(values, dict):
+            rows.append(Row(place, values, fields))
+        else:
+            reader.reject(place, f"{values!r:.80} is not an object with named fields", values)
     if rows:
-        fields.require(dict.fromkeys(key for row in rows for key in row.values), file)
+        fields.require(all_keys(rows), file)
     return rows
 
 
-def _read_parquet(file: File) -> list[dict[str, Any]]:
+def all_keys(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(key for row in rows for key in row.values))
+
+
+def _parquet_rows(file: File) -> Iterator[dict[str, Any]]:
+    content = read_bytes(file)
     try:
-        parquet = pq.ParquetFile(pa.BufferReader(read_bytes(file)))
-        size = sum(parquet.metadata.row_group(n).total_byte_size for n in range(parquet.num_row_groups))
-        if max(size, parquet.metadata.num_rows * 100) > MAX_FILE_BYTES:
+        parquet = pq.ParquetFile(pa.BufferReader(content))
+        groups = [parquet.metadata.row_group(index) for index in range(parquet.num_row_groups)]
+        unpacked_bytes = sum(group.total_byte_size for group in groups)
+        if unpacked_bytes > MAX_FILE_BYTES or parquet.metadata.num_rows > _MOST_PARQUET_ROWS:
             raise InvalidInput(f"{file} unpacks to over {MAX_FILE_BYTES >> 30} GiB or ten million rows. Divide it.")
-        return list(parquet.read().to_pylist())
+        for batch in parquet.iter_batches():
+            yield from batch.to_pylist()
     except (pa.ArrowException, OSError) as error:
         raise InvalidInput(f"{file} is not a whole Parquet file: {error}") from None
-
-
-def find_header(text: str, fields: Fields) -> tuple[str, int, list[str]]:
-    """The separator, line number and cells of the early line that names the most fields. Lines above it are titles."""
-    lines = list(itertools.islice(io.StringIO(text), _HEADER_SEARCH_ROWS))
-    candidates = [
-        (
-            separator,
-            number,
-            [
-                cell.strip()
-                for cell in next(
-                    csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=separator != "\t"), []
-                )
-            ],
-        )
-        for number, line in enumerate(lines)
-        for separator in ",\t;|"
-    ]
-    return max(
-        candidates,
-        key=lambda found: (
-            not fields.missing(found[2]),
-            len(fields.bind(found[2])),
-            bool(found[2]),
-            -found[1],
-            len(found[2]),
-        ),
-    )
-
-
-def _csv_rows(run: ImportRun | Strict, file: File, text: str, fields: Fields) -> Iterator[tuple[str, dict[str, str]]]:
-    separator, skipped, header = find_header(text, fields)
-    fields.require(filter(None, header), file)
-    if len(header) > _MOST_COLUMNS:
-        raise InvalidInput(f"{file} has over {_MOST_COLUMNS:,} columns. Is it saved with a row for each item?")
-    folded, read = Counter(map(fold_key, header)), set(fields.bind(header).values())
-    for name, count in Counter(filter(None, header)).items():
-        if count > 1 or (folded[fold_key(name)] > 1 and name in read):
-            raise InvalidInput(f"{file} has more than one column named {name!r}. Remove or rename one.")
-    lines = itertools.islice(io.StringIO(text), skipped + 1, None)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t", strict=True)
-    while True:
-        place = f"{file}, line {skipped + 2 + reader.line_num}"
-        try:
-            cells = [cell.strip() for cell in next(reader)]
-        except StopIteration:
-            return
-        except csv.Error as error:
-            raise InvalidInput(f"{place} is not valid CSV: {error}. Is a quotation mark left open?") from None
-        if any(cells[len(header) :]):
-            run.reject(
-                place, f"it has {len(cells)} cells for {len(header)} columns; quote any that hold {separator!r}", cells
-            )
-        elif any(cells) and cells != header:
-            yield place, {name: cell for name, cell in itertools.zip_longest(header, cells, fillvalue="") if name}

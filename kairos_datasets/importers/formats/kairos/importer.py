@@ -19,7 +19,7 @@ from kairos_datasets.importers.formats.kairos.descriptions import (
     second_of,
     shot_of_row,
 )
-from kairos_datasets.importers.parsing.files import File, find_files, parse_json, read_bytes
+from kairos_datasets.importers.parsing.files import File, parse_json, read_bytes
 from kairos_datasets.importers.parsing.rows import Fields, Row
 from kairos_datasets.importers.parsing.tables import rows_from_json
 from kairos_datasets.importers.parsing.values import is_blank, to_int, to_list, to_seconds, to_text
@@ -35,8 +35,8 @@ _PART = re.compile(r"(.+)-part(\d{2,5})")
 _AMBIENT_KINDS = ("ambient", "environment", "sound", "non_speech", "non-speech", "summary")
 
 
-def read(run: ImportRun, paths: Sequence[Path]) -> None:
-    files = [file for file in find_files(paths, [".jsonl"]) if file.name.lower() == keys.DESCRIPTIONS_FILE]
+def read(run: ImportRun, paths: Sequence[File]) -> None:
+    files = [file for file in run.find_files(paths, [".jsonl"]) if file.name.lower() == keys.DESCRIPTIONS_FILE]
     if not files:
         raise InvalidInput(f"No {keys.DESCRIPTIONS_FILE} was found. Give a folder that holds a folder for each video.")
     folders: list[Any] = [file.absolute().parent if isinstance(file, Path) else file.parent for file in files]
