@@ -1,4 +1,4 @@
-"""Questions as a benchmark: reading answers, and finding questions that need no video."""
+"""Questions as a benchmark: writing them, finding those that need no video, and scoring models on them."""
 
 from kairos_datasets.bench.answers import parse_answer
 

@@ -20,42 +20,50 @@ _BY_LETTERS = re.compile(
 
 
 def speaks_of_others(option: str) -> bool:
+    """Whether an option is like "none of the above" or "both A and B"."""
     return bool(_BY_POSITION.search(option)) or _names_letters(option)
 
 
 def _names_letters(option: str) -> bool:
-    return bool(
-        _BY_LETTERS.search(option) or (re.match("(?i)both|neither", option) and _BY_LETTERS.search(option.upper()))
-    )
+    if _BY_LETTERS.search(option):
+        return True
+    # After these words, letters in lower case are letters too.
+    return option.lower().startswith(("both", "neither")) and bool(_BY_LETTERS.search(option.upper()))
 
 
-def _movable(options: Sequence[str]) -> list[list[int]]:
-    """Sets of places whose options may trade places. One that speaks of others stays put, and so do those it names."""
-    borders = [place for place, option in enumerate(options) if _BY_POSITION.search(option)]
+def _movable_groups(options: Sequence[str]) -> list[list[int]]:
+    """Groups of positions whose options may trade. One that speaks of others stays put, and so do those it names."""
+    borders = [position for position, option in enumerate(options) if _BY_POSITION.search(option)]
     fixed = set(borders)
-    for place, option in enumerate(options):
+    for position, option in enumerate(options):
         if _names_letters(option):
-            fixed |= {place, *map(LETTERS.index, re.findall(_LETTER, option.upper()))}
-    stretches = itertools.pairwise([0, *borders, len(options)])
-    return [[place for place in range(start, stop) if place not in fixed] for start, stop in stretches]
+            fixed.add(position)
+            fixed.update(LETTERS.index(letter) for letter in re.findall(_LETTER, option.upper()))
+    groups = []
+    for start, stop in itertools.pairwise([0, *borders, len(options)]):
+        groups.append([position for position in range(start, stop) if position not in fixed])
+    return groups
 
 
 def shuffled(options: Sequence[str], rng: random.Random) -> list[int]:
-    """For each place, the index of the option to show there."""
+    """For each position, the index of the option to show there."""
     order = list(range(len(options)))
-    for places in _movable(options):
-        for place, index in zip(places, rng.sample(places, len(places)), strict=True):
-            order[place] = index
+    for group in _movable_groups(options):
+        for position, index in zip(group, rng.sample(group, len(group)), strict=True):
+            order[position] = index
     return order
 
 
 def rotations(options: Sequence[str], order: Sequence[int]) -> list[list[int]]:
-    """Orders, starting with this one, in which each option that may move takes each place."""
-    sets, orders = _movable(options), []
-    for step in range(max(1, *map(len, sets))):
-        turned = list(order)
-        for places in sets:
-            for number, place in enumerate(places):
-                turned[place] = order[places[(number + step) % len(places)]]
-        orders.append(turned)
+    """Orders, starting with this one, in which each option that may move takes each position."""
+    groups = _movable_groups(options)
+    largest_group = max(len(group) for group in groups)
+    orders = []
+    for step in range(max(1, largest_group)):
+        rotated = list(order)
+        for group in groups:
+            for number, position in enumerate(group):
+                taken_from = group[(number + step) % len(group)]
+                rotated[position] = order[taken_from]
+        orders.append(rotated)
     return orders

@@ -13,14 +13,15 @@ _SMALL_WORDS = frozenset(
 
 
 def words(text: str) -> list[str]:
+    """The words in lower case, without small ones such as "the". Each Chinese character is a word."""
     # Most text is ASCII, for which a plainer pattern is quicker.
-    found = _ASCII_WORD.findall(text.lower()) if text.isascii() else re.findall(WORD, text.casefold())
-    return [word for word in found if word not in _SMALL_WORDS]
+    all_words = _ASCII_WORD.findall(text.lower()) if text.isascii() else re.findall(WORD, text.casefold())
+    return [word for word in all_words if word not in _SMALL_WORDS]
 
 
 def stems(text: str) -> list[str]:
     """The words without their English endings, so that "rides" meets "riding"."""
-    return list(map(_stem, words(text)))
+    return [_stem(word) for word in words(text)]
 
 
 @functools.lru_cache(maxsize=1 << 17)

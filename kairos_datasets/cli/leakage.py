@@ -1,15 +1,15 @@
 """The command that measures leakage."""
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from kairos_datasets.bench.options import DEFAULT_LEAKAGE_SAMPLE, checked_sample, checked_stage
 from kairos_datasets.cli.app import Result, Selected, command
 from kairos_datasets.cli.inspecting import Charts, Report, say_written
-from kairos_datasets.cli.options import Benchmark, Concurrency, Effort, MaxTokens, StageOption
+from kairos_datasets.cli.options import Concurrency, Effort, MaxTokens, StageOption
 from kairos_datasets.cli.printing import (
     counted,
     heading,
@@ -22,6 +22,9 @@ from kairos_datasets.cli.printing import (
     table,
 )
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_MAX_TOKENS, DEFAULT_SEED, DEFAULT_STAGE
+
+if TYPE_CHECKING:
+    from kairos_datasets.bench.leakage.results import GroupLeakage, Leakage, QuotedLeakage, SolverLeakage
 
 _COLUMNS = ["Questions", "Chance", "Accuracy", "Leakage", "95% interval"]
 
@@ -37,9 +40,10 @@ def leakage(
             "Repeat it for several. Default: those six.",
         ),
     ] = None,
-    sample: Annotated[str, typer.Option(metavar="N|all", help="Questions from each benchmark.")] = "500",
-    seed: int = DEFAULT_SEED,
-    benchmark: Benchmark = None,
+    sample: Annotated[str, typer.Option(metavar="N|all", help="Questions from each benchmark.")] = str(
+        DEFAULT_LEAKAGE_SAMPLE
+    ),
+    seed: Annotated[int, typer.Option(help="Fixes the sample and the order of options.")] = DEFAULT_SEED,
     stage: StageOption = DEFAULT_STAGE,
     options_only: Annotated[bool, typer.Option("--options-only", help="Withhold the question too.")] = False,
     rotations: Annotated[bool, typer.Option("--rotations", help="Ask a model with each option in each place.")] = False,
@@ -55,92 +59,115 @@ def leakage(
     charts: Charts = None,
 ) -> Result:
     """Measure how well the questions can be answered without the videos."""
+    from kairos_datasets.models.thinking import checked_effort
+
     corpus = selected.open()
-    found = corpus.leakage(
+    result = corpus.leakage(
         solver,
-        sample=sample,
-        stage=stage,
+        sample=checked_sample(sample),
         seed=seed,
-        benchmark=benchmark,
+        stage=checked_stage(stage),
         options_only=options_only,
         rotations=rotations,
         quoted=quoted,
         concurrency=concurrency,
         max_tokens=max_tokens,
-        effort=effort,
+        effort=checked_effort(effort),
     )
     if export:
-        lines = (row | {"solver": name} for name, result in found["solvers"].items() for row in result["leaking"])
-        export.write_text("".join(json.dumps(line) + "\n" for line in lines), "utf-8")
+        _write_leaking(result, export)
     if report or charts:
-        corpus.report(report, charts=charts, leakage=found)
+        corpus.report(report, charts=charts, leakage=result)
 
     def show() -> None:
-        _show_leakage(found, full)
+        _show(result, full=full)
         say_written(export, report, charts)
 
-    return Result(found, show, exit_code=int(any(result.get("failed") for result in found["solvers"].values())))
+    has_failed = any(solver.get("failed") for solver in result["solvers"].values())
+    return Result(result, show, exit_code=int(has_failed))
 
 
-def _cells(row: Mapping[str, Any]) -> list[str]:
-    interval = "{:+.1f} to {:+.1f}".format(*row["interval_pp"]) + (" *" if row["interval_pp"][0] > 0 else "  ")
+def _write_leaking(result: Leakage, path: Path) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        for name, solver in result["solvers"].items():
+            for question in solver["leaking"]:
+                print(json.dumps({**question, "solver": name}), file=file)
+
+
+def _show(result: Leakage, *, full: bool) -> None:
+    _show_benchmarks(result)
+    if full:
+        _show_axes(result)
+    if fit := result["fit"]:
+        say(
+            f"With {result['solver']}, leakage changes by {100 * fit['pp_per_word']:+.1f} points for 100 more words "
+            f"(r = {number(fit['r'], 2)}, {fit['benchmarks']} benchmarks)."
+        )
+    say_left_out(result["left_out"])
+    if result["not_multiple_choice"]:
+        say(f"Left out {counted(result['not_multiple_choice'], 'question')} without options or without an answer.")
+    for name, solver in result["solvers"].items():
+        if "usage" in solver:
+            _show_model(name, solver)
+    if "quoted" in result:
+        _show_quoted(result["quoted"])
+
+
+def _show_benchmarks(result: Leakage) -> None:
+    withheld = "the video, and without the question" if result["options_only"] else "the video"
+    say(f"Accuracy without {withheld}", "bold")
+    solvers = result["solvers"]
+    rows = []
+    for benchmark in sorted({name for solver in solvers.values() for name in solver["benchmarks"]}):
+        for name, solver in solvers.items():
+            if benchmark in solver["benchmarks"]:
+                rows.append([benchmark, name, *_cells(solver["benchmarks"][benchmark])])
+    table(["Benchmark", "Solver", *_COLUMNS], rows, numeric=range(2, 7))
+    say("\nLeakage is accuracy minus chance, in points. * marks an interval above 0.", "dim")
+
+
+def _show_axes(result: Leakage) -> None:
+    axes = {
+        "Domains": result["domains"],
+        "Tiers": result["tiers"],
+        "Capabilities": result["capabilities"],
+        "Samplers": result["samplers"],
+    }
+    for title, groups in axes.items():
+        rows = [[name, *_cells(group)] for name, group in groups.items()]
+        table([f"{title}, with {result['solver']}", *_COLUMNS], rows, numeric=range(1, 6))
+
+
+def _cells(group: GroupLeakage) -> list[str]:
+    low, high = group["interval_pp"]
+    star = "*" if low > 0 else " "
     return [
-        number(row["questions"]),
-        percent(row["chance"]),
-        percent(row["accuracy"]),
-        f"{row['leakage_pp']:+.1f}",
-        interval,
+        number(group["questions"]),
+        percent(group["chance"]),
+        percent(group["accuracy"]),
+        f"{group['leakage_pp']:+.1f}",
+        f"{low:+.1f} to {high:+.1f} {star}",
     ]
 
 
-def _show_leakage(found: Mapping[str, Any], full: bool) -> None:
-    results = found["solvers"]
-    say("Accuracy without the video" + ", and without the question" * found["options_only"], "bold")
-    names = sorted({name for result in results.values() for name in result["benchmarks"]})
-    rows = (
-        [name, solver, *_cells(result["benchmarks"][name])]
-        for name in names
-        for solver, result in results.items()
-        if name in result["benchmarks"]
-    )
-    table(["Benchmark", "Solver", *_COLUMNS], rows, numeric=range(2, 7))
-    say("\nLeakage is accuracy minus chance, in points. * marks an interval above 0.", "dim")
-    for axis in ("domains", "tiers", "capabilities", "samplers") if full else ():
-        table(
-            [f"{axis.capitalize()}, with {found['solver']}", *_COLUMNS],
-            ([name, *_cells(row)] for name, row in found[axis].items()),
-            numeric=range(1, 6),
-        )
-    if fit := found["fit"]:
-        say(
-            f"With {found['solver']}, leakage changes by {100 * fit['pp_per_word']:+.1f} points for 100 more words "
-            f"(r = {number(fit['r'], 2)}, {fit['benchmarks']} benchmarks)."
-        )
-    say_left_out(found["left_out"])
-    if found["not_multiple_choice"]:
-        say(f"Left out {counted(found['not_multiple_choice'], 'question')} without options or without an answer.")
-    for name, result in results.items():
-        if usage := result.get("usage"):
-            heading(name)
-            say(f"Unparsed replies, which count as wrong: {percent(result['unparsed'])}")
-            say(
-                "Letters chosen: "
-                + (", ".join(f"{letter} {share:.0%}" for letter, share in result["letters"].items()) or "none")
-            )
-            if found["rotations"]:
-                say(f"Right in all rotations: {percent(result['right_in_all_rotations'])}")
-            say_usage(usage)
-            say_settings(result["settings"])
-            if result["failed"]:
-                say(
-                    f"{counted(result['failed'], 'question')} failed and are not scored; run it again to retry them.",
-                    "bold",
-                )
-                say("\n".join(result["errors"]))
-    if "quoted" in found:
-        heading(found["quoted"]["source"])
-        rows = (
-            [name, percent(r["chance"]), percent(r["accuracy"]), f"{r['leakage_pp']:+.1f}"]
-            for name, r in found["quoted"]["benchmarks"].items()
-        )
-        table(["Benchmark", *_COLUMNS[1:4]], rows, numeric=range(1, 4))
+def _show_model(name: str, solver: SolverLeakage) -> None:
+    heading(name)
+    say(f"Unparsed replies, which count as wrong: {percent(solver['unparsed'])}")
+    letters = ", ".join(f"{letter} {share:.0%}" for letter, share in solver["letters"].items())
+    say(f"Letters chosen: {letters or 'none'}")
+    if "right_in_all_rotations" in solver:
+        say(f"Right in all rotations: {percent(solver['right_in_all_rotations'])}")
+    say_usage(solver["usage"])
+    say_settings(solver["settings"])
+    if solver["failed"]:
+        say(f"{counted(solver['failed'], 'question')} failed and are not scored; run it again to retry them.", "bold")
+        say("\n".join(solver["errors"]))
+
+
+def _show_quoted(quoted: QuotedLeakage) -> None:
+    heading(quoted["source"])
+    rows = [
+        [name, percent(row["chance"]), percent(row["accuracy"]), f"{row['leakage_pp']:+.1f}"]
+        for name, row in quoted["benchmarks"].items()
+    ]
+    table(["Benchmark", "Chance", "Accuracy", "Leakage"], rows, numeric=range(1, 4))

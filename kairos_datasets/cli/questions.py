@@ -1,10 +1,10 @@
 """The commands that make a benchmark: writing questions, auditing them and reviewing them."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from kairos_datasets.bench.options import DEFAULT_GENERATED_BENCHMARK, DEFAULT_QUESTIONS_PER_VIDEO
 from kairos_datasets.cli.app import Result, Selected, command, pairs
 from kairos_datasets.cli.browsing import Launch, Port, announcer
 from kairos_datasets.cli.options import Benchmark, Concurrency, DryRun, Effort, MaxTokens, StageOption, split_commas
@@ -12,68 +12,82 @@ from kairos_datasets.cli.printing import counted, number, percent, say, say_sett
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_MAX_TOKENS, DEFAULT_SEED, DEFAULT_STAGE
 from kairos_datasets.errors import InvalidInput
 
+if TYPE_CHECKING:
+    from kairos_datasets.bench.generate.results import Generation
+    from kairos_datasets.bench.leakage.results import Audit
+
 
 @command("questions generate")
 def generate(
     selected: Selected,
     model: Annotated[str, typer.Option(metavar="NAME", help="The model that writes them, such as openai:MODEL.")],
-    benchmark: Annotated[str, typer.Option(metavar="NAME", help="What to call the set.")] = "generated",
+    benchmark: Annotated[str, typer.Option(metavar="NAME", help="What to call the set.")] = DEFAULT_GENERATED_BENCHMARK,
     count: Annotated[int | None, typer.Option(min=1, help="How many the selection should have in all.")] = None,
-    per_video: Annotated[int, typer.Option(min=1, help="The most for one video.")] = 10,
+    per_video: Annotated[int, typer.Option(min=1, help="The most for one video.")] = DEFAULT_QUESTIONS_PER_VIDEO,
     quota: Annotated[
         list[str] | None, typer.Option(metavar="NAME=N", help="For tiers or domains, as T1=100,T5=20. Others get none.")
     ] = None,
     sampler: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only these. Default: all ten.")] = None,
-    seed: int = DEFAULT_SEED,
+    seed: Annotated[int, typer.Option(help="Fixes the choice of evidence and the order of options.")] = DEFAULT_SEED,
     concurrency: Concurrency = DEFAULT_CONCURRENCY,
     max_tokens: MaxTokens = DEFAULT_MAX_TOKENS,
     effort: Effort = None,
     dry_run: DryRun = False,
 ) -> Result:
     """Have a model write four-option questions from the annotations. A rerun adds only what is lacking."""
-    quotas = pairs(quota or [], "--quota NAME=N")
-    if not all(amount.isdecimal() for amount in quotas.values()):
-        raise InvalidInput("A quota is a number of questions, as in --quota T1=100.")
-    found = selected.open().generate_questions(
+    from kairos_datasets.models.thinking import checked_effort
+
+    quotas = _read_quotas(quota or [])
+    result = selected.open().generate_questions(
         model,
         benchmark=benchmark,
         count=count,
         per_video=per_video,
-        quotas={name: int(amount) for name, amount in quotas.items()},
+        quotas=quotas,
         samplers=split_commas(sampler),
         seed=seed,
         concurrency=concurrency,
         max_tokens=max_tokens,
-        effort=effort,
+        effort=checked_effort(effort),
         dry_run=dry_run,
     )
+    has_questions = result["generated"] + result["existing"] > 0
+    is_fruitless = not dry_run and result["calls"] > 0 and not has_questions
+    has_failed = result["failed"] > 0 or is_fruitless
+    return Result(result, lambda: _show_generation(result, dry_run=dry_run), exit_code=int(has_failed))
 
-    def show() -> None:
-        if dry_run:
-            say(f"It would make {counted(found['calls'], 'call')}, and more for each reply that is refused.", "bold")
-        else:
-            say(
-                f"Added {counted(found['generated'], 'model-labelled question')} to {benchmark!r}, of "
-                f"{found['wanted']:,} wanted; {found['existing']:,} were there",
-                "bold",
-            )
-        titles = {
-            "tiers": "Tiers",
-            "samplers": "Samplers",
-            "rejected": "Replies refused",
-            "skipped": "Videos that a sampler cannot serve",
-            "shortfall": "Short of the quotas",
-            "errors": "Failed calls, which a rerun retries",
-        }
-        for key, title in titles.items():
-            if found[key]:
-                say(f"{title}: " + ", ".join(f"{name} {amount:,}" for name, amount in found[key].items()))
-        if not dry_run:
-            say_usage(found["usage"])
-            say_settings(found["settings"])
 
-    is_fruitless = not dry_run and found["calls"] and not found["generated"] + found["existing"]
-    return Result(found, show, exit_code=int(bool(found["failed"] or is_fruitless)))
+def _read_quotas(texts: list[str]) -> dict[str, int]:
+    quotas = pairs(texts, "--quota NAME=N")
+    if not all(amount.isdecimal() for amount in quotas.values()):
+        raise InvalidInput("A quota is a number of questions, as in --quota T1=100.")
+    return {name: int(amount) for name, amount in quotas.items()}
+
+
+def _show_generation(result: Generation, *, dry_run: bool) -> None:
+    if dry_run:
+        say(f"It would make {counted(result['calls'], 'call')}, and more for each reply that is refused.", "bold")
+    else:
+        added = counted(result["generated"], "model-labelled question")
+        say(
+            f"Added {added} to {result['benchmark']!r}, of {result['wanted']:,} wanted; "
+            f"{result['existing']:,} were there",
+            "bold",
+        )
+    tallies = {
+        "Tiers": result["tiers"],
+        "Samplers": result["samplers"],
+        "Replies refused": result["rejected"],
+        "Videos that a sampler cannot serve": result["skipped"],
+        "Short of the quotas": result["shortfall"],
+        "Failed calls, which a rerun retries": result["errors"],
+    }
+    for title, counts in tallies.items():
+        if counts:
+            say(f"{title}: " + ", ".join(f"{name} {count:,}" for name, count in counts.items()))
+    if not dry_run:
+        say_usage(result["usage"])
+        say_settings(result["settings"])
 
 
 @command("questions audit")
@@ -83,23 +97,44 @@ def audit(
     threshold: Annotated[
         int | None, typer.Option(min=1, help="Right answers that flag a question. Default: a majority.")
     ] = None,
-    benchmark: Benchmark = None,
-    seed: int = DEFAULT_SEED,
+    seed: Annotated[int, typer.Option(help="Fixes the order in which each model sees the options.")] = DEFAULT_SEED,
     concurrency: Concurrency = DEFAULT_CONCURRENCY,
     max_tokens: MaxTokens = DEFAULT_MAX_TOKENS,
     effort: Effort = None,
 ) -> Result:
     """Flag the questions that models answer without the video. None is deleted."""
-    found = selected.open().audit_questions(
+    from kairos_datasets.models.thinking import checked_effort
+
+    result = selected.open().audit_questions(
         model,
         threshold=threshold,
-        benchmark=benchmark,
         seed=seed,
         concurrency=concurrency,
         max_tokens=max_tokens,
-        effort=effort,
+        effort=checked_effort(effort),
     )
-    return Result(found, lambda: _show_audit(found), exit_code=int(bool(found["errors"])))
+    return Result(result, lambda: _show_audit(result), exit_code=int(bool(result["errors"])))
+
+
+def _show_audit(result: Audit) -> None:
+    committee = counted(len(result["models"]), "model")
+    decided = result["passed"] + result["flagged"]
+    flagged_share = result["flagged"] / decided if decided else 0
+    say(f"{result['passed']:,} of {counted(result['questions'], 'question')} passed", "bold")
+    say(
+        f"Flagged, as {result['threshold']} or more of {committee} were right without the video: "
+        f"{result['flagged']:,} ({percent(flagged_share)}). Guessing flags {percent(result['chance'])}."
+    )
+    rows = []
+    for name, member in result["models"].items():
+        shares = percent(member["accuracy"]), percent(member["unparsed"])
+        rows.append([name, *shares, number(member["failed"]), number(member["usage"]["calls"])])
+    table(["Model", "Right", "Unparsed", "Failed", "Calls made"], rows, numeric=range(1, 5))
+    if result["not_multiple_choice"]:
+        say(f"Left out {counted(result['not_multiple_choice'], 'question')} without options or without an answer.")
+    if result["errors"]:
+        say(f"Failed calls left {result['undecided']:,} undecided; run it again to retry them.", "bold")
+        say("\n".join(result["errors"]))
 
 
 @command("questions review", videos="held")
@@ -120,23 +155,3 @@ def review(
     routes = Reviewing(corpus, benchmark, stage, reviewer).routes
     serve(corpus, port, announcer("review.html", launch, as_json), routes)
     raise typer.Exit
-
-
-def _show_audit(found: Mapping[str, Any]) -> None:
-    members, decided = found["models"], found["passed"] + found["flagged"]
-    say(f"{found['passed']:,} of {counted(found['questions'], 'question')} passed", "bold")
-    say(
-        f"Flagged, as {found['threshold']} or more of {counted(len(members), 'model')} were right without the video: "
-        f"{found['flagged']:,} ({percent(found['flagged'] / (decided or 1))}). "
-        f"Guessing flags {percent(found['chance'])}."
-    )
-    rows = (
-        [name, percent(row["accuracy"]), percent(row["unparsed"]), *map(number, (row["failed"], row["usage"]["calls"]))]
-        for name, row in members.items()
-    )
-    table(["Model", "Right", "Unparsed", "Failed", "Calls made"], rows, numeric=range(1, 5))
-    if found["not_multiple_choice"]:
-        say(f"Left out {counted(found['not_multiple_choice'], 'question')} without options or without an answer.")
-    if found["errors"]:
-        say(f"Failed calls left {found['undecided']:,} undecided; run it again to retry them.", "bold")
-        say("\n".join(found["errors"]))

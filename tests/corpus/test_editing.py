@@ -9,8 +9,9 @@ import pytest
 
 from helpers import column, content, files, rows, write
 from kairos_datasets import ContentConflict, InvalidInput, import_corpus, merge_corpora, open_corpus
-from kairos_datasets.bench.questions import all_items, store
+from kairos_datasets.bench.questions import all_items
 from kairos_datasets.bench.review import record_verdict
+from kairos_datasets.bench.storing import store
 from kairos_datasets.corpus.read.reader import CorpusReader
 from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.schema import Question

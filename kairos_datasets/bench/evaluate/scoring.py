@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kairos_datasets.bench.answers import parse_answer
+from kairos_datasets.bench.axes import by_axis
 from kairos_datasets.bench.evaluate.answering import Prediction
 from kairos_datasets.bench.intervals import accuracy_interval, difference_interval
-from kairos_datasets.bench.questions import Key, QuestionRow, by_axis, subjects_of
+from kairos_datasets.bench.questions import Key, QuestionRow, subjects_of
 from kairos_datasets.errors import InvalidInput, ModelError
 from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.models import Account, Model, Prompt
@@ -133,7 +134,7 @@ def summarise(marks: Sequence[Mark], *, is_open: bool) -> Figures:
         figures["mean_score"] = float(np.mean([m.score or 0 for m in scored])) if scored else None
     else:
         figures["unparsed"] = sum(m.choice is None for m in scored)
-    return figures | by_axis([m.question for m in marks], marks, lambda group: _cell(group, is_open))
+    return figures | by_axis(((m.question, m) for m in marks), lambda group: _cell(group, is_open))
 
 
 def _cell(marks: Sequence[Mark], is_open: bool) -> Figures:

@@ -1,6 +1,5 @@
 """Putting questions to a model without their videos."""
 
-import itertools
 import random
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -10,60 +9,83 @@ from kairos_datasets.bench.answers import lettered, parse_answer
 from kairos_datasets.bench.questions import QuestionRow, subjects_of
 from kairos_datasets.errors import ModelError
 from kairos_datasets.media.resolver import VideoResolver
-from kairos_datasets.models import Model, Prompt
+from kairos_datasets.models import Model, Prompt, Reply
 
 
 class Outcome(NamedTuple):
+    """How a solver did on a question."""
+
     question: QuestionRow
     credit: float
-    letters: Sequence[int | None] = ()
-    """The place that each reply chose."""
+    """From 0 to 1."""
+    positions: Sequence[int | None] = ()
+    """The position that each of a model's replies chose."""
 
 
 def distinct_name(model: Model, taken: Collection[str]) -> str:
-    """Models on two servers, or in two folders, may have one name."""
-    numbered = (f"{model.name} #{number}" for number in itertools.count(2))
-    return next(name for name in itertools.chain([model.name], numbered) if name not in taken)
+    """The model's name, numbered if it is taken. Models on two servers, or in two folders, may have one name."""
+    name = model.name
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{model.name} #{number}"
+    return name
 
 
 def ask_blind(
     resolver: VideoResolver,
     model: Model,
     questions: Sequence[QuestionRow],
-    seed: object,
-    max_tokens: int,
     *,
-    options_only: bool = False,
-    rotations: bool = False,
+    seed: int | str,
+    max_tokens: int,
+    options_only: bool,
+    rotations: bool,
 ) -> tuple[list[Outcome], list[str]]:
-    """The outcomes, and an error for each question that has none."""
-    shown, prompts = [], []
+    """Ask with shuffled options. Returns the outcomes, and an error for each question that has none."""
     subjects = subjects_of(resolver, questions)
-    for item in questions:
-        order = orders.shuffled(item.options, random.Random(f"{seed} {item.benchmark} {item.question_id}"))
-        shown.append(orders.rotations(item.options, order) if rotations else [order])
-        question = "The question is withheld too." if options_only else f"Question: {item.question}"
-        prompts += [
-            Prompt(
-                "This question is about a video that you cannot see. Choose the most likely option all the same.\n\n"
-                f"{question}\n{lettered([item.options[index] for index in order])}\n\n"
-                "Reply with the letter of your choice first, then one sentence of explanation.",
-                max_tokens,
-                subject=subjects[item.video_id],
-            )
-            for order in shown[-1]
-        ]
-    replies, outcomes, errors = iter(list(model.ask_all(prompts, model.name))), [], []
-    for item, its_orders in zip(questions, shown, strict=True):
-        letters, right = [], 0
-        for order, reply in zip(its_orders, [next(replies) for _ in its_orders], strict=True):
-            if isinstance(reply, ModelError):
-                errors.append(str(reply))
-                break
-            letters.append(place := parse_answer(reply.text, [item.options[index] for index in order]))
-            right += place is not None and order[place] == item.answer_index
+    orders_of = {}
+    prompts = []
+    for question in questions:
+        rng = random.Random(f"{seed} {question.benchmark} {question.question_id}")
+        first_order = orders.shuffled(question.options, rng)
+        orders_of[question.key] = orders.rotations(question.options, first_order) if rotations else [first_order]
+        for order in orders_of[question.key]:
+            text = _blind_text(question, order, options_only=options_only)
+            prompts.append(Prompt(text, max_tokens, subject=subjects[question.video_id]))
+
+    all_replies = iter(list(model.ask_all(prompts, model.name)))
+    outcomes = []
+    errors = []
+    for question in questions:
+        results = [next(all_replies) for _ in orders_of[question.key]]
+        failures = [result for result in results if isinstance(result, ModelError)]
+        if failures:
+            errors.append(str(failures[0]))
         else:
-            outcomes.append(Outcome(item, right / len(its_orders), letters))
+            replies = [result for result in results if isinstance(result, Reply)]
+            outcomes.append(_outcome(question, orders_of[question.key], replies))
     if not outcomes:
         raise ModelError(f"Every call failed, the first with: {errors[0]}")
     return outcomes, errors
+
+
+def _blind_text(question: QuestionRow, order: Sequence[int], *, options_only: bool) -> str:
+    stem = "The question is withheld too." if options_only else f"Question: {question.question}"
+    options = lettered([question.options[index] for index in order])
+    return (
+        "This question is about a video that you cannot see. Choose the most likely option all the same.\n\n"
+        f"{stem}\n{options}\n\n"
+        "Reply with the letter of your choice first, then one sentence of explanation."
+    )
+
+
+def _outcome(question: QuestionRow, shown_orders: Sequence[Sequence[int]], replies: Sequence[Reply]) -> Outcome:
+    positions = []
+    right = 0
+    for order, reply in zip(shown_orders, replies, strict=True):
+        position = parse_answer(reply.text, [question.options[index] for index in order])
+        positions.append(position)
+        if position is not None and order[position] == question.answer_index:
+            right += 1
+    return Outcome(question, right / len(shown_orders), positions)
