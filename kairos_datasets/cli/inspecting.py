@@ -6,9 +6,7 @@ from typing import Annotated
 import typer
 
 from kairos_datasets.cli.app import Result, Selected, command
-from kairos_datasets.cli.printing import (
-    say,
-)
+from kairos_datasets.cli.printing import say
 from kairos_datasets.cli.stats_text import show_stats
 
 Report = Annotated[
@@ -28,15 +26,16 @@ def stats(
 ) -> Result:
     """Count videos, hours, shots, words, entities and questions."""
     corpus = selected.open()
-    figures = corpus.report(report, charts=charts) if report or charts else corpus.stats()
+    statistics = corpus.report(report, charts=charts) if report or charts else corpus.stats()
 
     def show() -> None:
-        show_stats(figures, full=full)
+        show_stats(statistics, full=full)
         say_written(report, charts)
 
-    return Result(figures, show)
+    return Result(statistics, show)
 
 
 def say_written(*paths: Path | None) -> None:
-    for path in filter(None, paths):
-        say(f"Wrote {path}")
+    for path in paths:
+        if path is not None:
+            say(f"Wrote {path}")

@@ -1,98 +1,129 @@
-"""Statistics, for people."""
+"""Statistics as text for a terminal."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from kairos_datasets.cli.printing import counted, number, percent, say, table
+from kairos_datasets.stats.results import UNKNOWN, Bin, Distribution, QuestionStats, Stats, VideoTotals
 
-Figures = Mapping[str, Any]
+_LONGEST_BAR = 40
 
 
-def show_stats(stats: Figures, *, full: bool) -> None:
-    hours = "duration unknown" if stats["hours"] is None else f"{stats['hours']:,.2f} hours"
-    if stats["hours"] is not None and stats["unknown_duration"]:
-        hours += f", not counting {counted(stats['unknown_duration'], 'video')} of unknown duration"
-    say(f"{counted(stats['videos'], 'video')} from {counted(stats['sources'], 'source')}, {hours}", "bold")
-    if stats["synthetic_videos"]:
-        say(
-            f"SYNTHETIC: {stats['synthetic_videos']:,} of these were drawn by a script, and say nothing of real videos."
-        )
+def show_stats(stats: Stats, *, full: bool) -> None:
+    _show_totals(stats)
     if not stats["videos"]:
         return
-    for name in ("platforms", "splits"):
-        say(f"{name.capitalize()}: " + ", ".join(f"{key} {group['videos']:,}" for key, group in stats[name].items()))
-    table(["Domain", "Videos", "Hours"], _taxonomy(stats["domains"], "", full), numeric=(1, 2))
-
-    spreads = {
-        "Duration (s)": stats["duration"],
-        "Shots a video": stats["shots"]["per_video"],
-        "Shot length (s)": stats["shots"]["length"],
-    }
-    if spreads := {name: spread for name, spread in spreads.items() if spread["count"]}:
-        rows = (
-            [
-                name,
-                *(
-                    number(v, 1)
-                    for v in (s["mean"], s["percentiles"]["p5"], s["median"], s["percentiles"]["p95"], s["max"])
-                ),
-                number(s["unknown"]),
-            ]
-            for name, s in spreads.items()
-        )
-        table(["", "Mean", "5%", "Median", "95%", "Max", "Unknown"], rows, numeric=range(1, 7))
-    for name, spread in spreads.items() if full else ():
-        most = max(item["count"] for item in spread["histogram"])
-        bins = (
-            [
-                f"{b['from']} to {b['to']}" if b["to"] else f"{b['from']} up",
-                number(b["count"]),
-                "#" * round(40 * b["count"] / most),
-            ]
-            for b in spread["histogram"]
-        )
-        table([name, "Count", ""], bins, numeric=(0, 1))
-    layers = (
-        [layer, number(count), _content(layer, stats) if count else "not annotated"]
-        for layer, count in stats["layers"].items()
-    )
+    say(f"Platforms: {_video_counts(stats['platforms'])}")
+    say(f"Splits: {_video_counts(stats['splits'])}")
+    table(["Domain", "Videos", "Hours"], _taxonomy_rows(stats, full=full), numeric=(1, 2))
+    _show_distributions(stats, full=full)
+    layers = [[layer, number(count), _layer_content(layer, stats)] for layer, count in stats["layers"].items()]
     table(["Layer", "Videos", "Content"], layers, numeric=(1,))
-
-    if (questions := stats["questions"])["count"]:
-        axes = {"benchmarks": "Benchmark", "tiers": "Tier", "samplers": "Sampler", "capabilities": "Capability"}
-        for axis, title in list(axes.items())[: 4 if full else 2]:
-            if list(questions[axis]) != ["unknown"]:
-                rows = (
-                    [name, number(g["count"]), percent(g["chance"]), number(g["mean_words"], 1)]
-                    for name, g in questions[axis].items()
-                )
-                table([title, "Questions", "Chance", "Mean words"], rows, numeric=(1, 2, 3))
+    _show_questions(stats["questions"], full=full)
     if not full:
         say("\n`kairos stats --full` adds categories, scenarios, histograms, samplers and capabilities.", "dim")
 
 
-def _taxonomy(groups: Figures, indent: str, full: bool) -> Iterator[list[str]]:
-    for name, group in groups.items():
-        yield [indent + name, number(group["videos"]), number(group["hours"], 2)]
-        children = group.get("categories") or group.get("scenarios")
-        if full and children and list(children) != ["unknown"]:
-            yield from _taxonomy(children, indent + "  ", full)
+def _show_totals(stats: Stats) -> None:
+    if stats["hours"] is None:
+        length = "duration unknown"
+    else:
+        length = f"{stats['hours']:,.2f} hours"
+        if stats["unknown_duration"]:
+            length += f", not counting {counted(stats['unknown_duration'], 'video')} of unknown duration"
+    say(f"{counted(stats['videos'], 'video')} from {counted(stats['sources'], 'source')}, {length}", "bold")
+    synthetic = stats["synthetic_videos"]
+    if synthetic:
+        say(f"SYNTHETIC: {synthetic:,} of these were drawn by a script, and say nothing of real videos.")
 
 
-def _content(layer: str, stats: Figures) -> str:
-    frames, words = stats["frames"], stats["words"]
+def _video_counts(groups: Mapping[str, VideoTotals]) -> str:
+    return ", ".join(f"{name} {group['videos']:,}" for name, group in groups.items())
+
+
+def _has_labels(groups: Mapping[str, object]) -> bool:
+    return any(name != UNKNOWN for name in groups)
+
+
+def _taxonomy_rows(stats: Stats, *, full: bool) -> Iterator[list[str]]:
+    def row(name: str, group: VideoTotals) -> list[str]:
+        return [name, number(group["videos"]), number(group["hours"], 2)]
+
+    for slug, domain in stats["domains"].items():
+        yield row(slug, domain)
+        if not full or not _has_labels(domain["categories"]):
+            continue
+        for category_name, category in domain["categories"].items():
+            yield row(f"  {category_name}", category)
+            if _has_labels(category["scenarios"]):
+                for scenario_name, scenario in category["scenarios"].items():
+                    yield row(f"    {scenario_name}", scenario)
+
+
+def _show_distributions(stats: Stats, *, full: bool) -> None:
+    distributions: dict[str, Distribution] = {
+        "Duration (s)": stats["duration"],
+        "Shots a video": stats["shots"]["per_video"],
+        "Shot length (s)": stats["shots"]["length"],
+    }
+    known = {title: distribution for title, distribution in distributions.items() if distribution["count"]}
+    if not known:
+        return
+    rows = [_distribution_row(title, distribution) for title, distribution in known.items()]
+    table(["", "Mean", "5%", "Median", "95%", "Max", "Unknown"], rows, numeric=range(1, 7))
+    if full:
+        for title, distribution in known.items():
+            table([title, "Count", ""], _histogram_rows(distribution["histogram"] or []), numeric=(0, 1))
+
+
+def _distribution_row(title: str, distribution: Distribution) -> list[str]:
+    percentiles = distribution["percentiles"] or {}
+    values = [distribution["mean"], percentiles["p5"], distribution["median"], percentiles["p95"], distribution["max"]]
+    return [title, *(number(value, 1) for value in values), number(distribution["unknown"])]
+
+
+def _histogram_rows(bins: list[Bin]) -> Iterator[list[str]]:
+    largest_count = max(bin["count"] for bin in bins)
+    for bin in bins:
+        label = f"{bin['from']} to {bin['to']}" if bin["to"] else f"{bin['from']} up"
+        bar = "#" * round(_LONGEST_BAR * bin["count"] / largest_count)
+        yield [label, number(bin["count"]), bar]
+
+
+def _show_questions(questions: QuestionStats, *, full: bool) -> None:
+    groupings = {"Benchmark": questions["benchmarks"], "Tier": questions["tiers"]}
+    if full:
+        groupings |= {"Sampler": questions["samplers"], "Capability": questions["capabilities"]}
+    for title, groups in groupings.items():
+        if not _has_labels(groups):
+            continue
+        rows = []
+        for name, group in groups.items():
+            rows.append([name, number(group["count"]), percent(group["chance"]), number(group["mean_words"], 1)])
+        table([title, "Questions", "Chance", "Mean words"], rows, numeric=(1, 2, 3))
+
+
+def _layer_content(layer: str, stats: Stats) -> str:
+    if not stats["layers"][layer]:
+        return "not annotated"
+    words = stats["words"]
     match layer:
+        case "shots":
+            return counted(stats["shots"]["count"] or 0, "shot")
         case "frames":
+            frames = stats["frames"]
             text = f"{frames['references']:,} references of {number(words['per_reference'], 1)} words"
-            deltas = f"; {frames['deltas']:,} deltas of {number(words['per_delta'], 1)} words"
-            return text + (f"{deltas}, {frames['empty_deltas']:,} empty" if frames["deltas"] else "")
+            if frames["deltas"]:
+                text += f"; {frames['deltas']:,} deltas of {number(words['per_delta'], 1)} words"
+                text += f", {frames['empty_deltas']:,} empty"
+            return text
         case "entities":
             return ", ".join(f"{count:,} {name}" for name, count in stats["entities"]["types"].items())
         case "speech":
             speech = stats["speech"]
             return f"{speech['sentences']:,} sentences, {words['speech']:,} words, cover {percent(speech['coverage'])}"
+        case "ambient":
+            return counted(stats["ambient"]["count"] or 0, "window")
         case "captions":
             return f"{stats['captions']['count']:,} captions, {words['captions']:,} words"
-        case "qa":
+        case _:
             return f"{counted(stats['questions']['count'], 'question')}; chance {percent(stats['questions']['chance'])}"
-    return counted(stats[layer]["count"], "shot" if layer == "shots" else "window")

@@ -1,164 +1,167 @@
 """The statistics of a selection. They need only small tables and the stored totals, never the descriptions."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import Any, get_args
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kairos_datasets.ahead import mapped
-from kairos_datasets.corpus.arrays import Bools, Floats, as_array, as_numpy
+from kairos_datasets.corpus.arrays import Floats, as_numpy
 from kairos_datasets.corpus.manifest import SUMMARY
 from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.corpus.read.shard_slice import ShardSlice, stored_schema
-from kairos_datasets.corpus.summary import ENTITY_TYPES, count_words
+from kairos_datasets.corpus.summary import ENTITY_TYPES
 from kairos_datasets.corpus.views.timeline import has_layer
 from kairos_datasets.schema.records import Layer
-from kairos_datasets.stats.distribution import describe
+from kairos_datasets.stats import results
+from kairos_datasets.stats.distribution import distribution_of, ratio
+from kairos_datasets.stats.questions import question_stats
 
-Figures = dict[str, Any]
-UNKNOWN = "unknown"
-_DURATION_EDGES_S = (0, 60, 120, 300, 600, 900, 1200, 1500, 1800, 3600)
-_SHOT_COUNT_EDGES = (0, 10, 25, 50, 100, 150, 200, 300, 500, 1000)
-_SHOT_LENGTH_EDGES_S = (0, 1, 2, 3, 4, 5, 10, 20, 30, 60)
+_DURATION_BINS_S = (0, 60, 120, 300, 600, 900, 1200, 1500, 1800, 3600)
+_SHOT_COUNT_BINS = (0, 10, 25, 50, 100, 150, 200, 300, 500, 1000)
+_SHOT_LENGTH_BINS_S = (0, 1, 2, 3, 4, 5, 10, 20, 30, 60)
+_VIDEO_COLUMNS = [
+    *("domain", "category", "scenario", "platform", "split"),
+    *("duration", "duration_is_inferred", "synthetic", "layers"),
+]
+_VideoRows = Sequence[dict[str, Any]]
 
 
-def compute_stats(selection: Selection) -> Figures:
-    return selection.reader.consistently(lambda manifest: _compute(selection.shard_slices(manifest)))
+def compute_stats(selection: Selection) -> results.Stats:
+    return selection.reader.consistently(lambda manifest: _Census(selection.shard_slices(manifest)).stats())
 
 
-def _compute(shard_slices: Sequence[ShardSlice]) -> Figures:
-    def read(table: str, columns: list[str] | None = None) -> pa.Table:
-        empty = stored_schema(table).empty_table()
-        return pa.concat_tables(
-            [
-                empty.select(columns or empty.column_names),
-                *mapped(lambda shard_slice: shard_slice.read(table, columns), shard_slices),
-            ]
+class _Census:
+    """The videos of one version of a corpus, with the totals that are stored for each."""
+
+    def __init__(self, shard_slices: Sequence[ShardSlice]) -> None:
+        self._shard_slices = shard_slices
+        videos = self._read("videos", _VIDEO_COLUMNS)
+        self._videos = videos.drop_columns("layers").to_pylist()
+        self._durations_s = as_numpy(videos["duration"])
+        self._has_layer = {layer: has_layer(videos["layers"], layer) for layer in get_args(Layer)}
+        self._summary = self._read(SUMMARY, stored_schema(SUMMARY).names)
+
+    def stats(self) -> results.Stats:
+        videos = self._videos
+        return results.Stats(
+            **_video_totals(videos),
+            sources=len({source for shard_slice in self._shard_slices for source in shard_slice.sources}),
+            synthetic_videos=sum(video["synthetic"] for video in videos),
+            domains=_grouped(videos, "domain", _domain_stats),
+            platforms=_grouped(videos, "platform", _video_totals),
+            splits=_grouped(videos, "split", _video_totals),
+            layers={layer: int(mask.sum()) for layer, mask in self._has_layer.items()},
+            duration=results.DurationStats(
+                **distribution_of(self._durations_s, _DURATION_BINS_S),
+                inferred=sum(video["duration_is_inferred"] for video in videos),
+            ),
+            shots=self._shots(),
+            frames=self._frames(),
+            words=self._words(),
+            entities=self._entities(),
+            speech=self._speech(),
+            ambient={"count": self._total("ambient_windows", "ambient")},
+            captions={"count": self._row_count("captions")},
+            questions=question_stats(self._shard_slices),
         )
 
-    def row_counts(table: str) -> Floats:
-        return np.concatenate([np.zeros(0), *(shard_slice.row_counts(table) for shard_slice in shard_slices)])
+    def _shots(self) -> results.ShotStats:
+        shots = self._read("shots", ["start", "end"])
+        lengths_s = (as_numpy(shots["end"]) - as_numpy(shots["start"])).round(6)
+        per_video = np.where(self._has_layer["shots"], self._rows_by_video("shots"), np.nan)
+        return results.ShotStats(
+            count=self._row_count("shots"),
+            per_video=distribution_of(per_video, _SHOT_COUNT_BINS),
+            length=distribution_of(lengths_s, _SHOT_LENGTH_BINS_S),
+        )
 
-    levels = ["domain", "category", "scenario"]
-    videos = read("videos", [*levels, "platform", "split", "duration", "duration_is_inferred", "synthetic", "layers"])
-    totals, shots = read(SUMMARY), read("shots", ["start", "end"])
-    durations = as_numpy(videos["duration"])
-    has = {layer: has_layer(videos["layers"], layer) for layer in get_args(Layer)}
+    def _frames(self) -> results.FrameStats:
+        return results.FrameStats(
+            count=self._row_count("frames"),
+            references=self._total("references", "frames"),
+            deltas=self._total("deltas", "frames"),
+            empty_deltas=self._total("empty_deltas", "frames"),
+        )
 
-    def total(column: str, layer: str) -> int | None:
-        return int(as_numpy(totals[column]).sum()) if has[layer].any() else None
+    def _words(self) -> results.WordStats:
+        reference_words = self._total("reference_words", "frames")
+        delta_words = self._total("delta_words", "frames")
+        return results.WordStats(
+            references=reference_words,
+            deltas=delta_words,
+            speech=self._total("speech_words", "speech"),
+            captions=self._total("caption_words", "captions"),
+            per_reference=ratio(reference_words, self._total("references", "frames")),
+            per_delta=ratio(delta_words, self._total("deltas", "frames")),
+        )
 
-    def count(table: str) -> int | None:
-        return int(row_counts(table).sum()) if has[table].any() else None
+    def _entities(self) -> results.EntityStats:
+        counts = {name: self._total(f"entities_{name}", "entities") for name in ENTITY_TYPES}
+        return results.EntityStats(
+            count=self._row_count("entities"),
+            types={name: count for name, count in counts.items() if count},
+        )
 
-    rows = videos.drop_columns("layers").to_pylist()
-    references, deltas = total("references", "frames"), total("deltas", "frames")
-    reference_words, delta_words = total("reference_words", "frames"), total("delta_words", "frames")
-    return {
-        **_amount(rows),
-        "sources": len({source for shard_slice in shard_slices for source in shard_slice.sources}),
-        "synthetic_videos": sum(row["synthetic"] for row in rows),
-        "domains": _tree(rows, levels, ["categories", "scenarios"]),
-        "platforms": _tree(rows, ["platform"], []),
-        "splits": _tree(rows, ["split"], []),
-        "layers": {layer: int(mask.sum()) for layer, mask in has.items()},
-        "duration": describe(durations, _DURATION_EDGES_S) | {"inferred": sum(r["duration_is_inferred"] for r in rows)},
-        "shots": {
-            "count": count("shots"),
-            "per_video": describe(np.where(has["shots"], row_counts("shots"), np.nan), _SHOT_COUNT_EDGES),
-            "length": describe((as_numpy(shots["end"]) - as_numpy(shots["start"])).round(6), _SHOT_LENGTH_EDGES_S),
-        },
-        "frames": {
-            "count": count("frames"),
-            "references": references,
-            "deltas": deltas,
-            "empty_deltas": total("empty_deltas", "frames"),
-        },
-        "words": {
-            "references": reference_words,
-            "deltas": delta_words,
-            "speech": total("speech_words", "speech"),
-            "captions": total("caption_words", "captions"),
-            "per_reference": _ratio(reference_words, references),
-            "per_delta": _ratio(delta_words, deltas),
-        },
-        "entities": {
-            "count": count("entities"),
-            "types": {name: n for name in ENTITY_TYPES if (n := total(f"entities_{name}", "entities"))},
-        },
-        "speech": {
-            "sentences": total("sentences", "speech"),
-            **_speech_time(as_numpy(totals["speech_s"]), durations, has["speech"]),
-        },
-        "ambient": {"count": total("ambient_windows", "ambient")},
-        "captions": {"count": count("captions")},
-        "questions": _questions(shard_slices),
-    }
+    def _speech(self) -> results.SpeechStats:
+        spoken_s = as_numpy(self._summary["speech_s"])
+        is_transcribed = self._has_layer["speech"]
+        is_measurable = is_transcribed & ~np.isnan(self._durations_s)
+        return results.SpeechStats(
+            sentences=self._total("sentences", "speech"),
+            hours=float(spoken_s.sum() / 3600) if is_transcribed.any() else None,
+            coverage=ratio(float(spoken_s[is_measurable].sum()), float(self._durations_s[is_measurable].sum())),
+            unknown=int((~is_measurable).sum()),
+        )
 
+    def _total(self, column: str, layer: Layer) -> int | None:
+        """The sum of a stored total, unless no video has the layer that it counts."""
+        if not self._has_layer[layer].any():
+            return None
+        return int(as_numpy(self._summary[column]).sum())
 
-def _ratio(part: float | None, whole: float | None) -> float | None:
-    return part / whole if part is not None and whole else None
+    def _row_count(self, layer: Layer) -> int | None:
+        """For a layer that has a table of its own."""
+        if not self._has_layer[layer].any():
+            return None
+        return int(self._rows_by_video(layer).sum())
 
+    def _rows_by_video(self, table: str) -> Floats:
+        counts = [shard_slice.row_counts(table) for shard_slice in self._shard_slices]
+        return np.concatenate([np.zeros(0), *counts])
 
-def _amount(videos: Sequence[Figures]) -> Figures:
-    known = [video["duration"] for video in videos if video["duration"] is not None]
-    hours = sum(known) / 3600 if known or not videos else None
-    return {"videos": len(videos), "hours": hours, "unknown_duration": len(videos) - len(known)}
+    def _read(self, table: str, columns: list[str]) -> pa.Table:
+        empty = stored_schema(table).empty_table().select(columns)
+        pieces = mapped(lambda shard_slice: shard_slice.read(table, columns), self._shard_slices)
+        return pa.concat_tables([empty, *pieces])
 
 
-def _tree(videos: Iterable[Figures], levels: list[str], child_names: list[str]) -> Figures:
+def _grouped[Summary](
+    videos: _VideoRows, column: str, summarise: Callable[[_VideoRows], Summary]
+) -> dict[str, Summary]:
+    """A summary for each value of a column, the largest group first."""
     groups = defaultdict(list)
     for video in videos:
-        groups[video[levels[0]] or UNKNOWN].append(video)
-    return {
-        name: _amount(members) | ({child_names[0]: _tree(members, levels[1:], child_names[1:])} if child_names else {})
-        for name, members in sorted(groups.items(), key=lambda item: (-len(item[1]), item[0]))
-    }
+        groups[video[column] or results.UNKNOWN].append(video)
+    names = sorted(groups, key=lambda name: (-len(groups[name]), name))
+    return {name: summarise(groups[name]) for name in names}
 
 
-def _speech_time(spoken_s: Floats, durations: Floats, transcribed: Bools) -> Figures:
-    measurable = transcribed & ~np.isnan(durations)
-    return {
-        "hours": float(spoken_s.sum() / 3600) if transcribed.any() else None,
-        "coverage": _ratio(float(spoken_s[measurable].sum()), float(durations[measurable].sum())),
-        "unknown": int((~measurable).sum()),
-    }
+def _video_totals(videos: _VideoRows) -> results.VideoTotals:
+    durations_s = [video["duration"] for video in videos if video["duration"] is not None]
+    are_all_unknown = bool(videos) and not durations_s
+    return results.VideoTotals(
+        videos=len(videos),
+        hours=None if are_all_unknown else sum(durations_s) / 3600,
+        unknown_duration=len(videos) - len(durations_s),
+    )
 
 
-def _questions(shard_slices: Sequence[ShardSlice]) -> Figures:
-    axes = {"benchmarks": "benchmark", "tiers": "tier", "samplers": "source_type", "capabilities": "capability"}
-    overall: Counter[str] = Counter()
-    groups: dict[str, dict[str, Counter[str]]] = {axis: defaultdict(Counter) for axis in axes}
-    for shard_slice in shard_slices:
-        if not len(qa := shard_slice.read("qa", ["question", "options", *axes.values()])):
-            continue
-        options = as_array(qa["options"])
-        counts, stem_words = as_numpy(pc.list_value_length(options)), count_words(qa["question"])
-        sums = {
-            "count": np.ones(len(qa)),
-            "multiple_choice": counts > 0,
-            "chance": (counts > 0) / np.maximum(counts, 1),
-            "stem_words": stem_words,
-            "words": stem_words + count_words(pa.chunked_array([pc.binary_join(options, " ")])),
-        }
-        overall.update({name: float(values.sum()) for name, values in sums.items()})
-        for axis, column in axes.items():
-            coded = as_array(qa[column]).fill_null(UNKNOWN).dictionary_encode()
-            by_group = {name: np.bincount(as_numpy(coded.indices), values) for name, values in sums.items()}
-            for number, group in enumerate(coded.dictionary.to_pylist()):
-                groups[axis][group].update({name: float(values[number]) for name, values in by_group.items()})
-    by_axis = {axis: {name: _question_means(found[name]) for name in sorted(found)} for axis, found in groups.items()}
-    return _question_means(overall) | by_axis
+def _domain_stats(videos: _VideoRows) -> results.DomainStats:
+    return results.DomainStats(**_video_totals(videos), categories=_grouped(videos, "category", _category_stats))
 
 
-def _question_means(sums: Counter[str]) -> Figures:
-    return {
-        "count": int(sums["count"]),
-        "multiple_choice": int(sums["multiple_choice"]),
-        "chance": _ratio(sums["chance"], sums["multiple_choice"]),
-        "mean_words": _ratio(sums["words"], sums["count"]),
-        "mean_stem_words": _ratio(sums["stem_words"], sums["count"]),
-    }
+def _category_stats(videos: _VideoRows) -> results.CategoryStats:
+    return results.CategoryStats(**_video_totals(videos), scenarios=_grouped(videos, "scenario", _video_totals))

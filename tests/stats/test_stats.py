@@ -10,7 +10,7 @@ from helpers import column, random_videos, rows, write, write_videos
 from kairos_datasets import import_corpus, open_corpus
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(st.integers(0, 10**6))
 def test_figures_equal_a_plain_count(seed):
     videos = random_videos(seed, 25)

@@ -1,0 +1,63 @@
+"""One chart, and the look that all share."""
+
+import io
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+BLUE = "#3b6ea8"
+RED = "#e15759"
+GREY = "#9aa3ad"
+INK = "#222a33"
+WIDTH_INCHES = 6.4
+_STYLE: dict[Any, Any] = {
+    # A dollar sign in a label is not mathematics.
+    "text.parse_math": False,
+    "font.size": 9,
+    "svg.hashsalt": "kairos",
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "axes.edgecolor": GREY,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+
+
+class Chart(NamedTuple):
+    name: str
+    """Of its files."""
+    section: str
+    """Of the report."""
+    title: str
+    size_inches: tuple[float, float]
+    draw: Callable[[Axes], None]
+
+    def render(self, format: str, note: str = "") -> bytes:
+        """The chart as a file, with ``note`` after its title."""
+        # Without a date, the same figures give the same bytes.
+        metadata = {"Date": None} if format == "svg" else {}
+        buffer = io.BytesIO()
+        with mpl.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
+            figure = Figure(self.size_inches, layout="constrained")
+            self.draw(figure.add_subplot())
+            figure.suptitle(self.title + note, x=0.01, ha="left", fontweight="bold", fontsize=10)
+            figure.savefig(buffer, format=format, dpi=200, metadata=metadata)
+        return buffer.getvalue()
+
+
+def shortened(label: str, length: int = 36) -> str:
+    """One printable line of at most this length."""
+    line = " ".join(label.split())
+    printable = "".join(character for character in line if character.isprintable())
+    if len(printable) <= length:
+        return printable
+    return printable[: length - 1] + "…"
