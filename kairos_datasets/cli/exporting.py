@@ -1,13 +1,15 @@
 """The command that exports."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
 from kairos_datasets.cli.app import Result, Selected, command
 from kairos_datasets.cli.options import SizeOption, parse_size, split_commas
 from kairos_datasets.cli.printing import counted, say, say_left_out, size
+from kairos_datasets.defaults import DEFAULT_STAGE
+from kairos_datasets.export.results import SFT_TASKS, Export
 
 
 @command("export", videos="fetched")
@@ -33,33 +35,42 @@ def export(
     against: Annotated[
         list[str] | None, typer.Option(metavar="CORPUS", help="sft: keep this corpus's sources out too.")
     ] = None,
-    stage: Annotated[str | None, typer.Option(help="lmms-eval: kept, audited, verified or all.")] = None,
+    stage: Annotated[
+        str, typer.Option(metavar="NAME", help="lmms-eval: kept, audited, verified or all.")
+    ] = DEFAULT_STAGE,
     skip_missing: Annotated[bool, typer.Option("--skip-missing", help="Leave out videos that have no frames.")] = False,
 ) -> Result:
     """Write the selection in another format."""
-    options: dict[str, Any] = {
-        "columns": split_commas(columns),
-        "history": history or None,
-        "window": int(window) if window and window.isdecimal() else window,
-        "stride": stride,
-        "frames": frames,
-        "size": parse_size(picture_size),
-        "tasks": split_commas(tasks),
-        "benchmark": benchmark or None,
-        "against": against or None,
-        "stage": stage,
-        "on_missing": "skip" if skip_missing else None,
-    }
-    given = {key: value for key, value in options.items() if value is not None}
-    done = selected.open().export(format, destination, view, **given)
+    # The casts pass on what was typed. The method checks it, and lists the choices if it is wrong.
+    exported = selected.open().export(
+        cast(Any, format),
+        destination,
+        view,
+        columns=split_commas(columns),
+        history=history,
+        window=cast(Any, _number_or_word(window)),
+        stride=stride,
+        frames=frames,
+        size=parse_size(picture_size),
+        on_missing="skip" if skip_missing else "raise",
+        tasks=cast(Any, split_commas(tasks) or SFT_TASKS),
+        benchmark=benchmark or None,
+        against=against or (),
+        stage=cast(Any, stage),
+    )
+    has_pictures = bool(frames) or format.lower() == "sft"
+    return Result(vars(exported), lambda: _show_export(exported, has_pictures=has_pictures))
 
-    def show() -> None:
-        say(f"Wrote {counted(done.files, 'file')}, {size(done.bytes)}, to {done.destination}", "bold")
-        say("Rows: " + ", ".join(f"{count:,} {name}" for name, count in done.rows.items()))
-        if done.skipped:
-            say(f"Left out {counted(len(done.skipped), 'video')} without frames.")
-        say_left_out(done.left_out)
-        if frames or format.lower() == "sft":
-            say("The pictures belong to the videos' owners, and takedowns do not reach them. Do not pass them on.")
 
-    return Result(vars(done), show)
+def _number_or_word(text: str | None) -> int | str | None:
+    return int(text) if text and text.isdecimal() else text
+
+
+def _show_export(exported: Export, *, has_pictures: bool) -> None:
+    say(f"Wrote {counted(exported.files, 'file')}, {size(exported.bytes)}, to {exported.destination}", "bold")
+    say("Rows: " + ", ".join(f"{count:,} {name}" for name, count in exported.rows.items()))
+    if exported.skipped:
+        say(f"Left out {counted(len(exported.skipped), 'video')} without frames.")
+    say_left_out(exported.left_out)
+    if has_pictures:
+        say("The pictures belong to the videos' owners, and takedowns do not reach them. Do not pass them on.")

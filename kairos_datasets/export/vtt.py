@@ -1,42 +1,46 @@
 """``vtt``: a subtitle file for each video and timed layer, for any player."""
 
 import html
-from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
 import webvtt
 
-from kairos_datasets.corpus.read.selection import Selection
-from kairos_datasets.export.output import each_video
+from kairos_datasets.checks import one_of
+from kairos_datasets.export.output import ExportRun, Row
 from kairos_datasets.file_names import FileNames
 
-LAYERS = {"speech": "audio", "ambient": "audio", "captions": "captions", "frames": "frames"}
+_TABLE_OF_LAYER = {"speech": "audio", "ambient": "audio", "captions": "captions", "frames": "frames"}
+_SHORTEST_CUE_S = 0.001
 
 
-def write_vtt(selection: Selection, folder: Path, layers: list[str]) -> Counter[str]:
-    names, counts = FileNames(), Counter[str]()
-    for video, rows in each_video(selection, [*dict.fromkeys(LAYERS[layer] for layer in layers)]):
+def write_vtt(run: ExportRun) -> None:
+    layers = list(_TABLE_OF_LAYER)
+    if run.options.name:
+        layers = [one_of("layer", run.options.name, layers)]
+    tables = list(dict.fromkeys(_TABLE_OF_LAYER[layer] for layer in layers))
+    file_name_of = FileNames()
+    for video, rows in run.each_video(tables):
         for layer in layers:
-            cues = [
-                # Only one line, and no markup: a blank line or an arrow would start another cue.
-                webvtt.Caption(start, max(end, start + 0.001), html.escape(text, quote=False))
-                for start, end, words in _spans(layer, rows[LAYERS[layer]], video.duration)
-                if (text := " ".join(words.split()))
-            ]
-            if cues:
-                (folder / layer).mkdir(exist_ok=True)
-                (folder / layer / f"{names(video.video_id)}.vtt").write_text(
-                    webvtt.WebVTT(captions=cues).content, "utf-8"
-                )
-                counts[layer] += len(cues)
-    return counts
+            cues = list(_cues(layer, rows[_TABLE_OF_LAYER[layer]], video.duration))
+            if not cues:
+                continue
+            path = run.path / layer / f"{file_name_of(video.video_id)}.vtt"
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(webvtt.WebVTT(captions=cues).content, "utf-8")
+            run.rows[layer] += len(cues)
 
 
-def _spans(layer: str, rows: list[dict[str, Any]], duration: float | None) -> Iterator[tuple[float, float, str]]:
+def _cues(layer: str, rows: list[Row], duration_s: float | None) -> Iterator[webvtt.Caption]:
+    for start, end, text in _timed_texts(layer, rows, duration_s):
+        # Only one line, and no markup: a blank line or an arrow would start another cue.
+        line = html.escape(" ".join(text.split()), quote=False)
+        if line:
+            yield webvtt.Caption(start, max(end, start + _SHORTEST_CUE_S), line)
+
+
+def _timed_texts(layer: str, rows: list[Row], duration_s: float | None) -> Iterator[tuple[float, float, str]]:
     for row in rows:
         if layer == "frames":
-            yield row["second"], min(row["second"] + 1, duration or 0), row["description"]
-        elif row.get("kind", layer) == layer:
+            yield row["second"], min(row["second"] + 1, duration_s or 0), row["description"]
+        elif layer == "captions" or row["kind"] == layer:
             yield row["start"], row["end"], row["text"]

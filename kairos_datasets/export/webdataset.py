@@ -3,33 +3,83 @@
 import io
 import itertools
 import tarfile
-from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import orjson
 
-_SHARD_BYTES = 256 << 20
+from kairos_datasets.corpus.views.view import View
+from kairos_datasets.export.output import ExportRun, Row
+from kairos_datasets.media.frames.cache import to_jpeg
+from kairos_datasets.media.frames.row_frames import RowFrames, spans_of
+
+_TAR_BYTES = 256 << 20
+# The first of these that a row has becomes KEY.txt.
+_TEXT_COLUMNS = ("text", "question", "description")
 
 
-def write_webdataset(samples: Iterable[tuple[dict[str, Any], list[bytes]]], folder: Path, name: str) -> int:
-    """Each sample is a row and its JPEGs. Keys are numbers, since a dot in an id would end the key."""
-    numbered = enumerate(samples)
-    count, sample = 0, next(numbered, None)
-    for shard in itertools.count():
-        if sample is None:
-            break
-        with tarfile.open(folder / f"{name}-{shard:05}.tar", "w", format=tarfile.USTAR_FORMAT) as tar:
-            while sample is not None and tar.offset < _SHARD_BYTES:
-                number, (row, pictures) = sample
-                for suffix, content in _members(row, pictures).items():
-                    info = tarfile.TarInfo(f"{number:09}.{suffix}")
-                    info.size = len(content)
-                    tar.addfile(info, io.BytesIO(content))
-                count, sample = number + 1, next(numbered, None)
-    return count
+class _Sample(NamedTuple):
+    row: Row
+    jpegs: list[bytes]
 
 
-def _members(row: dict[str, Any], pictures: list[bytes]) -> Mapping[str, bytes]:
-    text = next(({"txt": (row[key] or "").encode()} for key in ("text", "question", "description") if key in row), {})
-    return {"json": orjson.dumps(row), **text, **{f"{n:04}.jpg": jpeg for n, jpeg in enumerate(pictures)}}
+def write_webdataset(run: ExportRun) -> None:
+    name = run.options.name or "windows"
+    run.rows[name] = 0
+    samples = _samples(run, name)
+    # Each turn starts a tar file, and takes samples until that is full.
+    for tar_number, first_sample in enumerate(samples):
+        with tarfile.open(run.path / f"{name}-{tar_number:05}.tar", "w", format=tarfile.USTAR_FORMAT) as tar:
+            for sample in itertools.chain([first_sample], samples):
+                # Keys are numbers, since a dot in a video's id would end the key.
+                _add_sample(tar, f"{run.rows[name]:09}", sample)
+                run.rows[name] += 1
+                if tar.offset >= _TAR_BYTES:
+                    break
+
+
+def _samples(run: ExportRun, name: str) -> Iterator[_Sample]:
+    options = run.options
+    row_frames = RowFrames.parse(
+        run.resolver,
+        name,
+        frames=options.frames,
+        fps=options.fps,
+        size=options.size,
+        cache=options.cache,
+        fetch=options.fetch,
+        on_missing=options.on_missing,
+    )
+    view = View.parse(name, **options.of_view)
+    if row_frames is not None:
+        yield from _samples_with_pictures(run, view, row_frames)
+        return
+    for batch in run.batches(view):
+        for row in batch.to_pylist():
+            yield _Sample(row, [])
+
+
+def _samples_with_pictures(run: ExportRun, view: View, row_frames: RowFrames) -> Iterator[_Sample]:
+    for batch in run.batches(row_frames.with_span_columns(view)):
+        rows = batch.select(view.schema.names).to_pylist()
+        spans = spans_of(view.name, batch.to_pydict())
+        for row, span, frames in zip(rows, spans, row_frames.read(spans), strict=True):
+            if isinstance(frames, Exception):
+                run.skip_or_raise(frames, span.video_id, rows=1)
+                continue
+            jpegs = [to_jpeg(picture) for picture in frames.data]
+            yield _Sample(row | {"frame_seconds": frames.seconds.tolist()}, jpegs)
+
+
+def _add_sample(tar: tarfile.TarFile, key: str, sample: _Sample) -> None:
+    members = {"json": orjson.dumps(sample.row)}
+    text_columns = [column for column in _TEXT_COLUMNS if column in sample.row]
+    if text_columns:
+        text = sample.row[text_columns[0]] or ""
+        members["txt"] = text.encode()
+    for number, jpeg in enumerate(sample.jpegs):
+        members[f"{number:04}.jpg"] = jpeg
+    for suffix, content in members.items():
+        header = tarfile.TarInfo(f"{key}.{suffix}")
+        header.size = len(content)
+        tar.addfile(header, io.BytesIO(content))

@@ -20,6 +20,7 @@ def test_the_kairos_layout_gives_back_every_value(seed):
     assert content("again") == content()
 
 
+@pytest.mark.slow
 def test_the_sample_comes_back_whole_and_reads_as_the_authors_layout_too(sample, kairos):
     assert kairos("export", "kairos", "out", "--corpus", sample, "--json")["rows"]["videos"] == 25
     import_corpus("kairos", "out", corpus="again")
@@ -64,6 +65,8 @@ def test_no_id_leads_outside_or_onto_another():
 
 
 def test_flat_files(sample, kairos, monkeypatch):
+    sample = open_corpus(sample).select(domain=["sports", "arts"]).subset("small").corpus
+
     def lines(path):
         return [json.loads(line) for line in Path(path).read_bytes().splitlines()]
 
@@ -75,7 +78,7 @@ def test_flat_files(sample, kairos, monkeypatch):
         "export", "jsonl", "a.jsonl", "--corpus", sample, "--view", "windows", "--window", "7", "--columns", "end,text"
     )
     assert lines("a.jsonl") == rows("windows", sample, window=7, columns=["end", "text"])
-    monkeypatch.setattr("kairos_datasets.export.flat._PART_ROWS", 1000)
+    monkeypatch.setattr("kairos_datasets.export.flat._PART_ROWS", 100)
     kairos("export", "parquet", "a.parquet", "--corpus", sample)
     assert kairos("export", "parquet", "parts", "--corpus", sample, "--view", "seconds", "--json")["files"] > 2
     assert pq.read_table("a.parquet").to_pylist() == pq.read_table("parts").to_pylist() == rows("seconds", sample)
@@ -90,10 +93,11 @@ def test_subtitles_stay_text_and_import_again():
     assert rows("audio", "again") == [row | {"text": " ".join(row["text"].split())} for row in rows("audio")]
 
 
-def test_webdataset_has_pictures_only_on_request(sample, kairos):
+def test_webdataset_has_pictures_only_on_request(sample, kairos, monkeypatch):
     import datasets
 
-    kairos("export", "webdataset", "text", "--corpus", sample)
+    monkeypatch.setattr("kairos_datasets.export.webdataset._TAR_BYTES", 100_000)
+    assert kairos("export", "webdataset", "text", "--corpus", sample, "--json")["files"] > 1
     samples = list(datasets.load_dataset("webdataset", data_files="text/*.tar", split="train", streaming=True))
     assert [(s["json"]["video_id"], s["txt"]) for s in samples] == [
         (r["video_id"], r["text"]) for r in rows("windows", sample)
@@ -134,3 +138,17 @@ def test_a_failed_export_leaves_nothing_and_overwrites_nothing(kairos):
     ]:
         assert words in kairos("export", *arguments, code=1)
     assert files(".") == before
+
+
+@pytest.mark.parametrize("format", ["jsonl", "kairos", "webdataset", "sft", "lmms-eval"])
+def test_only_the_selected_questions_are_exported(sample, format):
+    open_corpus(sample).select(domain="arts", split="train").subset("kairos")
+    video_id = open_corpus().video_ids[0]
+    for name in ("shared", "private"):
+        question = {"video_id": video_id, "question": f"Is it {name}?", "options": ["yes", "no"], "answer": "yes"}
+        import_corpus("mcq", write("q.jsonl", [question]), benchmark=name)
+    options = {"webdataset": {"name": "qa"}, "sft": {"frames": 1, "size": 16}}.get(format, {})
+    open_corpus().select(benchmark="shared").export(format, "out", **options)
+    exported = b"".join(files("out").values())
+    assert b"Is it shared?" in exported
+    assert b"Is it private?" not in exported

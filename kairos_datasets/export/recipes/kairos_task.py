@@ -9,7 +9,8 @@ _parse_answer = runpy.run_path(str(_HERE / "answers.py"))["parse_answer"]
 
 
 def doc_to_visual(doc: dict[str, Any]) -> list[str]:
-    if not (path := _HERE / doc["video"]).is_file():
+    path = _HERE / doc["video"]
+    if not path.is_file():
         raise FileNotFoundError(f"{path} was moved or taken down. Export the task again.")
     return [str(path)]
 
@@ -19,4 +20,5 @@ def doc_to_text(doc: dict[str, Any], lmms_eval_specific_kwargs: object = None) -
 
 
 def process_results(doc: dict[str, Any], results: list[str]) -> dict[str, float]:
-    return {"accuracy": float(_parse_answer(results[0], doc["options"]) == doc["answer_index"])}
+    chosen_index = _parse_answer(results[0], doc["options"])
+    return {"accuracy": float(chosen_index == doc["answer_index"])}

@@ -1,0 +1,38 @@
+"""From any name of a corpus to its reader."""
+
+from collections.abc import Iterable, Mapping
+
+from kairos_datasets.api.base import Base
+from kairos_datasets.corpus.naming import SAMPLE_NAME, CorpusName, link_at, open_reader
+from kairos_datasets.corpus.read.reader import CorpusReader
+from kairos_datasets.corpus.read.selection import Selection
+from kairos_datasets.sample.builtin import sample_corpus
+
+
+def open_named_reader(
+    name: CorpusName,
+    *,
+    revision: str | None = None,
+    token: str | bool | None = None,
+    storage_options: Mapping[str, object] | None = None,
+    offline: bool = False,
+) -> CorpusReader:
+    """The reader of a folder, a link, a published corpus or the sample."""
+    if name == SAMPLE_NAME:
+        name = sample_corpus()
+    reader = open_reader(name, revision=revision, token=token, storage_options=storage_options, offline=offline)
+    link = link_at(name)
+    if link is not None:
+        from kairos_datasets.publishing.link import renew_link
+
+        renew_link(reader, link)
+    return reader
+
+
+def selections_of(corpora: Base | CorpusName | Iterable[Base | CorpusName]) -> list[Selection]:
+    """The videos of one corpus or several, each of them open already or given by its name."""
+    if isinstance(corpora, Base):
+        return [corpora._selection]
+    if isinstance(corpora, str) or not isinstance(corpora, Iterable):
+        return [Selection(open_named_reader(corpora))]
+    return [selection for corpus in corpora for selection in selections_of(corpus)]
