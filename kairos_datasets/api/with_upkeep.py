@@ -1,85 +1,157 @@
 """The methods of ``Corpus`` that measure, change and publish it."""
 
-import contextlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 from kairos_datasets.api.copying import copy_corpora
+from kairos_datasets.api.reporting import report_on
 from kairos_datasets.api.with_questions import WithQuestions
+from kairos_datasets.bench.leakage.results import Leakage
 from kairos_datasets.corpus.manifest import Takedown
 from kairos_datasets.corpus.naming import DEFAULT_NAME, CorpusName
 from kairos_datasets.defaults import DEFAULT_SEED
-from kairos_datasets.errors import InvalidInput
+from kairos_datasets.publishing.results import Publication
 from kairos_datasets.stats.compute import compute_stats
+from kairos_datasets.stats.results import Stats
 
 if TYPE_CHECKING:
     from kairos_datasets.corpus.validate import Validation
     from kairos_datasets.corpus.write.writer import WriteSummary
-    from kairos_datasets.publishing.publish import Publication
 
 
 class WithUpkeep(WithQuestions):
-    def stats(self) -> dict[str, Any]:
-        """The figures that ``kairos stats --json`` prints. What is unknown is None."""
+    def stats(self) -> Stats:
+        """Count the selection's videos, hours, shots, words, entities and questions.
+
+        Returns:
+            The figures that ``kairos stats --json`` prints. What is unknown or not annotated is None.
+        """
         return compute_stats(self._selection)
 
     def report(
-        self, page: CorpusName | None, *, charts: CorpusName | None = None, leakage: Mapping[str, Any] | None = None
-    ) -> dict[str, Any]:
-        """Write the statistics as a web page, and their ``charts`` to a folder. Returns the statistics.
+        self, page: CorpusName | None, *, charts: CorpusName | None = None, leakage: Leakage | None = None
+    ) -> Stats:
+        """Draw the statistics, as one web page that works offline, as picture files, or both.
 
-        Without a ``leakage`` result, the solvers that need no model are run.
+        Args:
+            page: The ``.html`` file to write, or None for no page.
+            charts: A folder that gets each chart as SVG and PNG.
+            leakage: A result of ``Corpus.leakage`` to show. Without one, the solvers that need no model are run.
+
+        Returns:
+            The statistics, as from ``stats``.
         """
-        from kairos_datasets.report.page import write_report
-
-        stats = self.stats()
-        if leakage is None and stats["questions"]["chance"]:
-            # There may be options, but no answers.
-            with contextlib.suppress(InvalidInput):
-                leakage = self.leakage()
-        write_report(self.name, stats, leakage, Path(page) if page else None, Path(charts) if charts else None)
-        return stats
+        return report_on(self.name, self.stats(), page=page, charts=charts, leakage=leakage, probe=self.leakage)
 
     def validate(self) -> Validation:
-        """Check checksums and rules. The result lists all ``faults``, and is ``ok`` if there are none."""
+        """Check the checksums of the selection's files, and the format's rules on their rows.
+
+        Returns:
+            Every fault that was found. Its ``ok`` is true if there is none.
+        """
         from kairos_datasets.corpus.validate import validate
 
         return validate(self._selection)
 
     def split(
-        self, shares: Mapping[str, float], *, seed: int = DEFAULT_SEED, stratify: str = "domain"
+        self,
+        shares: Mapping[str, float],
+        *,
+        seed: int = DEFAULT_SEED,
+        stratify: Literal["domain", "category", "scenario", "platform", "none"] = "domain",
     ) -> dict[str, int]:
-        """Deal the selected sources into splits, as in ``{"train": 0.9, "test": 0.1}``. Returns videos by split."""
+        """Deal the selected videos' sources into splits, in place. Parts and clips of one source stay together.
+
+        Args:
+            shares: The fraction that each split gets, as in ``{"train": 0.9, "test": 0.1}``. They must add up to 1.
+            seed: With the selected sources, it decides the result.
+            stratify: Each group of this kind gets the shares, to within one source.
+
+        Returns:
+            How many videos each split got.
+        """
         from kairos_datasets.corpus.write.splitting import assign_splits
 
         return assign_splits(self._selection, self._name_to_write, shares, seed=seed, stratify=stratify)
 
     def subset(self, destination: CorpusName) -> WriteSummary:
-        """Write the selected videos as a corpus of their own."""
+        """Write the selected videos as a corpus of their own.
+
+        Args:
+            destination: A new or empty folder.
+
+        Returns:
+            How many videos and rows were written.
+        """
         return copy_corpora([self], destination, into_existing=False)
 
-    def publish(self, destination: CorpusName, **options: Any) -> Publication:
-        """Make ``ORG/NAME`` on the Hub, an fsspec URL or a folder hold this corpus.
+    def publish(
+        self,
+        destination: CorpusName,
+        *,
+        license: str | None = None,
+        public: bool = False,
+        squash_history: bool = False,
+        keep_history: bool = False,
+        replace: bool = False,
+        token: str | None = None,
+        storage_options: Mapping[str, object] | None = None,
+    ) -> Publication:
+        """Validate this whole corpus, and upload what the destination lacks. Readers never see a mix of versions.
 
-        The options are ``license``, ``public``, ``squash_history``, ``keep_history``, ``replace``, ``token`` and
-        ``storage_options``.
+        Args:
+            destination: ``ORG/NAME`` on the Hugging Face Hub, an fsspec URL or a folder.
+            license: An identifier such as ``"cc-by-4.0"``. The destination remembers it.
+            public: Make a new Hub repository public, not private.
+            squash_history: Erase the Hub's earlier commits, with the rows of videos that were taken down.
+            keep_history: Leave such rows readable in the earlier commits. A takedown needs one of these two choices.
+            replace: Overwrite the destination even if this corpus does not build on what it holds.
+            token: For the Hub; by default that of ``hf auth login`` or ``$HF_TOKEN``.
+            storage_options: For the file system of a URL, such as its credentials.
+
+        Returns:
+            What was uploaded and deleted, and what the destination lost.
+
+        Raises:
+            ContentConflict: The destination has changes that this copy lacks. Merge it in, and publish again.
+            CorpusDamaged: The corpus is not valid.
+            CorpusUnreachable: The destination does not answer. Publishing again resumes.
         """
         from kairos_datasets.publishing.publish import publish
 
-        reader = self._selection.reader
-        if reader.is_remote or len(self.video_ids) != len(reader.manifest().positions):
-            raise InvalidInput("Only a whole, local corpus can be published. Make one with `kairos subset DEST`.")
-        return publish(reader, destination, **options)
+        return publish(
+            self._selection,
+            destination,
+            license=license,
+            public=public,
+            squash_history=squash_history,
+            keep_history=keep_history,
+            replace=replace,
+            token=token,
+            storage_options=storage_options,
+        )
 
     def link(self, path: CorpusName = DEFAULT_NAME) -> None:
-        """Make ``./kairos``, or another path, stand for this whole corpus."""
+        """Make a local path stand for this whole corpus, for stock `datasets` too.
+
+        Args:
+            path: Where to make the link; by default ``./kairos``. Only an earlier link is replaced.
+        """
         from kairos_datasets.publishing.link import link
 
         link(self._selection.reader, Path(path).absolute())
 
     def takedown(self, *names: str, reason: str | None = None) -> list[Takedown]:
-        """Remove the sources that these ids or URLs name from the whole corpus, for good. Returns the new entries."""
+        """Remove sources from the whole corpus for good, and delete what this machine holds of them.
+
+        Args:
+            *names: Video ids, source ids or URLs. Every part and clip of such a source goes.
+            reason: A note to keep in the corpus's list of takedowns.
+
+        Returns:
+            The entries that are new in that list.
+        """
         from kairos_datasets.api.takedown import take_down_and_purge
 
         return take_down_and_purge(self._name_to_write, names, reason)

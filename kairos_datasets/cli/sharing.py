@@ -6,8 +6,10 @@ from typing import Annotated
 
 import typer
 
-from kairos_datasets.cli.app import CorpusOption, Result, Selected, command
+import kairos_datasets
+from kairos_datasets.cli.app import CorpusOption, Result, command
 from kairos_datasets.cli.printing import counted, say, size
+from kairos_datasets.publishing.results import Publication
 
 
 @command("publish")
@@ -27,8 +29,7 @@ def publish(
     ] = False,
 ) -> Result:
     """Validate the corpus and upload what has changed. Readers see the old version or the new, never a mix."""
-    opened = Selected(corpus, {}).open()
-    done = opened.publish(
+    publication = kairos_datasets.open_corpus(corpus).publish(
         destination,
         license=license,
         public=public,
@@ -36,20 +37,23 @@ def publish(
         keep_history=keep_history,
         replace=replace,
     )
+    return Result(vars(publication), lambda: _show_publication(publication))
 
-    def show() -> None:
-        where = done.destination + {True: " (private)", False: " (public)", None: ""}[done.private]
-        say(
-            f"Published {counted(done.videos, 'video')} to {where}" if done.changed else f"{where} is up to date",
-            "bold",
-        )
-        say(f"Files: {done.files_uploaded:,} uploaded ({size(done.bytes_uploaded)}), {done.files_deleted:,} deleted")
-        if not done.license:
-            say("The card names no licence; give one with --license.")
-        if done.history_keeps_takedowns:
-            say("Earlier revisions still hold the rows that were taken down. --squash-history erases them.")
 
-    return Result(vars(done), show)
+def _show_publication(publication: Publication) -> None:
+    destination = publication.destination
+    if publication.private is not None:
+        destination += " (private)" if publication.private else " (public)"
+    if publication.changed:
+        say(f"Published {counted(publication.videos, 'video')} to {destination}", "bold")
+    else:
+        say(f"{destination} is up to date", "bold")
+    uploaded = f"{publication.files_uploaded:,} uploaded ({size(publication.bytes_uploaded)})"
+    say(f"Files: {uploaded}, {publication.files_deleted:,} deleted")
+    if not publication.license:
+        say("The card names no licence; give one with --license.")
+    if publication.history_keeps_takedowns:
+        say("Earlier revisions still hold the rows that were taken down. --squash-history erases them.")
 
 
 @command("link")
@@ -57,10 +61,12 @@ def link(
     source: Annotated[str, typer.Argument(metavar="SOURCE", help="ORG/NAME[@revision], an fsspec URL or a folder.")],
 ) -> Result:
     """Make the name 'kairos' mean this corpus in the current folder, for stock datasets too."""
+    corpus = kairos_datasets.open_corpus(source)
+    corpus.link()
 
-    (corpus := Selected(source, {}).open()).link()
-    note = "\n$KAIROS_CORPUS is set, and this package reads that first." * bool(os.environ.get("KAIROS_CORPUS"))
-    data = {"link": str(Path("kairos").absolute()), "source": str(corpus.path), "videos": len(corpus)}
-    return Result(
-        data, lambda: say(f"./kairos now stands for {corpus.path}, with {counted(len(corpus), 'video')}.{note}")
-    )
+    def show() -> None:
+        say(f"./kairos now stands for {corpus.path}, with {counted(len(corpus), 'video')}.")
+        if os.environ.get("KAIROS_CORPUS"):
+            say("$KAIROS_CORPUS is set, and this package reads that first.")
+
+    return Result({"link": str(Path("kairos").absolute()), "source": str(corpus.path), "videos": len(corpus)}, show)

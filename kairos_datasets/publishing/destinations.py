@@ -1,10 +1,10 @@
-"""What publishing needs of a place that holds a corpus."""
+"""What publishing needs of the Hub, a file system or a folder."""
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from kairos_datasets.corpus.manifest import DATA_PATH_PATTERN, MANIFEST_NAME, Manifest
 from kairos_datasets.corpus.read.reader import CARD_NAME
@@ -12,40 +12,49 @@ from kairos_datasets.errors import ContentConflict
 
 
 class DestinationState(NamedTuple):
-    """A destination as a publisher found it."""
+    """What a destination held when the publisher looked."""
 
     sizes: Mapping[str, int]
-    """Of each file, by its path from the corpus's root."""
+    """The bytes of each file, by its path from the corpus's root."""
     manifest: Manifest | None
     card: str
 
+    @classmethod
+    def read(cls, location: str, sizes: Mapping[str, int], read_file: Callable[[str], bytes]) -> Self:
+        manifest = None
+        if MANIFEST_NAME in sizes:
+            manifest = Manifest.parse(read_file(MANIFEST_NAME), f"{location}/{MANIFEST_NAME}")
+        card = read_file(CARD_NAME) if CARD_NAME in sizes else b""
+        return cls(sizes, manifest, card.decode(errors="replace"))
+
 
 class Change(NamedTuple):
-    """A publication. Its parts are in the order that keeps every moment a whole version."""
+    """The steps of a publication, in the order that leaves a whole version at every moment."""
 
-    placeholder: str | None
+    placeholder_card: str | None
     """Before the first version, a card that lists nothing, or stock `datasets` would read whichever files arrive."""
     uploads: Mapping[str, Path]
     manifest: Manifest
     card: str
     outdated: Sequence[str]
 
-    @property
-    def manifest_and_card(self) -> dict[str, bytes]:
-        return {MANIFEST_NAME: self.manifest.model_dump_json().encode(), CARD_NAME: self.card.encode()}
+    def is_new_version(self, before: DestinationState) -> bool:
+        return not is_same_version(self.manifest, before.manifest) or self.card != before.card
 
 
 class Destination(ABC):
     location: str
     is_private: bool | None = None
     """None where the storage decides."""
+    history_keeps_takedowns = False
+    """Whether the publisher chose to leave withdrawn rows in earlier commits."""
 
     @abstractmethod
-    def snapshot(self) -> DestinationState: ...
+    def state(self) -> DestinationState: ...
 
     @abstractmethod
-    def apply(self, change: Change, found: DestinationState) -> int:
-        """Publish, unless somebody else has since ``found`` was taken. Returns how many files were deleted."""
+    def apply(self, change: Change, before: DestinationState) -> int:
+        """Publish, unless somebody else has since ``before``. Returns how many files were deleted."""
 
     def overtaken(self, cause: str = "") -> ContentConflict:
         return ContentConflict(
@@ -53,16 +62,12 @@ class Destination(ABC):
             f"Run `kairos merge {self.location}` to take in theirs, then publish again. {cause}".strip()
         )
 
-    def _snapshot_of(self, sizes: Mapping[str, int], texts: Mapping[str, bytes]) -> DestinationState:
-        manifest = None
-        if MANIFEST_NAME in texts:
-            manifest = Manifest.parse(texts[MANIFEST_NAME], f"{self.location}/{MANIFEST_NAME}")
-        return DestinationState(sizes, manifest, texts.get(CARD_NAME, b"").decode(errors="replace"))
-
 
 def is_data_file(name: str) -> bool:
     return bool(re.match(DATA_PATH_PATTERN, name))
 
 
 def is_same_version(one: Manifest | None, other: Manifest | None) -> bool:
-    return (one and one.model_dump_json()) == (other and other.model_dump_json())
+    if one is None or other is None:
+        return one is other
+    return one.model_dump_json() == other.model_dump_json()

@@ -18,31 +18,38 @@ from kairos_datasets.schema.records import TABLES
 from kairos_datasets.stats.compute import compute_stats
 
 _GENERATED_KEYS = ("configs", "dataset_info")
+_LICENSE_ID = re.compile(r"[a-z0-9][a-z0-9.+_-]*")
 
 
-def kept_header(published: str, remote: Remote, license: str | None) -> dict[str, Any]:
-    """The licence, and what the owner set in the ``published`` card, such as gating."""
-    if license is not None and not re.fullmatch(r"[a-z0-9][a-z0-9.+_-]*", license := license.strip().lower()):
-        raise InvalidInput(f"The licence {license!r} must be an identifier, such as cc-by-4.0, mit or other.")
+def kept_header(published_card: str, remote: Remote, license: str | None) -> dict[str, Any]:
+    """The licence, and what the owner set in the published card, such as gating."""
+    if license is not None:
+        license = license.strip().lower()
+        if not _LICENSE_ID.fullmatch(license):
+            raise InvalidInput(f"The licence {license!r} must be an identifier, such as cc-by-4.0, mit or other.")
+    header_text, _ = split_card(published_card)
     try:
-        header = yaml.safe_load(split_card(published)[0]) or {}
+        header = yaml.safe_load(header_text) or {}
         kept = {key: value for key, value in header.items() if key not in _GENERATED_KEYS}
     except yaml.YAMLError, AttributeError:
         raise InvalidInput(
             f"The header of {remote.location}/{CARD_NAME} is not valid YAML. Correct or delete it."
         ) from None
-    return kept | ({"license": license} if license else {})
+    if license:
+        kept["license"] = license
+    return kept
 
 
 def full_card(
-    reader: CorpusReader, manifest: Manifest, published: str, remote: Remote, header: Mapping[str, Any]
+    reader: CorpusReader, manifest: Manifest, published_card: str, remote: Remote, header: Mapping[str, Any]
 ) -> str:
     selection = Selection(reader)
     makers = Counter((entry.layer, entry.made_by) for video in selection.records() for entry in video.layers)
-    local = (reader.path / CARD_NAME).read_text("utf-8", "replace")
+    local_card = (reader.path / CARD_NAME).read_text("utf-8", "replace")
+    card_with_own_text = local_card if own_text(local_card).strip() else published_card
     return render_card(
         manifest,
-        local if own_text(local).strip() else published,
+        card_with_own_text,
         template="published.md.jinja",
         header=header,
         features=_features(),
@@ -54,11 +61,13 @@ def full_card(
 
 
 def _features() -> dict[str, Any]:
+    """The columns of each table, as a card's header lists them."""
     import datasets
     from huggingface_hub import DatasetCardData
 
-    infos = {
-        name: datasets.DatasetInfo(features=datasets.Features.from_arrow_schema(arrow_schema(name))) for name in TABLES
-    }
-    datasets.info.DatasetInfosDict(infos).to_dataset_card_data(data := DatasetCardData())
-    return {info["config_name"]: info["features"] for info in data["dataset_info"]}
+    infos = datasets.info.DatasetInfosDict()
+    for table in TABLES:
+        infos[table] = datasets.DatasetInfo(features=datasets.Features.from_arrow_schema(arrow_schema(table)))
+    header = DatasetCardData()
+    infos.to_dataset_card_data(header)
+    return {info["config_name"]: info["features"] for info in header["dataset_info"]}

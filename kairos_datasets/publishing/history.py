@@ -23,6 +23,7 @@ class History(BaseModel):
     kept_takedowns: list[str] = []
     """The sources whose rows were chosen to be kept, if they are among the unknown ones."""
     is_squash_due: bool = False
+    """A publisher chose to erase the earlier commits, and has not yet done so."""
 
     @classmethod
     def parse(cls, content: bytes) -> Self:
@@ -31,22 +32,25 @@ class History(BaseModel):
         except ValidationError:
             return cls(has_unknown_videos=True)
 
-    def including(self, found: DestinationState, change: Change) -> Self:
+    def including(self, state: DestinationState, change: Change) -> Self:
         """With what the repository holds now, which is about to become history too."""
-        before = found.manifest or Manifest()
-        listed = {file.path for file in before.files}
+        published = state.manifest or Manifest()
+        listed = {file.path for file in published.files}
         # An interrupted publication leaves files of which no manifest tells, and format 1 kept no note.
-        is_unknown = self.has_unknown_videos or not listed.issuperset(change.outdated) or before.format_version == 1
-        videos = list(dict.fromkeys([*self.videos, *_identities(before)]))
-        return self.model_copy(update={"videos": videos, "has_unknown_videos": is_unknown})
+        has_unlisted_files = not listed.issuperset(change.outdated)
+        has_unknown_videos = self.has_unknown_videos or has_unlisted_files or published.format_version == 1
+        videos = list(dict.fromkeys([*self.videos, *_identities(published)]))
+        return self.model_copy(update={"videos": videos, "has_unknown_videos": has_unknown_videos})
 
     def may_hold_withdrawn(self, manifest: Manifest) -> bool:
-        if self.is_squash_due or any(manifest.takedown_of(*video) for video in self.videos):
+        if self.is_squash_due:
+            return True
+        if any(manifest.takedown_of(source, fingerprint) for source, fingerprint in self.videos):
             return True
         undecided = {entry.source for entry in manifest.takedowns}.difference(self.kept_takedowns)
         return self.has_unknown_videos and bool(undecided)
 
-    def question(self, repo: str) -> str:
+    def request_for_choice(self, repo: str) -> str:
         if self.is_squash_due:
             cause = f"An earlier --squash-history of {repo} did not finish, so its earlier commits"
         else:
@@ -60,8 +64,9 @@ class History(BaseModel):
     def after(self, manifest: Manifest, *, is_squash_due: bool) -> History:
         """The note to publish with ``manifest``, once any choice that it needs has been made."""
         present = set(_identities(manifest))
+        absent = [video for video in self.videos if video not in present]
         return History(
-            videos=[video for video in self.videos if video not in present and not manifest.takedown_of(*video)],
+            videos=[video for video in absent if not manifest.takedown_of(*video)],
             has_unknown_videos=self.has_unknown_videos,
             kept_takedowns=[entry.source for entry in manifest.takedowns] if self.has_unknown_videos else [],
             is_squash_due=is_squash_due and self.may_hold_withdrawn(manifest),
@@ -69,4 +74,7 @@ class History(BaseModel):
 
 
 def _identities(manifest: Manifest) -> list[_Identity]:
-    return [(key, fingerprint) for shard in manifest.shards for _, key, fingerprint in shard.identities()]
+    identities = []
+    for shard in manifest.shards:
+        identities += [(source, fingerprint) for _, source, fingerprint in shard.identities()]
+    return identities

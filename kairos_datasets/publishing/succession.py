@@ -23,8 +23,9 @@ def successor(local: Manifest, published: Manifest | None, location: str, *, rep
             f"{location} has taken down videos that this copy still holds. "
             f"First run `kairos takedown` on: {', '.join(sorted(obeying.withheld))}."
         )
-    lineage = [*published.ancestors, published.digest] if follows else []
-    lineage += [*local.ancestors, local.digest]
+    lineage = _lineage(local)
+    if follows:
+        lineage = _lineage(published) + lineage
     ancestors = [digest for digest in dict.fromkeys(lineage) if digest != obeying.digest]
     return obeying.model_copy(update={"corpus_id": published.corpus_id, "ancestors": ancestors})
 
@@ -41,38 +42,59 @@ def losses_of(published: Manifest, local: Manifest) -> Losses:
 def in_videos_and_rows(losses: Losses) -> str:
     videos = losses.rows["videos"]
     rows = losses.rows.total() - videos
-    return f"{videos:,} video{'' if videos == 1 else 's'} and {rows:,} row{'' if rows == 1 else 's'} of annotations"
+    return f"{_counted(videos, 'video')} and {_counted(rows, 'row')} of annotations"
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def _lineage(manifest: Manifest) -> list[str]:
+    """The digests of a version and of those that it builds on."""
+    return [*manifest.ancestors, manifest.digest]
 
 
 def _follows(local: Manifest, published: Manifest) -> bool:
     if local.builds_on(published) or not published.positions:
         return True
     # Publishing appends the destination's takedowns to the local ones. They stay in force, so they are no loss.
-    return any(
-        local.builds_on(Manifest(shards=published.shards, takedowns=published.takedowns[:count]))
-        for count in reversed(range(len(published.takedowns)))
-    )
+    for count in reversed(range(len(published.takedowns))):
+        with_fewer_takedowns = Manifest(shards=published.shards, takedowns=published.takedowns[:count])
+        if local.builds_on(with_fewer_takedowns):
+            return True
+    return False
 
 
 def _not_built_on(local: Manifest, published: Manifest, location: str) -> InvalidInput:
-    shared = {*local.ancestors, local.digest} & {*published.ancestors, published.digest}
-    if shared or local.corpus_id == published.corpus_id:
+    shared_versions = set(_lineage(local)) & set(_lineage(published))
+    if shared_versions or local.corpus_id == published.corpus_id:
         cause = f"{location} has changes that this copy does not build on"
     else:
         cause = f"{location} holds another corpus"
-    missing = sorted(published.obeying(local).positions.keys() - local.positions.keys())
-    more = ", ..." if len(missing) > _IDS_SHOWN else ""
-    examples = f" ({', '.join(missing[:_IDS_SHOWN])}{more})" if missing else ""
     losses = losses_of(published, local)
-    removal = f"remove {in_videos_and_rows(losses)}{examples}, and " if losses else ""
+    removal = ""
+    if losses:
+        removal = f"remove {in_videos_and_rows(losses)}{_some_lost_ids(published, local)}, and "
     lines = [
         f"Nothing was published, as {cause}. Publishing would {removal}undo any edits and verdicts made there.",
         f"Run `kairos merge {location}` with this copy as --corpus, then publish again. If that merge leaves something "
         "out, settle it with --keep or --replace. Or pass --replace (replace=True) here to overwrite the destination.",
     ]
-    if withheld := local.obeying(published).withheld:
+    withheld = local.obeying(published).withheld
+    if withheld:
         lines.append(f"Either way, first run `kairos takedown` on: {', '.join(sorted(withheld))}.")
     return ContentConflict("\n".join(lines))
+
+
+def _some_lost_ids(published: Manifest, local: Manifest) -> str:
+    """In brackets, or nothing if no whole video would go."""
+    lost_ids = sorted(published.obeying(local).positions.keys() - local.positions.keys())
+    if not lost_ids:
+        return ""
+    shown = lost_ids[:_IDS_SHOWN]
+    if len(lost_ids) > _IDS_SHOWN:
+        shown.append("...")
+    return f" ({', '.join(shown)})"
 
 
 def _row_counts(manifest: Manifest) -> Counter[tuple[str, str]]:

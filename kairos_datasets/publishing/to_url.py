@@ -1,7 +1,7 @@
 """Publishing to a file system that fsspec reaches, such as S3.
 
 There is no lock to be left behind. A publisher uploads its files, and then claims the right to follow the version that
-it found, by creating a file that only one can create. The claim holds the new manifest and card, so whoever comes next
+it saw, by creating a file that only one can create. The claim holds the new manifest and card, so whoever comes next
 can finish the work of a publisher that was killed.
 """
 
@@ -35,55 +35,62 @@ class _Claim(BaseModel):
 
 
 def _claim_name(parent: Manifest | None) -> str:
-    return f".kairos-after-{text_hash(parent.model_dump_json() if parent else '', 32)}.json"
+    """The same for everybody who wants to follow this version."""
+    version = parent.model_dump_json() if parent else ""
+    return f".kairos-after-{text_hash(version, 32)}.json"
 
 
 class UrlDestination(Destination):
     def __init__(self, remote: UrlRemote) -> None:
-        self._place = remote
+        self._remote = remote
         self.location = remote.location
 
-    def snapshot(self) -> DestinationState:
+    def state(self) -> DestinationState:
         sizes = self._sizes()
-        claims = list(filter(_CLAIM.fullmatch, sizes))
-        for name in claims:
-            self._finish(name)
-        if claims:
+        claim_names = [name for name in sizes if _CLAIM.fullmatch(name)]
+        for name in claim_names:
+            self._finish_claim(name)
+        if claim_names:
             sizes = self._sizes()
-        texts = {name: self._place.get(name) for name in (MANIFEST_NAME, CARD_NAME) if name in sizes}
-        return self._snapshot_of(sizes, texts)
+        return DestinationState.read(self.location, sizes, self._remote.get)
 
-    def apply(self, change: Change, found: DestinationState) -> int:
-        leftovers = [*change.outdated, *filter(_TEMPORARY.fullmatch, found.sizes)]
-        is_current = is_same_version(change.manifest, found.manifest) and change.card == found.card
-        if is_current and not change.uploads and not leftovers:
+    def apply(self, change: Change, before: DestinationState) -> int:
+        temporary_files = [name for name in before.sizes if _TEMPORARY.fullmatch(name)]
+        leftovers = [*change.outdated, *temporary_files]
+        if not change.is_new_version(before) and not change.uploads and not leftovers:
             return 0
-        if change.placeholder is not None:
-            self._put_placeholder(change.placeholder.encode(), found)
+        if change.placeholder_card is not None:
+            self._put_placeholder(change.placeholder_card.encode(), before)
         self._upload(change)
         claim = _Claim(manifest=change.manifest, card=change.card)
-        name = _claim_name(found.manifest)
-        if not self._has_files_of(change.manifest) or not self._create(name, claim.model_dump_json().encode()):
+        claim_name = _claim_name(before.manifest)
+        self._stake(claim_name, claim)
+        self._switch_to(claim)
+        deleted = 0
+        for leftover in leftovers:
+            # The next publisher removes the claim first, and may then need these files again.
+            if not self._exists(claim_name):
+                break
+            self._delete(leftover)
+            deleted += 1
+        self._delete(claim_name)
+        return deleted
+
+    def _stake(self, name: str, claim: _Claim) -> None:
+        """Win the right to publish the next version, or raise."""
+        if not self._has_files_of(claim.manifest):
+            raise self.overtaken()
+        if not self._create(name, claim.model_dump_json().encode()):
             raise self.overtaken()
         if not self._may_follow(name, claim):
             # The winner has finished, and removed its own claim.
             self._delete(name)
             raise self.overtaken()
-        self._switch_to(claim)
-        deleted = 0
-        for leftover in leftovers:
-            # The next publisher removes the claim first, and may then need these files again.
-            if not self._do(lambda system, path: system.exists(path), name):
-                break
-            self._delete(leftover)
-            deleted += 1
-        self._delete(name)
-        return deleted
 
-    def _finish(self, name: str) -> None:
+    def _finish_claim(self, name: str) -> None:
         """Carry out another publisher's claim, unless it came too late or was cut short."""
         with contextlib.suppress(FileNotFoundError, ValidationError):
-            claim = _Claim.model_validate_json(self._place.get(name))
+            claim = _Claim.model_validate_json(self._remote.get(name))
             if self._has_files_of(claim.manifest) and self._may_follow(name, claim):
                 self._switch_to(claim)
         self._delete(name)
@@ -96,13 +103,13 @@ class UrlDestination(Destination):
         self._replace(MANIFEST_NAME, claim.manifest.model_dump_json().encode())
         self._replace(CARD_NAME, claim.card.encode())
 
-    def _put_placeholder(self, card: bytes, found: DestinationState) -> None:
+    def _put_placeholder(self, card: bytes, before: DestinationState) -> None:
         """It must not land on the card of somebody who has published meanwhile."""
         if self._manifest() is not None:
             raise self.overtaken()
-        if CARD_NAME not in found.sizes:
+        if CARD_NAME not in before.sizes:
             self._create(CARD_NAME, card)
-        elif card != found.card.encode():
+        elif card != before.card.encode():
             self._replace(CARD_NAME, card)
 
     def _upload(self, change: Change) -> None:
@@ -111,8 +118,9 @@ class UrlDestination(Destination):
         def send(name: str) -> None:
             self._write(name, change.uploads[name].read_bytes())
 
+        steps = list(itertools.batched(change.uploads, _FILES_A_STEP, strict=False))
         with ThreadPoolExecutor(_PARALLEL_UPLOADS) as pool:
-            for names in track(list(itertools.batched(change.uploads, _FILES_A_STEP, strict=False)), "Uploading"):
+            for names in track(steps, "Uploading"):
                 list(pool.map(send, names))
 
     def _has_files_of(self, manifest: Manifest) -> bool:
@@ -121,16 +129,16 @@ class UrlDestination(Destination):
 
     def _manifest(self) -> Manifest | None:
         try:
-            return Manifest.parse(self._place.get(MANIFEST_NAME), f"{self.location}/{MANIFEST_NAME}")
+            return Manifest.parse(self._remote.get(MANIFEST_NAME), f"{self.location}/{MANIFEST_NAME}")
         except FileNotFoundError:
             return None
 
     def _sizes(self) -> dict[str, int]:
         def list_all(system: Any, root: str) -> dict[str, int]:
-            found = system.find(root, detail=True)
-            return {name.removeprefix(root).lstrip("/"): info["size"] for name, info in found.items()}
+            files = system.find(root, detail=True)
+            return {path.removeprefix(root).lstrip("/"): details["size"] for path, details in files.items()}
 
-        return self._place.call(list_all)
+        return self._remote.call(list_all)
 
     def _create(self, name: str, content: bytes) -> bool:
         """Write a file unless it exists. Returns whether it now has this content."""
@@ -145,7 +153,7 @@ class UrlDestination(Destination):
             return True
 
         try:
-            return self._do(create, name)
+            return self._on_file(create, name)
         except FileNotFoundError:
             return False
 
@@ -160,18 +168,22 @@ class UrlDestination(Destination):
                 if system.exists(temporary):
                     raise
 
-        self._do(through_temporary, name)
+        self._on_file(through_temporary, name)
 
     def _write(self, name: str, content: bytes) -> None:
         def write(system: Any, path: str) -> None:
             system.makedirs(posixpath.dirname(path), exist_ok=True)
             system.pipe_file(path, content)
 
-        self._do(write, name)
+        self._on_file(write, name)
+
+    def _exists(self, name: str) -> bool:
+        return bool(self._on_file(lambda system, path: system.exists(path), name))
 
     def _delete(self, name: str) -> None:
         with contextlib.suppress(FileNotFoundError):
-            self._do(lambda system, path: system.rm_file(path), name)
+            self._on_file(lambda system, path: system.rm_file(path), name)
 
-    def _do[T](self, action: Callable[[Any, str], T], name: str) -> T:
-        return self._place.call(lambda system, root: action(system, f"{root}/{name}"))
+    def _on_file[T](self, action: Callable[[Any, str], T], name: str) -> T:
+        """Call ``action`` with the file system and the file's full path, again if the connection fails."""
+        return self._remote.call(lambda system, root: action(system, f"{root}/{name}"))
