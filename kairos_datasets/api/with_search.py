@@ -9,9 +9,11 @@ from kairos_datasets.defaults import DEFAULT_SEED, DEFAULT_STAGE
 from kairos_datasets.search.options import (
     DEFAULT_BUDGET,
     DEFAULT_DETECTOR,
+    DEFAULT_ENCODER,
     DEFAULT_GRID,
     DEFAULT_K,
     DEFAULT_MOMENTS,
+    DEFAULT_STEP_S,
     DEFAULT_THRESHOLD,
     DEFAULT_TOLERANCE_S,
     SearchMethod,
@@ -55,6 +57,8 @@ class WithSearch(Base):
         output: str | os.PathLike[str] | None = None,
         plots: str | os.PathLike[str] | None = None,
         embedder: str | None = None,
+        encoder: str = DEFAULT_ENCODER,
+        step: int = DEFAULT_STEP_S,
         objects: str | Sequence[str] | None = None,
         cues: str | Sequence[str] | None = None,
         grounder: str | Model | None = None,
@@ -82,6 +86,8 @@ class WithSearch(Base):
             output: A ``.jsonl`` file for each question's frames and scores.
             plots: A folder for a picture of each search, of at most 200 questions.
             embedder: For ``annotations`` and ``guided``, a sentence-embedding model, to match meaning instead of words.
+            encoder: For ``similarity``, the name or folder of a SigLIP or CLIP model.
+            step: For ``similarity``, the seconds between the frames that are scored.
             objects: For ``tstar`` and ``guided``, what to look for where a question has no label named ``objects``.
             cues: Things that are probably near the objects.
             grounder: A vision-language model that names the objects and cues where none are given.
@@ -120,6 +126,8 @@ class WithSearch(Base):
             fetch=fetch,
             options=SearchOptions(
                 embedder=embedder,
+                encoder=encoder,
+                step=step,
                 objects=objects,
                 cues=cues,
                 grounder=grounder,

@@ -14,8 +14,10 @@ from kairos_datasets.errors import InvalidInput
 from kairos_datasets.search.options import (
     DEFAULT_BUDGET,
     DEFAULT_DETECTOR,
+    DEFAULT_ENCODER,
     DEFAULT_GRID,
     DEFAULT_K,
+    DEFAULT_STEP_S,
     DEFAULT_THRESHOLD,
     DEFAULT_TOLERANCE_S,
     SEARCH_METHODS,
@@ -34,6 +36,8 @@ METHODS = ", ".join(SEARCH_METHODS)
 Embedder = Annotated[
     str | None, _method_option("NAME", "annotations, guided: a sentence-embedding model, in place of matching words.")
 ]
+Encoder = Annotated[str, _method_option("NAME", "similarity: a SigLIP or CLIP model.")]
+Step = Annotated[int, _method_option("SECONDS", "similarity: the time between the frames that are scored.")]
 Grounder = Annotated[
     str | None, _method_option("NAME", "tstar, guided: a vision-language model that says what to look for.")
 ]
@@ -75,6 +79,8 @@ def search(
     output: Output = None,
     plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Draw each question's search.")] = None,
     embedder: Embedder = None,
+    encoder: Encoder = DEFAULT_ENCODER,
+    step: Step = DEFAULT_STEP_S,
     grounder: Grounder = None,
     effort: Effort = None,
     objects: Objects = None,
@@ -107,6 +113,8 @@ def search(
         output=output,
         plots=plots,
         embedder=embedder,
+        encoder=encoder,
+        step=step,
         objects=objects,
         cues=cues,
         grounder=grounder,

@@ -19,7 +19,6 @@ from kairos_datasets.schema.records import VideoRecord
 from kairos_datasets.search.metrics import SSIM_LONG_SIDE
 from kairos_datasets.search.options import SEARCH_METHODS, SearchOptions
 from kairos_datasets.search.predictions import ChosenFrames, NoFrames, Outcomes, read_chosen_frames
-from kairos_datasets.search.query import Query
 from kairos_datasets.search.results import SearchResult, SearchScores, TemporalScores
 from kairos_datasets.search.scoring import (
     ScoredQuestion,
@@ -134,7 +133,7 @@ def search_videos(
     for video in progress.track(videos.values(), "Searching"):
         its_questions = questions_of[video.video_id]
         try:
-            results = searcher.run(video, [Query.of(question) for question in its_questions], count)
+            results = searcher.run_questions(video, its_questions, count)
             for question, result in zip(its_questions, results, strict=True):
                 if isinstance(result, ModelError):
                     outcomes[question.key] = NoFrames(str(result))

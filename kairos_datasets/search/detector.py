@@ -8,6 +8,7 @@ from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.errors import ModelError, import_extra
 from kairos_datasets.media.frames.sampling import Pixels
 from kairos_datasets.models.weights import weights_id
+from kairos_datasets.search.flops import counting_flops
 
 
 class Detections(NamedTuple):
@@ -32,16 +33,13 @@ class Detector:
         texts = [f"a photo of {name}" for name in names]
         inputs = processor(text=[texts], images=picture, truncation=True, return_tensors="pt").to(model.device)
         with import_extra("torch", "search").no_grad():
-            outputs = model(**inputs) if self.flops_per_call else self._run_counting_flops(model, inputs)
+            if self.flops_per_call:
+                outputs = model(**inputs)
+            else:
+                outputs, self.flops_per_call = counting_flops(lambda: model(**inputs))
         (boxes,) = outputs.pred_boxes.cpu().double().numpy()
         (confidences,) = outputs.logits.sigmoid().cpu().double().numpy()
         return Detections(boxes, confidences)
-
-    def _run_counting_flops(self, model: Any, inputs: Any) -> Any:
-        with import_extra("torch.utils.flop_counter", "search").FlopCounterMode(display=False) as counter:
-            outputs = model(**inputs)
-        self.flops_per_call = counter.get_total_flops()
-        return outputs
 
     @functools.cached_property
     def _loaded(self) -> tuple[Any, Any]:

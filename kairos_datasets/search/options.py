@@ -11,7 +11,7 @@ from kairos_datasets.errors import InvalidInput
 if TYPE_CHECKING:
     from kairos_datasets.models import Model
 
-SearchMethod = Literal["uniform", "annotations", "tstar", "guided"]
+SearchMethod = Literal["uniform", "annotations", "similarity", "tstar", "guided", "oracle"]
 ObjectNames = str | Sequence[str] | None
 """A list of names, or one text with commas between them."""
 
@@ -23,6 +23,8 @@ DEFAULT_METHOD: Final = "annotations"
 DEFAULT_K: Final = 8
 DEFAULT_MOMENTS: Final = 10
 DEFAULT_TOLERANCE_S: Final = 5
+DEFAULT_ENCODER: Final = "google/siglip2-base-patch16-224"
+DEFAULT_STEP_S: Final = 1
 DEFAULT_DETECTOR: Final = "google/owlvit-base-patch32"
 DEFAULT_GRID: Final = 4
 DEFAULT_BUDGET: Final = 0.5
@@ -30,9 +32,12 @@ DEFAULT_BUDGET: Final = 0.5
 DEFAULT_THRESHOLD: Final = 0.15
 
 _LARGEST_GRID = 16
+_LONGEST_STEP_S = 3600
 # The options that only some methods use.
 _METHODS_OF_OPTION: dict[str, Sequence[str]] = {
     "embedder": ANNOTATION_METHODS,
+    "encoder": ["similarity"],
+    "step": ["similarity"],
     "objects": DETECTOR_METHODS,
     "cues": DETECTOR_METHODS,
     "grounder": DETECTOR_METHODS,
@@ -49,6 +54,10 @@ class SearchOptions(TypedDict, total=False):
 
     embedder: str | None
     """``annotations`` and ``guided``: a sentence-embedding model, to match meaning instead of words."""
+    encoder: str | None
+    """``similarity``: the name or folder of a SigLIP or CLIP model."""
+    step: int | None
+    """``similarity``: the seconds between the frames that are scored."""
     objects: ObjectNames
     """``tstar`` and ``guided``: what to look for, where a question has no label named ``objects``."""
     cues: ObjectNames
@@ -79,6 +88,8 @@ class SearchSettings:
 
     method: SearchMethod
     embedder: str | None = None
+    encoder: str = DEFAULT_ENCODER
+    step: int = DEFAULT_STEP_S
     objects: ObjectNames = None
     cues: ObjectNames = None
     grounder: str | Model | None = None
@@ -104,6 +115,7 @@ class SearchSettings:
             is_set = getattr(self, option.name) != option.default
             if is_set and not applies_to(option.name, self.method):
                 raise InvalidInput(f"{option.name} does not apply to the method {self.method}.")
+        whole_number("step", self.step, _LONGEST_STEP_S)
         whole_number("grid", self.grid, _LARGEST_GRID)
         if not (0 < self.budget <= 1 and 0 < self.threshold <= 1):
             raise InvalidInput("The budget and the threshold must each be above 0 and at most 1.")

@@ -7,6 +7,10 @@ import numpy as np
 from kairos_datasets.corpus.arrays import Floats
 
 _WIDEST_GAP_S = 10
+# As in BOLT. A higher power crowds the picks around the best scores, and 0 would make them uniform.
+_SHARPNESS = 3
+# It lets the worst frames be picked once no others are left.
+_LEAST_WEIGHT = 1e-9
 
 
 def pick_peaks(scores: Floats, count: int) -> list[int]:
@@ -28,6 +32,30 @@ def pick_peaks(scores: Floats, count: int) -> list[int]:
     return [*peaks, *passed_over][:count]
 
 
-def uniform_centres(duration_s: float, count: int) -> list[float]:
+def pick_by_score(scores: Floats, count: int) -> list[int]:
+    """The numbers of distinct frames, ascending, which lie closer together where the scores are higher.
+
+    This is the rule of BOLT (Liu et al., arXiv:2503.21483): scale the scores to run from 0 to 1, raise them to a
+    power, and take evenly spaced quantiles of their running sum. Here the best frame is always picked, since a short
+    peak in a long video could fall between two quantiles, and no frame is picked twice.
+    """
+    if count >= len(scores):
+        return list(range(len(scores)))
+    if not np.ptp(scores):
+        return [math.floor(position) for position in uniform_centres(len(scores), count)]
+    weights = ((scores - scores.min()) / np.ptp(scores)) ** _SHARPNESS + _LEAST_WEIGHT
+    picked = []
+    # A frame that outweighs the step between two quantiles could be hit twice, so it is picked outright.
+    for number in np.argsort(-scores, kind="stable")[:count].tolist():
+        if picked and weights[number] < weights.sum() / (count - len(picked)):
+            break
+        picked.append(number)
+        weights[number] = 0
+    running_sum = np.cumsum(weights)
+    quantiles = uniform_centres(running_sum[-1], count - len(picked))
+    return sorted(picked + np.searchsorted(running_sum, quantiles).tolist())
+
+
+def uniform_centres(length: float, count: int) -> list[float]:
     """The centres of so many equal spans."""
-    return [(number + 0.5) * (duration_s / count) for number in range(count)]
+    return [(number + 0.5) * (length / count) for number in range(count)]

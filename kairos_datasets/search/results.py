@@ -17,7 +17,7 @@ class SearchCost(TypedDict):
     detector_calls: int
     """How often the object detector ran."""
     flops: int
-    """The detector's floating-point operations, as PyTorch counts them."""
+    """The floating-point operations spent on pictures, as PyTorch counts them."""
     time_s: float
     """The time taken, including work on the video that this question was the first to need."""
 
@@ -46,7 +46,7 @@ class SearchResult:
     cost: SearchCost = field(default_factory=no_cost)
     """What the search took."""
     scores: list[float] = field(default_factory=list, repr=False)
-    """A score for each second of the video. Empty if the frames are uniform."""
+    """A score for each second of the video. Empty if the frames are uniform, or from ``oracle``."""
     rounds: list[SearchRound] = field(default_factory=list, repr=False)
     """What ``tstar`` or ``guided`` looked at, round by round."""
     objects: dict[str, float | None] = field(default_factory=dict)
@@ -99,6 +99,12 @@ class SearchRecord(TypedDict, total=False):
     """The sentence-embedding model."""
     embedder_weights: str
     """Its commit on the Hub, or a digest of its files."""
+    encoder: str
+    """The image-text model."""
+    encoder_weights: str
+    """Its commit on the Hub, or a digest of its files."""
+    step: int
+    """The seconds between the frames that it scored."""
     grid: int
     """How many frames lay along each side of the detector's picture."""
     budget: float

@@ -9,21 +9,23 @@ from kairos_datasets.checks import whole_number
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.corpus.read.shard_slice import locate
 from kairos_datasets.corpus.views.timed_text import read_timed_text
-from kairos_datasets.errors import ModelError, VideoUnavailable
+from kairos_datasets.errors import InvalidInput, ModelError, VideoUnavailable
 from kairos_datasets.media.frames.of_videos import open_video
 from kairos_datasets.media.frames.reading import FrameReader
 from kairos_datasets.media.frames.sampling import Request
 from kairos_datasets.media.resolver import VideoResolver
-from kairos_datasets.models import Account, Model
+from kairos_datasets.models import Account, ModelPool
 from kairos_datasets.models.weights import public_name, weights_id
 from kairos_datasets.schema.records import VideoRecord
 from kairos_datasets.search.embedder import SentenceEmbedder
 from kairos_datasets.search.object_search import ObjectSearcher
 from kairos_datasets.search.options import ANNOTATION_METHODS, DETECTOR_METHODS, SearchOptions, SearchSettings
+from kairos_datasets.search.oracle import oracle_seconds
 from kairos_datasets.search.picking import pick_peaks, uniform_centres
 from kairos_datasets.search.query import Query
 from kairos_datasets.search.ranking import AnnotationIndex
 from kairos_datasets.search.results import SearchRecord, SearchResult
+from kairos_datasets.search.similarity import SimilaritySearcher
 from kairos_datasets.search.tstar import PICTURE_SIDE
 
 __all__ = ["Query", "SearchOptions", "Searcher"]
@@ -37,10 +39,11 @@ class Searcher:
     def __init__(self, resolver: VideoResolver, settings: SearchSettings) -> None:
         self._resolver = resolver
         self._settings = settings
-        self.grounder = Model.of(settings.grounder, effort=settings.effort) if settings.grounder else None
+        self.grounder = ModelPool().get(settings.grounder, settings.effort) if settings.grounder else None
         self.account = Account()
         """The grounder's calls."""
         self._embedder = SentenceEmbedder(settings.embedder) if settings.embedder else None
+        self._similarity_searcher = SimilaritySearcher(resolver, settings)
         self._object_searcher = ObjectSearcher(resolver, settings, self.grounder, self.account)
 
     @classmethod
@@ -53,6 +56,10 @@ class Searcher:
         if self._embedder:
             record["embedder"] = public_name(self._embedder.name)
             record["embedder_weights"] = weights_id(self._embedder.name)
+        if self._settings.method == "similarity":
+            record["encoder"] = public_name(self._settings.encoder)
+            record["encoder_weights"] = self._similarity_searcher.encoder.weights
+            record["step"] = self._settings.step
         if self._settings.method in DETECTOR_METHODS:
             record["grid"] = self._settings.grid
             record["budget"] = self._settings.budget
@@ -76,14 +83,29 @@ class Searcher:
         self, video: VideoRecord, questions: Sequence[QuestionRow], count: int
     ) -> list[Sequence[float] | ModelError]:
         """For each question the times of its frames, or the error that kept it from having any."""
-        results = self.run(video, [Query.of(question) for question in questions], count)
+        results = self.run_questions(video, questions, count)
         return [result if isinstance(result, ModelError) else result.seconds for result in results]
+
+    def run_questions(
+        self, video: VideoRecord, questions: Sequence[QuestionRow], count: int
+    ) -> Iterator[SearchResult | ModelError]:
+        """Only ``oracle`` is given the questions themselves. The others get a ``Query``, which gives nothing away."""
+        if self._settings.method == "oracle":
+            return self._from_evidence(video, questions, whole_number("k", count, _MOST_FRAMES))
+        return self.run(video, [Query.of(question) for question in questions], count)
 
     def run(self, video: VideoRecord, queries: Sequence[Query], count: int) -> Iterator[SearchResult | ModelError]:
         """A result for each query. Its time includes what it was the first to need, such as the video's index."""
         count = whole_number("k", count, _MOST_FRAMES)
         started = time.perf_counter()
-        if self._settings.method in DETECTOR_METHODS:
+        results: Iterator[SearchResult | ModelError]
+        if self._settings.method == "oracle":
+            raise InvalidInput(
+                "oracle picks from a stored question's evidence. Use it in search_questions or evaluate."
+            )
+        if self._settings.method == "similarity":
+            results = self._similarity_searcher.search(video, queries, count)
+        elif self._settings.method in DETECTOR_METHODS:
             results = self._by_detector(video, queries, count)
         elif self._settings.method == "annotations":
             results = self._by_annotations(video, queries, count)
@@ -96,14 +118,20 @@ class Searcher:
             yield result
             started = time.perf_counter()
 
-    def _uniform(self, video: VideoRecord, queries: Sequence[Query], count: int) -> Iterator[SearchResult | ModelError]:
+    def _uniform(self, video: VideoRecord, queries: Sequence[Query], count: int) -> Iterator[SearchResult]:
         duration_s = video.duration or self._duration_of_file(video)
         for _ in queries:
             yield SearchResult(uniform_centres(duration_s, count))
 
-    def _by_annotations(
-        self, video: VideoRecord, queries: Sequence[Query], count: int
+    def _from_evidence(
+        self, video: VideoRecord, questions: Sequence[QuestionRow], count: int
     ) -> Iterator[SearchResult | ModelError]:
+        duration_s = video.duration or self._duration_of_file(video)
+        for question in questions:
+            seconds = oracle_seconds(question, duration_s, count)
+            yield SearchResult(seconds) if seconds else ModelError("It has no evidence or keyframes for oracle")
+
+    def _by_annotations(self, video: VideoRecord, queries: Sequence[Query], count: int) -> Iterator[SearchResult]:
         index = self._annotation_index(video)
         duration_s = index.duration_s or self._duration_of_file(video)
         for query in queries:
