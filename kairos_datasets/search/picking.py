@@ -44,7 +44,7 @@ def pick_by_score(scores: Floats, count: int) -> list[int]:
     if not np.ptp(scores):
         return [math.floor(position) for position in uniform_centres(len(scores), count)]
     weights = ((scores - scores.min()) / np.ptp(scores)) ** _SHARPNESS + _LEAST_WEIGHT
-    picked = []
+    picked: list[int] = []
     # A frame that outweighs the step between two quantiles could be hit twice, so it is picked outright.
     for number in np.argsort(-scores, kind="stable")[:count].tolist():
         if picked and weights[number] < weights.sum() / (count - len(picked)):

@@ -4,7 +4,10 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Final, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Final, NamedTuple, TypedDict
+
+if TYPE_CHECKING:
+    from kairos_datasets.models.results import Usage, UsedSettings
 
 COST_NAMES: Final = ("frames_decoded", "detector_calls", "flops", "time_s")
 
@@ -117,9 +120,9 @@ class SearchRecord(TypedDict, total=False):
     """Its commit on the Hub, or a digest of its files."""
     grounder: str
     """The model that named the objects."""
-    grounder_usage: dict[str, int]
+    grounder_usage: Usage
     """Its calls and tokens."""
-    grounder_settings: dict[str, Any]
+    grounder_settings: UsedSettings
     """The settings that its replies were made with."""
 
 

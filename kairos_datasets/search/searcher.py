@@ -68,7 +68,7 @@ class Searcher:
             record["detector_weights"] = self._object_searcher.detector.weights
         if self.grounder:
             record["grounder"] = self.grounder.name
-            record["grounder_usage"] = dict(self.account.usage)
+            record["grounder_usage"] = self.account.usage.copy()
             record["grounder_settings"] = self.grounder.settings(self.account)
         return record
 

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from footage import film
 from helpers import write, write_videos
 from kairos_datasets import InvalidInput, ModelError, VideoUnavailable, import_corpus, open_corpus, read_frames
-from kairos_datasets.schema import Span
+from kairos_datasets.corpus.write.writer import writing
+from kairos_datasets.schema import Span, VideoRecord
 from kairos_datasets.search.encoder import ImageTextEncoder
 from kairos_datasets.search.picking import pick_by_score
 from searchable import ask, colour_encoder, film_colours
@@ -104,8 +105,9 @@ def test_a_longer_step_scores_fewer_frames_but_still_gives_k(embedded):
 
 
 def test_a_clip_is_searched_in_its_own_time(embedded):
-    clip = {"video_id": "clip", "source_id": "v", "is_clip": True, "source_start": 70, "duration": 20}
-    write_videos("clips", [{"video": clip, "layers": []}])
+    with writing("clips") as writer:
+        clip = VideoRecord(video_id="clip", source_id="v", is_clip=True, source_start=70, duration=20)
+        writer.add(clip, {}, place="a test")
     search("red")
     assert open_corpus("clips").video("clip").search("red", 3, method="similarity").seconds == [10, 11, 12]
 

@@ -45,9 +45,8 @@ def colour_encoder(monkeypatch):
 
     def embed_pictures(encoder, pictures):
         encoder.flops_per_picture = 10
-        colours = np.array([picture[0, 0] for picture in pictures], float)
-        shown.extend(colours)
-        return colours / np.linalg.norm(colours, axis=1, keepdims=True)
+        shown.extend(pictures)
+        return np.array([picture[0, 0] > 200 for picture in pictures], float)
 
     def embed_text(encoder, text):
         return np.array([channel in text for channel in CHANNELS], float)
