@@ -1,131 +1,170 @@
-"""One pass over a video: its shots, a JPEG of every second, and which seconds differ from the one before."""
+"""One pass over a video: its shots, a JPEG of every second, and which seconds have changed."""
 
 import contextlib
+import itertools
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import orjson
 import pyarrow as pa
 
 from kairos_datasets.ahead import default_threads
-from kairos_datasets.annotate.detectors import make_detector
+from kairos_datasets.annotate.changes import ChangeDetector
+from kairos_datasets.annotate.shots.detectors import ShotDetector, make_detector, spaced_out
 from kairos_datasets.atomic import replacing
-from kairos_datasets.errors import import_extra
 from kairos_datasets.media.frames.cache import to_jpeg
 from kairos_datasets.media.frames.decoders.pyav import Converter, every_picture
 from kairos_datasets.media.frames.sampling import Pixels
 from kairos_datasets.media.packets.container import tick_of
 from kairos_datasets.media.packets.track import VideoTrack
 from kairos_datasets.models import Image
+from kairos_datasets.schema.records import Technique
 
-_SCHEMA = pa.schema([("jpeg", pa.binary())])
-# Compression noise cancels out over a block this size, and a single letter does not.
-_BLOCK_PIXELS = 4
-_LEAST_CHANGE = 20
+# Raise this whenever what is prepared from a file changes, so that unfinished work is prepared again.
+PREPARATION_VERSION = 2
+_PICTURES_NAME = "seconds.arrow"
+_PICTURES_SCHEMA = pa.schema([("jpeg", pa.binary())])
+# Written last, so it shows that the folder is complete.
+_FINDINGS_NAME = "prepared.json"
+_USUAL_FPS = 30
 
 
-class Prepared:
+class DetectedShot(TypedDict):
+    """The fields of a ``Shot`` that a detector gives."""
+
+    shot_id: int
+    start: float
+    end: float
+    first_frame: int
+    last_frame: int
+    technique: Technique | None
+
+
+class PreparedVideo:
+    """What ``prepare`` left in a folder."""
+
     def __init__(self, folder: Path) -> None:
-        facts = orjson.loads((folder / "prepared.json").read_bytes())
-        self.shots: list[dict[str, Any]] = facts["shots"]
-        self.changed: list[bool] = facts["changed"]
-        self.detector: str = facts["detector"]
-        self._pictures = pa.memory_map(str(folder / "seconds.arrow"))
+        findings = orjson.loads((folder / _FINDINGS_NAME).read_bytes())
+        self.shots: list[DetectedShot] = findings["shots"]
+        self.detector_name: str = findings["detector"]
+        self._changed: list[bool] = findings["changed"]
+        self._pictures = pa.memory_map(str(folder / _PICTURES_NAME))
+
+    @property
+    def second_count(self) -> int:
+        return len(self._changed)
+
+    def has_changed(self, second: int) -> bool:
+        return self._changed[second]
 
     def picture(self, second: int) -> Image:
-        return Image(pa.ipc.open_file(self._pictures).get_batch(second)[0][0].as_py())
+        batch = pa.ipc.open_file(self._pictures).get_batch(second)
+        return Image(batch["jpeg"][0].as_py())
 
 
-def prepare(path: Path, offset_s: float, duration: float, folder: Path, *, detector: str, long_side: int) -> Prepared:
-    """Prepare the window on ``path`` in ``folder``, unless that was done before."""
-    if not (folder / "prepared.json").exists():
-        with (
-            VideoTrack(path) as track,
-            replacing(folder / "seconds.arrow") as temporary,
-            pa.ipc.new_file(str(temporary), _SCHEMA) as file,
-        ):
-            scan, changes = _Scan(track, offset_s, duration, detector), _Changes()
-            for pixels in scan.seconds(long_side):
-                file.write_batch(pa.record_batch([[to_jpeg(pixels)]], schema=_SCHEMA))
-                changes.see(pixels)
-            facts = {"shots": scan.shots(), "changed": changes.flags, "detector": scan.detector.name}
-        with replacing(folder / "prepared.json") as temporary:
-            temporary.write_bytes(orjson.dumps(facts))
-    return Prepared(folder)
+def prepare(
+    path: Path, offset_s: float, duration_s: float, folder: Path, *, detector: str, long_side: int
+) -> PreparedVideo:
+    """Prepare the part of the file that starts at ``offset_s``, unless ``folder`` has it already."""
+    if (folder / _FINDINGS_NAME).exists():
+        return PreparedVideo(folder)
+    with (
+        VideoTrack(path) as track,
+        replacing(folder / _PICTURES_NAME) as temporary,
+        pa.ipc.new_file(str(temporary), _PICTURES_SCHEMA) as pictures,
+    ):
+        shot_detector = make_detector(detector)
+        change_detector = ChangeDetector()
+        scan = _Scan(track, offset_s, duration_s, shot_detector)
+        changed = []
+        for pixels in scan.pictures_of_seconds(long_side):
+            pictures.write_batch(pa.record_batch([[to_jpeg(pixels)]], schema=_PICTURES_SCHEMA))
+            changed.append(change_detector.has_changed(pixels))
+        findings = {"shots": scan.shots(), "changed": changed, "detector": shot_detector.name}
+    with replacing(folder / _FINDINGS_NAME) as temporary:
+        temporary.write_bytes(orjson.dumps(findings))
+    return PreparedVideo(folder)
 
 
 class _Scan:
-    def __init__(self, track: VideoTrack, offset_s: float, duration: float, detector: str) -> None:
-        self._track, self._offset_s, self._duration = track, offset_s, duration
-        self.detector = make_detector(detector, float(track.stream.average_rate or 30))
-        self._ticks: list[int] = []
+    """Decodes each frame once, for both the pictures and the shots. A tick is a time in the track's own unit."""
 
-    def seconds(self, long_side: int) -> Iterator[Pixels]:
+    def __init__(self, track: VideoTrack, offset_s: float, duration_s: float, detector: ShotDetector) -> None:
+        self._track = track
+        self._offset_s = offset_s
+        self._duration_s = duration_s
+        self._detector = detector
+        self._frame_ticks: list[int] = []
+        """When each frame that the detector got comes on screen."""
+
+    def pictures_of_seconds(self, long_side: int) -> Iterator[Pixels]:
         """The picture on screen at each whole second. On the way, every frame goes to the detector."""
         track = self._track
-        track.check_intact(self._offset_s + self._duration - 0.001)
-        *due, end = track.ticks(self._offset_s + np.append(np.arange(math.ceil(self._duration)), self._duration - 1e-4))
-        shape = track.geometry.shape(min(long_side, max(track.geometry.shape(None))))
-        large, small = Converter(track, shape), Converter(track, self.detector.shape, self.detector.interpolation)
-        place, shown = 0, None
-        with contextlib.closing(every_picture(track, due[0], default_threads())) as pictures:
-            for picture, tick in pictures:
-                while shown is not None and place < len(due) and due[place] < tick:
-                    yield large(shown)
-                    place += 1
-                if tick > end:
+        track.check_intact(self._offset_s + self._duration_s - 0.001)
+        times_s = np.append(np.arange(math.ceil(self._duration_s)), self._duration_s - 1e-4)
+        *second_ticks, last_tick = track.ticks(self._offset_s + times_s)
+        first_tick = second_ticks[0]
+        own_long_side = max(track.geometry.shape(None))
+        for_model = Converter(track, track.geometry.shape(min(long_side, own_long_side)))
+        for_detector = Converter(track, self._detector.shape, self._detector.interpolation)
+        second = 0
+        on_screen = None
+        with contextlib.closing(every_picture(track, first_tick, default_threads())) as frames:
+            for frame, tick in frames:
+                while on_screen is not None and second < len(second_ticks) and second_ticks[second] < tick:
+                    yield for_model(on_screen)
+                    second += 1
+                if tick > last_tick:
                     break
-                if tick > due[0] and not self._ticks and shown is not None:
-                    self._see(small(shown), due[0])
-                if tick > due[0]:
-                    self._see(small(picture), tick)
-                shown = picture
-        assert shown is not None
-        yield from [large(shown)] * (len(due) - place)
+                if tick > first_tick:
+                    # Only now is it known which frame was on screen at the very start.
+                    if not self._frame_ticks and on_screen is not None:
+                        self._detect(for_detector(on_screen), first_tick)
+                    self._detect(for_detector(frame), tick)
+                on_screen = frame
+        assert on_screen is not None
+        yield from itertools.repeat(for_model(on_screen), len(second_ticks) - second)
 
-    def _see(self, pixels: Pixels, tick: int) -> None:
-        self.detector.push(pixels)
-        self._ticks.append(tick)
-
-    def shots(self) -> list[dict[str, Any]]:
-        track = self._track
-        cuts = {0: None, **(self.detector.cuts() if self._ticks else {})}
-        starts = [0.0, *(round(track.seconds(self._ticks[cut]) - self._offset_s, 6) for cut in list(cuts)[1:])]
-        # Frame numbers count in the source.
-        first = track.ticks(np.array([self._offset_s]))[0]
-        before = self._frames_before(first) if self._offset_s else 0
-        ends = zip([*starts[1:], self._duration], [*list(cuts)[1:], max(1, len(self._ticks))], strict=True)
+    def shots(self) -> list[DetectedShot]:
+        """Call this after the last picture."""
+        frame_count = len(self._frame_ticks)
+        techniques: dict[int, Technique | None] = {}
+        if frame_count:
+            fps = float(self._track.stream.average_rate or _USUAL_FPS)
+            techniques = spaced_out(self._detector.boundaries(), frame_count, fps)
+        edges = [0, *techniques, max(1, frame_count)]
+        frames_before = self._frames_before_start()
         return [
-            {
-                "shot_id": n,
-                "start": start,
-                "end": end,
-                "first_frame": before + cut,
-                "last_frame": before + stop - 1,
-                "technique": cuts[cut],
-            }
-            for n, (cut, start, (end, stop)) in enumerate(zip(cuts, starts, ends, strict=True))
+            DetectedShot(
+                shot_id=shot_id,
+                start=self._time_of(first),
+                end=self._time_of(stop),
+                first_frame=frames_before + first,
+                last_frame=frames_before + stop - 1,
+                technique=techniques.get(first),
+            )
+            for shot_id, (first, stop) in enumerate(itertools.pairwise(edges))
         ]
 
-    def _frames_before(self, tick: int) -> int:
-        """The number of the frame that is on screen at a tick."""
+    def _detect(self, pixels: Pixels, tick: int) -> None:
+        self._detector.push(pixels)
+        self._frame_ticks.append(tick)
+
+    def _time_of(self, frame: int) -> float:
+        if frame == 0:
+            return 0.0
+        if frame >= len(self._frame_ticks):
+            return self._duration_s
+        return round(self._track.seconds(self._frame_ticks[frame]) - self._offset_s, 6)
+
+    def _frames_before_start(self) -> int:
+        """Frame numbers count in the source, so a part or a clip does not start at 0."""
+        if not self._offset_s:
+            return 0
         track = self._track
-        shown = {tick_of(packet) for packet in track.packets() if track.is_shown(packet)}
-        return sum(track.origin <= start <= tick for start in shown) - 1
-
-
-class _Changes:
-    """Each second is compared with the last that differed, so that a slow change adds up."""
-
-    def __init__(self) -> None:
-        self._cv2, self._last = import_extra("cv2", "annotate"), None
-        self.flags: list[bool] = []
-
-    def see(self, pixels: Pixels) -> None:
-        cv2, shape = self._cv2, [max(1, side // _BLOCK_PIXELS) for side in pixels.shape[1::-1]]
-        blocks = cv2.resize(np.ascontiguousarray(pixels), shape, interpolation=cv2.INTER_AREA)
-        self.flags.append(self._last is None or bool(cv2.absdiff(blocks, self._last).max() >= _LEAST_CHANGE))
-        self._last = blocks if self.flags[-1] else self._last
+        first_tick = track.ticks(np.array([self._offset_s]))[0]
+        ticks = {tick_of(packet) for packet in track.packets() if track.is_shown(packet)}
+        return sum(track.origin <= tick <= first_tick for tick in ticks) - 1

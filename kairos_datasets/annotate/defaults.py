@@ -1,0 +1,12 @@
+"""The annotator's defaults. The limits are the paper's."""
+
+from typing import Final
+
+DEFAULT_DETECTOR: Final = "adaptive"
+DEFAULT_LONG_SIDE: Final = 1024
+DEFAULT_TEMPERATURE: Final = 0.2
+DEFAULT_REFERENCE_TOKENS: Final = 1024
+DEFAULT_REANCHOR_AFTER: Final = 300
+DEFAULT_CONTEXT_ENTITIES: Final = 400
+DEFAULT_CONTEXT_SHOTS: Final = 20
+DEFAULT_CONTEXT_DELTAS: Final = 50

@@ -1,0 +1,1 @@
+"""Finding where shots begin, from a small copy of every frame."""
