@@ -6,7 +6,7 @@ import typer
 
 from kairos_datasets.cli.app import CorpusOption, Replace, Result, command, pairs
 from kairos_datasets.cli.writing import DiscardVerdicts, written
-from kairos_datasets.importers.registry import FORMATS, AnswerFormat, format_name
+from kairos_datasets.importers.registry import FORMATS, AnswerFormat, TimeUnit, format_name
 
 if TYPE_CHECKING:
     from kairos_datasets.schema.sources import Platform
@@ -36,8 +36,17 @@ def import_(
     ] = None,
     platform: Annotated[str | None, typer.Option(help="Take bare ids as youtube or bilibili ids, or as local.")] = None,
     video_id: Annotated[str | None, typer.Option(help="The video, for files that do not name it.")] = None,
-    benchmark: Annotated[str | None, typer.Option(help="The name of the question set.")] = None,
+    benchmark: Annotated[
+        str | None, typer.Option(help="The name of the question set. With captions, each also becomes a question.")
+    ] = None,
     answer_format: Annotated[str | None, typer.Option(help="For mcq: letter, text, index0 or index1.")] = None,
+    time_unit: Annotated[
+        str | None, typer.Option(help="What the times in a table count: seconds, milliseconds or frames.")
+    ] = None,
+    fps: Annotated[float | None, typer.Option(help="The frame rate, for times in frames.")] = None,
+    clip_times: Annotated[
+        bool, typer.Option("--clip-times", help="Subtitles count from the start of their clip, not of its source.")
+    ] = False,
     made_by: Annotated[str | None, typer.Option(help="Who or what made these annotations, for the record.")] = None,
     encoding: Annotated[str | None, typer.Option(help="The files' encoding, if it is not a usual one.")] = None,
     max_files: Annotated[int | None, typer.Option(metavar="N", help="Read only the first N files.")] = None,
@@ -61,6 +70,9 @@ def import_(
         video_id=video_id,
         benchmark=benchmark,
         answer_format=cast(AnswerFormat | None, answer_format),
+        time_unit=cast(TimeUnit | None, time_unit),
+        fps=fps,
+        clip_times=clip_times,
         made_by=made_by,
         encoding=encoding,
         max_files=max_files,

@@ -12,7 +12,7 @@ from kairos_datasets.corpus.write.writer import WriteSummary, writing
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.importers.parsing.paths import File, resolve_paths
 from kairos_datasets.importers.parsing.video_fields import platform_name
-from kairos_datasets.importers.registry import FORMATS, AnswerFormat, FormatName, format_name
+from kairos_datasets.importers.registry import FORMATS, AnswerFormat, FormatName, TimeUnit, format_name
 from kairos_datasets.importers.rejects import Rejects
 from kairos_datasets.importers.run import ImportOptions, ImportRun
 from kairos_datasets.media.local.imported import remember_paths
@@ -37,6 +37,9 @@ def import_corpus(
     video_id: str | None = None,
     benchmark: str | None = None,
     answer_format: AnswerFormat | None = None,
+    time_unit: TimeUnit | None = None,
+    fps: float | None = None,
+    clip_times: bool = False,
     made_by: str | None = None,
     encoding: str | None = None,
     max_files: int | None = None,
@@ -58,7 +61,11 @@ def import_corpus(
         platform: Where videos that are named by a bare id come from. Without it they are local.
         video_id: The video, for files that do not name it.
         benchmark: The name of the question set. The default is the dataset's name or, for `mcq`, the file's.
+            With `captions` and `activitynet`, it makes each sentence a grounding question too.
         answer_format: For `mcq`, how answers name an option. The default is the one way that fits the file.
+        time_unit: What the times in a table count. The default is seconds, unless the file shows otherwise.
+        fps: The frame rate, for times in frames where the file gives none.
+        clip_times: For `subtitles` of a clip that has its source's id: their times count from the clip's start.
         made_by: Who or what made the annotations. The default is the dataset or format.
         encoding: The encoding of text files, if it is not a usual one.
         max_files: Read only this many files, in the order of `paths` and by name within each.
@@ -81,6 +88,9 @@ def import_corpus(
         video_id=video_id,
         benchmark=benchmark,
         answer_format=_answer_format(answer_format) if answer_format else None,
+        time_unit=_time_unit(time_unit) if time_unit else None,
+        fps=fps,
+        clip_times=clip_times,
         made_by=made_by,
         encoding=encoding,
         max_files=max_files,
@@ -96,7 +106,8 @@ def import_corpus(
     reject = rejects if skip_invalid else None
     write = writing(corpus, replace=replace, update=update, discard_verdicts=discard_verdicts, reject=reject)
     with rejects, write as writer:
-        run = ImportRun(writer, options, rejects, made_by=FORMATS[name].made_by, split=FORMATS[name].default_split)
+        default_split = "test" if benchmark else FORMATS[name].default_split
+        run = ImportRun(writer, options, rejects, made_by=FORMATS[name].made_by, split=default_split)
         importer.read(run, inputs)
         run.flush()
         if not run.video_count:
@@ -111,6 +122,10 @@ def import_corpus(
 
 def _answer_format(name: str) -> AnswerFormat:
     return cast(AnswerFormat, one_of("answer format", name, get_args(AnswerFormat)))
+
+
+def _time_unit(name: str) -> TimeUnit:
+    return cast(TimeUnit, one_of("time unit", name, get_args(TimeUnit)))
 
 
 def _check_options_apply(options: ImportOptions, name: FormatName) -> None:

@@ -10,6 +10,7 @@ FormatName = Literal[
     "frame-captions",
     "activitynet",
     "youcook2",
+    "captions",
     "subtitles",
     "mcq",
     "nextgqa",
@@ -18,8 +19,14 @@ FormatName = Literal[
     "longvideobench",
     "mlvu",
     "lv-haystack",
+    "videomme-v2",
+    "lvbench",
+    "cgbench",
+    "qvhighlights",
+    "charades-sta",
 ]
 AnswerFormat = Literal["letter", "text", "index0", "index1"]
+TimeUnit = Literal["seconds", "milliseconds", "frames"]
 
 
 class Format(NamedTuple):
@@ -32,18 +39,25 @@ class Format(NamedTuple):
 
 
 _BENCHMARK: Final = ("benchmark",)
+_ANY_TABLE: Final = ("benchmark", "platform", "video_id", "time_unit", "fps")
 FORMATS: Final[dict[FormatName, Format]] = {
     "kairos": Format("kairos.importer", "files in the Kairos layout", "train", ("platform",)),
     "videos": Format("videos", "a list of videos", "train", ("platform",)),
     "frame-captions": Format("frame_captions", "caption files", "train", ("platform", "video_id")),
-    "activitynet": Format("activitynet", "files in the ActivityNet Captions layout", "train", ("platform",)),
-    "subtitles": Format("subtitles", "subtitle files", "train", ("platform", "video_id")),
-    "mcq": Format("mcq", "a table of questions", "test", ("benchmark", "platform", "video_id", "answer_format")),
+    "activitynet": Format("activitynet", "files in the ActivityNet Captions layout", "train", _ANY_TABLE),
+    "captions": Format("captions", "a table of captions", "train", _ANY_TABLE),
+    "subtitles": Format("subtitles", "subtitle files", "train", ("platform", "video_id", "time_unit", "clip_times")),
+    "mcq": Format("mcq.importer", "a table of questions", "test", (*_ANY_TABLE, "answer_format")),
     "nextgqa": Format("nextgqa", "NExT-QA and NExT-GQA", "test", _BENCHMARK),
     "videomme": Format("videomme", "Video-MME", "test", _BENCHMARK),
     "longvideobench": Format("longvideobench", "LongVideoBench", "test", _BENCHMARK),
     "mlvu": Format("mlvu", "MLVU", "test", _BENCHMARK),
     "lv-haystack": Format("lv_haystack", "LV-Haystack", "test", _BENCHMARK),
+    "videomme-v2": Format("videomme_v2", "Video-MME-v2", "test", _BENCHMARK),
+    "lvbench": Format("lvbench", "LVBench", "test", _BENCHMARK),
+    "cgbench": Format("cgbench", "CG-Bench", "test", _BENCHMARK),
+    "qvhighlights": Format("qvhighlights", "QVHighlights", "test", _BENCHMARK),
+    "charades-sta": Format("charades_sta", "Charades-STA", "test", _BENCHMARK),
 }
 _SAME_LAYOUT: Final[dict[str, FormatName]] = {"youcook2": "activitynet", "nextqa": "nextgqa"}
 

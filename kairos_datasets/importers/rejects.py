@@ -1,11 +1,20 @@
 """What becomes of an import's bad rows."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Self, TextIO
+from typing import NamedTuple, Self, TextIO
 
 from kairos_datasets.corpus.write.rebuild import SKIP_HINT
 from kairos_datasets.errors import InvalidInput
+
+_MOST_ROWS_NAMED = 5
+
+
+class BadRow(NamedTuple):
+    place: str
+    reason: str
+    row: object
 
 
 class _FirstBadRow(Exception):
@@ -30,6 +39,16 @@ class Rejects:
         entry = {"place": place, "reason": reason, "row": row}
         self._file.write(json.dumps(entry, default=str) + "\n")
         self.count += 1
+
+    def all(self, bad_rows: Sequence[BadRow]) -> None:
+        """Reject several rows, so that an error names more than the first."""
+        if bad_rows and self._beside is None:
+            lines = [f"{bad.place}: {bad.reason}" for bad in bad_rows[:_MOST_ROWS_NAMED]]
+            if len(bad_rows) > len(lines):
+                lines.append(f"... and {len(bad_rows) - len(lines):,} more.")
+            raise _FirstBadRow("\n".join([*lines, SKIP_HINT]))
+        for bad in bad_rows:
+            self(bad.place, bad.reason, bad.row)
 
     def __enter__(self) -> Self:
         return self

@@ -1,11 +1,12 @@
 """One import in progress: what importers hand their rows and their complaints to."""
 
 import dataclasses
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from pydantic import ValidationError
 
@@ -16,12 +17,14 @@ from kairos_datasets.importers.parsing.files import find_files, read_text
 from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.rows import Fields
 from kairos_datasets.importers.parts import PlacedRecord, spread_over_parts
-from kairos_datasets.importers.registry import AnswerFormat
-from kairos_datasets.importers.rejects import Rejects
+from kairos_datasets.importers.registry import AnswerFormat, TimeUnit
+from kairos_datasets.importers.rejects import BadRow, Rejects
 from kairos_datasets.schema.records import TABLES, AudioSegment, Layer, Provenance, Record, VideoRecord
 from kairos_datasets.schema.taxonomy import UNLABELED
 
 _TABLE_OF_RECORD = {record: name for name, record in TABLES.items()}
+# More odd rows than one in so many are no slips, but a sign that the file is misread.
+_ROWS_FOR_EACH_ODD_ONE = 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +37,9 @@ class ImportOptions:
     video_id: str | None = None
     benchmark: str | None = None
     answer_format: AnswerFormat | None = None
+    time_unit: TimeUnit | None = None
+    fps: float | None = None
+    clip_times: bool = False
     made_by: str | None = None
     encoding: str | None = None
     max_files: int | None = None
@@ -42,6 +48,21 @@ class ImportOptions:
     def __post_init__(self) -> None:
         if self.max_files is not None and self.max_files < 1:
             raise InvalidInput(f"--max-files must be at least 1, not {self.max_files}.")
+        if self.fps is not None and not 0 < self.fps < math.inf:
+            raise InvalidInput(f"--fps must be above 0, not {self.fps}.")
+
+
+class OddRow(NamedTuple):
+    """A row that cannot be stored as it is, of a kind that published datasets have a few of."""
+
+    video: VideoRecord
+    place: str
+    row: object
+    reason: str
+    note: str
+    """What the summary says of it, if it is tolerated."""
+    repaired: Record | None = None
+    """What is stored for it then."""
 
 
 @dataclass
@@ -89,6 +110,13 @@ class ImportRun:
         self._made_by = options.made_by or made_by
         self._default_split = split
         self._collected: dict[str, _CollectedVideo] = {}
+        self._odd_rows: list[OddRow] = []
+        self._row_count = 0
+        self._tolerated_count = 0
+
+    @property
+    def is_update(self) -> bool:
+        return self.writer.policy.on_difference == "update"
 
     def fields(self, fields: Fields) -> Fields:
         """``fields`` with the user's own key names."""
@@ -115,9 +143,27 @@ class ImportRun:
             collected.video = _merged(collected, video)
         if record:
             collected.records.append(PlacedRecord(record, place))
+            self._row_count += 1
+
+    def put_odd(self, odd: OddRow) -> None:
+        """Collect a row that is tolerated if, at the next ``flush``, such rows are rare. Otherwise it is invalid."""
+        self._odd_rows.append(odd)
+
+    def _settle_odd_rows(self) -> None:
+        odd_rows = self._odd_rows
+        self._odd_rows = []
+        if (self._tolerated_count + len(odd_rows)) * _ROWS_FOR_EACH_ODD_ONE > self._row_count + len(odd_rows):
+            self.reject.all([BadRow(odd.place, odd.reason, odd.row) for odd in odd_rows])
+            return
+        self._tolerated_count += len(odd_rows)
+        for odd in odd_rows:
+            with self.checking(odd.place, odd.row):
+                self.put(odd.video, odd.place, odd.repaired)
+                self.notes[odd.note] += 1
 
     def flush(self) -> None:
         """Hand over what was collected. All of a video's rows of one layer must be there by then."""
+        self._settle_odd_rows()
         for collected in self._collected.values():
             # Every part gets every layer: a part in which nobody speaks was transcribed all the same.
             layers = [_layer_of(record) for record, _ in collected.records]

@@ -1,15 +1,18 @@
+"""The general importer of questions."""
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from helpers import column, rows, write
+from import_inputs import INPUTS, evidence, fields, labels
 from kairos_datasets import ContentConflict, InvalidInput, import_corpus
 
 OPTIONS = ["red", "green", "blue"]
 
 
 @pytest.mark.parametrize(
-    "fields",
+    "given",
     [
         {"options": OPTIONS, "answer": "C"},
         {"choices": ["A. red", "B. green", "C. blue"], "answer": "C. blue"},
@@ -23,8 +26,8 @@ OPTIONS = ["red", "green", "blue"]
         {"question": "Pick well.\nQuestion: Which one?\na) red\nb) green\nc) blue\nGive a letter.", "answer": "C"},
     ],
 )
-def test_mcq_finds_options_and_answer(fields):
-    import_corpus("mcq", write("quiz.json", [{"video": "10001787725.mp4", "question": "Which one?"} | fields]))
+def test_mcq_finds_options_and_answer(given):
+    import_corpus("mcq", write("quiz.json", [{"video": "10001787725.mp4", "question": "Which one?"} | given]))
     (question,), (video,) = rows("qa"), rows("videos")
     found = [question[name] for name in ("question", "options", "answer_index", "answer", "benchmark")]
     assert found == ["Which one?", OPTIONS, 2, "blue", "quiz"]
@@ -81,87 +84,116 @@ def test_mcq_keeps_details_and_makes_ids_unique():
         import_corpus("mcq", write("q.json", [common | {"video_id": "c", "qid": "a_1"}]))
 
 
-def test_mcq_does_not_mistake_unfound_options_for_open_questions():
-    path = write("q.csv", "video_id,question,first,second,answer\nv,Why?,x,y,Because")
+@pytest.mark.parametrize("answer", ["x", "B", "1"])
+def test_mcq_does_not_mistake_unfound_options_for_open_questions(answer):
+    path = write("q.csv", f"video_id,question,first,second,answer\nv,Why?,x,y,{answer}")
     with pytest.raises(InvalidInput, match="has no options"):
         import_corpus("mcq", path)
     import_corpus("mcq", path, answer_format="text")
-    assert [(q["options"], q["answer"], q["answer_index"]) for q in rows("qa")] == [([], "Because", None)]
+    assert fields("qa", "options", "answer", "answer_index") == [([], answer, None)]
 
 
-def test_nextgqa_adds_spans_to_questions_imported_before():
-    questions = write("val.csv", "video_id,question,answer,qid,type,a0,a1\n0042,why sit,tired,3,CW,bored,tired")
-    spans = write(
-        "gsub.json",
-        {"0042": {"duration": 9, "location": {"3": [[1, 2], [7, 9.4]]}}, "7": {"duration": 5, "location": {}}},
-    )
-    import_corpus("nextgqa", questions)
-    assert column("qa", "evidence") == [None]
-    import_corpus("nextgqa", spans, questions)
-    (question,) = rows("qa")
-    assert [question[name] for name in ("question_id", "answer_index", "tier", "capability")] == [
-        "0042_3",
-        1,
-        "T2",
-        "CW",
+@pytest.mark.parametrize(
+    ("names", "answer", "label"),
+    [
+        (["duration_word.json"], "Plum", {}),
+        (["list_question_type.json"], "Plum", {"question_type": ["entity recognition", "reasoning"]}),
+        (["nested_by_task.json"], "a plum", {"task": "action"}),
+        (["nested_conversations.json"], "a plum", {}),
+        (["nested_lists.json"], "Plum", {}),
+        (["two_files_a.json", "two_files_q.json"], "plum", {"type": "8"}),
+    ],
+)
+def test_mcq_reads_published_layouts(names, answer, label):
+    import_corpus("mcq", [INPUTS / name for name in names])
+    (question,), (video,) = rows("qa"), rows("videos")
+    assert (question["video_id"], question["answer"]) == ("clip1", answer)
+    assert {name: value for name, value in labels(question).items() if name != "prompt"} == label
+    assert question["benchmark"] == names[-1].removesuffix(".json")
+    assert labels(video) == ({"duration": "short"} if names == ["duration_word.json"] else {})
+
+
+ASKED = {"question": "Q?", "options": OPTIONS, "answer": "B"}
+TURNS = [{"from": "human", "value": "<image>\nQ?\nA. red\nB. green"}, {"from": "gpt", "value": "B. green"}]
+
+
+@pytest.mark.parametrize(
+    ("data", "question_id"),
+    [
+        ({"version": None, "data": [ASKED | {"video": "v"}]}, "v_1"),
+        ({"v": [ASKED], "silent": []}, "v_1"),
+        ({"v": {"q7": ASKED}}, "q7"),
+        ({"q7": ASKED | {"video": "v"}}, "q7"),
+        ([{"id": "v", "qa": [ASKED]}, {"id": "silent", "qa": []}], "v_1"),
+        ({"v": {"metadata": {"video_id": "v"}, "mc_question": [ASKED | {"id": 4}]}}, "4"),
+        ([{"id": "dialogue", "video": "v.mp4", "conversations": TURNS}], "v_1"),
+        ({key: {"0": value} for key, value in (ASKED | {"video": "v"}).items()}, "v_1"),
+    ],
+)
+def test_mcq_finds_questions_at_any_depth(data, question_id):
+    import_corpus("mcq", write("q.json", data))
+    assert fields("qa", "video_id", "question_id", "question", "answer") == [("v", question_id, "Q?", "green")]
+
+
+def test_mcq_takes_no_question_id_for_a_video_and_shows_nested_keys():
+    with pytest.raises(InvalidInput, match="no key or column for: url or video_id"):
+        import_corpus("mcq", write("q.json", {"0": ASKED | {"key": "v"}}))
+    with pytest.raises(InvalidInput, match=r"for: question. Found: .*'frage'"):
+        import_corpus("mcq", write("q.json", {"v": [{"frage": "Q?", "answer": "Yes"}]}))
+
+
+def test_mcq_joins_answers_that_are_keyed_by_id():
+    questions = write("q.json", [{"q_uid": name, "question": "Q?", "option 0": "x", "option 1": "y"} for name in "abc"])
+    summary = import_corpus("mcq", questions, write("a.json", {"a": 0, "b": 1, "z": 0}))
+    assert fields("qa", "video_id", "question_id", "answer") == [("a", "a", "x"), ("b", "b", "y"), ("c", "c", None)]
+    assert summary.notes == {"questions without an answer": 1, "answers left out, as no question has their id": 1}
+    with pytest.raises(InvalidInput, match="are not those of the questions"):
+        import_corpus("mcq", questions, write("a.csv", "qid,answer\nz,0"))
+    with pytest.raises(InvalidInput, match="line 2 gives the same question another answer"):
+        import_corpus("mcq", questions, write("a.csv", "qid,answer\na,0\na,1"))
+
+
+def test_mcq_makes_clips_of_rows_with_a_start_and_an_end():
+    import_corpus("mcq", INPUTS / "mvbench_window.json")
+    assert fields("videos", "video_id", "source_id", "is_clip", "source_start", "duration") == [
+        ("ROOM1_1.5_7.1", "ROOM1", True, 1.5, 5.6),
+        ("ROOM1_20.0_26.0", "ROOM1", True, 20, 6),
     ]
-    assert question["evidence"] == [{"start": 1, "end": 2}, {"start": 7, "end": 9}]
-    assert column("videos", "duration") == [9, 5]
-    assert not import_corpus("nextgqa", questions).changed
+    assert fields("qa", "answer", "labels") == [("A cup", []), ("A book", [])]
 
 
-def test_nextqa_numbers_its_answers():
-    import_corpus("nextqa", write("val.csv", "video,question,answer,qid,type,a0,a1\n42,how many,1,0,DC,1,2"))
-    assert column("qa", "answer") == ["2"]
+def test_mcq_refuses_two_columns_of_answers_that_disagree():
+    path = INPUTS / "answer_and_gt_disagree.json"
+    with pytest.raises(InvalidInput, match="row 1: its column 'answer' names the option 'Pear', but 'gt' names 'Plum'"):
+        import_corpus("mcq", path)
+    import_corpus("mcq", path, keys={"answer": "gt"})
+    assert column("qa", "answer") == ["Plum", "Fork"]
+    agreeing = [ASKED | {"video": "v", "gt": 2, "label": "hard"}]
+    assert import_corpus("mcq", write("q.json", agreeing)).rows == {"qa": 1}
 
 
-def test_videomme_maps_what_fits_and_keeps_the_originals():
-    def row(number, sub_category):
-        return {
-            **{"video_id": f"00{number}", "videoID": f"abcdefghij{number}", "duration": "short", "domain": "Theirs"},
-            **{"sub_category": sub_category, "question_id": f"00{number}-1", "task_type": "Counting"},
-            **{"question": "How many?", "options": ["A. 1.", "B. 2."], "answer": "B"},
-        }
+def test_mcq_keeps_a_question_with_one_option_as_an_open_one():
+    summary = import_corpus("mcq", INPUTS / "one_option.json")
+    assert fields("qa", "question", "options", "answer")[1] == ("What happens next?", [], "The ball rolls")
+    assert summary.notes == {"questions with one option, kept as open questions": 1}
 
-    import_corpus("videomme", write("a.json", [row(1, "Basketball"), row(2, "Esports"), row(3, "Law")]))
-    assert [(v["video_id"], v["domain"], v["scenario"], v["duration"]) for v in rows("videos")] == [
-        ("abcdefghij1", "sports", "Basketball", None),
-        ("abcdefghij2", "gaming", None, None),
-        ("abcdefghij3", "unlabeled", None, None),
+
+def test_mcq_drops_padding_and_options_that_the_question_repeats():
+    header = "video,question,option0,option1,option2,answer\n"
+    import_corpus("mcq", write("a.csv", header + "v,Q? (A) x (B) y (C) z,x,y,z,z\nv,Q?,x,y,N/A,x"))
+    assert fields("qa", "question", "options") == [("Q?", ["x", "y", "z"]), ("Q?", ["x", "y"])]
+    import_corpus("mcq", write("b.csv", header + "w,Q?,x,y,z,z\nw,Q?,x,y,N/A,N/A"))
+    assert column("qa", "answer")[-1] == "N/A"
+
+
+def test_a_few_odd_questions_among_many_are_kept_and_counted():
+    good = [ASKED | {"video": "v", "duration": 9}] * 198
+    odd = [ASKED | {"video": "w", "answer": "E"}, ASKED | {"video": "x", "evidence": [[1, 2], [5, 4]]}]
+    summary = import_corpus("mcq", write("q.json", good + odd))
+    assert [(question["answer"], evidence(question)) for question in rows("qa")[-2:]] == [
+        (None, None),
+        ("green", [(1, 2)]),
     ]
-    assert {"name": "sub_category", "value": "Law"} in rows("videos")[2]["labels"]
-    assert (rows("qa")[0]["options"], rows("qa")[0]["answer_index"]) == (["1.", "2."], 1)
-
-
-def test_longvideobench_gives_clips_and_no_keyframes():
-    common = {"question": "Q?", "candidates": OPTIONS, "correct_choice": 1, "position": [30], "duration": 16}
-    items = [
-        common | {"video_id": "abcdefghijk", "id": "a_0", "starting_timestamp_for_subtitles": 262},
-        common | {"video_id": "@cook-123", "id": "b_0", "video_path": "123.mp4", "starting_timestamp_for_subtitles": 4},
-    ]
-    import_corpus("longvideobench", write("a.json", items))
-    found = [(v["platform"], v["source_id"], v["source_start"]) for v in rows("videos")]
-    assert found == [("local", "123", 0), ("youtube", "abcdefghijk", 262)]
-    assert [(q["answer"], q["keyframes"]) for q in rows("qa")] == [("green", None)] * 2
-
-
-def test_mlvu_reads_digits_as_text_and_its_files_share_videos():
-    for task in ("count", "plotQA"):
-        item = {"video": "film_1.mp4", "duration": 60, "question": "Q?", "candidates": ["2", "0", "1"], "answer": "1"}
-        import_corpus("mlvu", write("a.json", [item | {"question_type": task}]))
-    assert [(q["question_id"], q["answer_index"]) for q in rows("qa")] == [
-        ("film_1_count_1", 2),
-        ("film_1_plotQA_1", 2),
-    ]
-
-
-def test_lv_haystack_counts_keyframes_from_the_clip():
-    metadata = {"frame_rate": 30.0, "vclip_interval_in_video": [100.0, 110.0]}
-    same = {"video_id": "ego", "vclip_id": "clip", "question": "Where?", "options": {"A": "x", "B": "y"}, "answer": "B"}
-    columns = {key: [value] * 2 for key, value in (same | {"video_metadata": metadata}).items()}
-    summary = import_corpus("lv-haystack", write("a.json", columns | {"frame_indexes": [[301, 45], []]}))
-    assert [(v["video_id"], v["source_id"], v["source_start"], v["duration"]) for v in rows("videos")] == [
-        ("clip", "ego", 100, 10)
-    ]
-    assert column("qa", "keyframes") == [[1.5, 9.999], []]
-    assert list(summary.notes.values()) == [1, 1, 1, 1]
+    assert (summary.rows, list(summary.notes.values())) == ({"qa": 200}, [1, 1])
+    with pytest.raises(InvalidInput, match=r"row 198: its answer 'E'.*\n.*row 199: evidence ends at 4.0 s"):
+        import_corpus("mcq", write("fewer.json", good[1:] + odd))

@@ -1,12 +1,12 @@
-"""``videomme``: Video-MME."""
+"""``videomme``: Video-MME, and its subtitles."""
 
 from collections.abc import Sequence
 
 from kairos_datasets.importers.parsing.choices import options_from_list
 from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.questions import put_question
-from kairos_datasets.importers.parsing.rows import Fields
-from kairos_datasets.importers.parsing.tables import TABLE_SUFFIXES, read_tables
+from kairos_datasets.importers.parsing.rows import Fields, Row
+from kairos_datasets.importers.parsing.speech import SubtitledVideo, read_benchmark
 from kairos_datasets.importers.parsing.values import to_id, to_text
 from kairos_datasets.importers.run import ImportRun
 from kairos_datasets.schema.records import VideoRecord
@@ -19,8 +19,9 @@ FIELDS = Fields(
     | dict.fromkeys(("question", "options", "answer"), ""),
     required=("videoid", "question_id", "question", "options"),
 )
+_ID_LENGTH = 11
 # Only as deep as a whole sub-category fits. Its "Athletics" and "Football" reach beyond ours of the same name.
-_LABELS = {
+_TAXONOMY_OF_SUB_CATEGORY = {
     "athletics": {"domain": "sports"},
     "basketball": {"scenario": "Basketball"},
     "football": {"category": "Ball Games"},
@@ -41,27 +42,32 @@ _LABELS = {
 
 
 def read(run: ImportRun, paths: Sequence[File]) -> None:
-    for row in read_tables(run, run.find_files(paths, TABLE_SUFFIXES), run.fields(FIELDS)):
-        with run.checking(row.place, row.values):
-            name = row.need("videoid", to_id)
-            # One id has stray letters after its eleven, which YouTube ignores.
-            has_tail = "/" not in name and len(name) > 11
-            source = source_from_url(name[:11] if has_tail else name)
-            run.notes["questions whose YouTube id was cut to 11 characters"] += has_tail
-            video = VideoRecord(
-                video_id=name if has_tail else source.video_id,
-                **source.columns(),
-                is_clip=False,
-                **resolve_labels(**_LABELS.get((row.get("sub_category", to_text) or "").lower(), {})),
-                labels=row.labels_of("video_id", "duration", "domain", "sub_category"),
-            )
-            put_question(
-                run,
-                row,
-                video,
-                benchmark="videomme",
-                options=row.need("options", options_from_list),
-                answer_format="letter",
-                question_id=row.need("question_id", to_id),
-                capability=row.get("task_type", to_text),
-            )
+    read_benchmark(run, paths, run.fields(FIELDS), _put_row)
+
+
+def _put_row(run: ImportRun, row: Row) -> SubtitledVideo:
+    name = row.need("videoid", to_id)
+    # One id has stray letters after its eleven, which YouTube ignores.
+    has_stray_letters = "/" not in name and len(name) > _ID_LENGTH
+    source = source_from_url(name[:_ID_LENGTH] if has_stray_letters else name)
+    run.notes["questions whose YouTube id was cut to 11 characters"] += has_stray_letters
+    sub_category = row.get("sub_category", to_text) or ""
+    video = VideoRecord(
+        video_id=name if has_stray_letters else source.video_id,
+        **source.columns(),
+        is_clip=False,
+        **resolve_labels(**_TAXONOMY_OF_SUB_CATEGORY.get(sub_category.lower(), {})),
+        labels=row.labels_of("video_id", "duration", "domain", "sub_category"),
+    )
+    put_question(
+        run,
+        row,
+        video,
+        benchmark="videomme",
+        options=row.need("options", options_from_list),
+        answer_format="letter",
+        question_id=row.need("question_id", to_id),
+        capability=row.get("task_type", to_text),
+        labels=row.labels_of("task_type"),
+    )
+    return SubtitledVideo(video, video.video_id)

@@ -33,6 +33,10 @@ _USUAL_ENCODINGS = (
 )
 
 
+class EmptyFile(InvalidInput):
+    """Among many subtitle files, an empty one only means that nobody speaks."""
+
+
 def find_files(paths: Iterable[File], suffixes: Collection[str], *, in_archives: bool = True) -> list[File]:
     """The files named, and those with one of ``suffixes`` inside the folders and archives named."""
     files: list[File] = []
@@ -158,7 +162,7 @@ def read_text(file: File, encoding: str | None) -> str:
     """The file's text, with ``\\n`` for every line break."""
     content = read_bytes(file)
     if not content.strip():
-        raise InvalidInput(f"{file} is empty.")
+        raise EmptyFile(f"{file} is empty.")
     if not encoding:
         guess = chardet.detect(
             content, max_bytes=len(content), include_encodings=_USUAL_ENCODINGS, prefer_superset=True

@@ -134,10 +134,3 @@ def to_object(value: Any) -> dict[str, Any]:
     if not isinstance(parsed, dict):
         raise InvalidInput(f"{value!r:.80} is not an object")
     return parsed
-
-
-def to_span(value: Any) -> dict[str, float]:
-    if not isinstance(value, list) or len(value) != 2:
-        raise InvalidInput(f"{value!r:.80} is not a pair of a start and an end")
-    start, end = value
-    return {"start": to_seconds(start), "end": to_seconds(end)}

@@ -1,0 +1,1 @@
+"""``mcq``: any table of questions."""

@@ -1,0 +1,191 @@
+"""Rows that lie at any depth of a JSON file: grouped by video, by task, or under a key such as ``database``."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from kairos_datasets.importers.parsing.paths import File
+from kairos_datasets.importers.parsing.rows import Fields, Row, fold_key
+from kairos_datasets.importers.parsing.tables import Entry, JsonDocument, checked_rows, read_content, rows_of_columns
+from kairos_datasets.importers.parsing.video_fields import without_video_suffix
+from kairos_datasets.importers.run import ImportRun
+
+_DEEPEST = 12
+# Keys that say what lies under them, and so name no video or task.
+_CONTAINER_KEY = re.compile(
+    r"data(base|set)?|annotations?|questions?|qas?|qa_(pairs|list)|conversations?|messages|items|rows|results"
+    r"|segments|events|captions|videos|clips|samples|examples"
+)
+_SPLIT_KEYS = ("train", "val", "validation", "test")
+_METADATA_KEYS = ("meta", "metadata", "info", "video_info", "video_metadata")
+_ID_KEYS = ("id", "uid", "key")
+_TURN = Fields({"speaker": "from role", "words": "value content"}, required=("speaker", "words"))
+_PICTURE_TOKEN = re.compile(r"<(image|video)>")
+
+
+@dataclass(frozen=True)
+class _Surroundings:
+    """What the objects around a row say about it."""
+
+    values: dict[str, Any]
+    names: tuple[str, ...] = ()
+    """The keys on the way to the row that name something, outermost first."""
+
+
+def load_entries(run: ImportRun, file: File, fields: Fields, text: str | None = None) -> list[Entry]:
+    """A file's rows or lines, or a JSON file as one entry."""
+    content = read_content(run, file, fields, text)
+    return [(str(file), content.data)] if isinstance(content, JsonDocument) else list(content)
+
+
+class Nesting:
+    """Finds the objects that have the fields ``marks``, and gives each the values of the objects around it.
+
+    ``key_field`` is what a key means whose value is a row itself, and not a group of rows.
+    """
+
+    def __init__(self, run: ImportRun, fields: Fields, marks: tuple[str, ...], key_field: str) -> None:
+        self._run = run
+        self._fields = fields
+        self._marks = replace(fields, required=marks, is_one_table=False)
+        self._key_field = key_field
+        self._reads_turns = "question" in marks
+
+    def read(self, file: File, text: str | None = None) -> list[Row]:
+        return self.rows(load_entries(self._run, file, self._fields, text), file)
+
+    def has_rows(self, entries: Iterable[Entry]) -> bool:
+        return any(self._holds_rows(value, 0) for _, value in entries)
+
+    def rows(self, entries: list[Entry], file: File) -> list[Row]:
+        if not self.has_rows(entries):
+            keys = dict.fromkeys(key for _, value in entries[:3] for key in _some_keys(value, 0))
+            if keys:
+                self._fields.require(keys, file)
+        flat: list[Entry] = []
+        for place, value in entries:
+            is_document = place == str(file)
+            if is_document and self._is_row(value) and self._key_field != "video_id":
+                value = list(rows_of_columns(value, file) or [value])
+            flat += self._walk(value, place, _Surroundings({}), 0)
+        return checked_rows(self._run, flat, file, self._fields)
+
+    def _is_row(self, value: Any) -> bool:
+        return isinstance(value, dict) and not self._marks.missing(value)
+
+    def _holds_rows(self, value: Any, depth: int) -> bool:
+        if self._is_row(value) or (self._reads_turns and _are_turns(value)):
+            return True
+        if depth == _DEEPEST or not isinstance(value, list | dict):
+            return False
+        members = value.values() if isinstance(value, dict) else value
+        return any(self._holds_rows(member, depth + 1) for member in members)
+
+    def _walk(self, value: Any, place: str, around: _Surroundings, depth: int) -> Iterator[Entry]:
+        if self._is_row(value):
+            yield place, self._completed(value, around)
+        elif isinstance(value, list) and depth < _DEEPEST:
+            members = _questions_of_turns(value) if self._reads_turns and _are_turns(value) else value
+            for number, member in enumerate(members, 1):
+                yield from self._walk(member, f"{place}, row {number}", around, depth + 1)
+        elif isinstance(value, dict) and self._holds_rows(value, depth):
+            yield from self._walk_object(value, place, around, depth)
+        elif isinstance(value, dict) and (not value or [] in value.values()):
+            self._run.notes["entries without rows passed over"] += 1
+        else:
+            # It stands where a row should, and is reported as a bad one.
+            yield place, around.values | value if isinstance(value, dict) else value
+
+    def _walk_object(self, value: dict[str, Any], place: str, around: _Surroundings, depth: int) -> Iterator[Entry]:
+        groups = {key: member for key, member in value.items() if self._holds_rows(member, depth + 1)}
+        shared = self._shared_values({key: member for key, member in value.items() if key not in groups})
+        are_keys_names = not shared or len(groups) > 1
+        names = around.names
+        id_key = self._unread_id_key(shared)
+        if id_key:
+            # Left as it is, the id of a video or a dialogue would become that of each of its rows.
+            own_id = shared.pop(id_key)
+            names = (str(own_id), *names) if not self._names_a_video(shared) else names
+        for key, member in groups.items():
+            inner = _Surroundings(around.values | shared, names)
+            if fold_key(key) in _SPLIT_KEYS:
+                inner.values["split"] = key
+            elif are_keys_names and not _CONTAINER_KEY.fullmatch(fold_key(key)):
+                if self._is_row(member) and self._key_field != "video_id":
+                    member = member if self._key_field in self._fields.bind(member) else {self._key_field: key} | member
+                elif not (self._is_row(member) and _are_row_numbers(value)):
+                    inner = replace(inner, names=(*names, key))
+            yield from self._walk(member, f"{place}, key {key!r}", inner, depth + 1)
+
+    def _shared_values(self, others: dict[str, Any]) -> dict[str, Any]:
+        """Those values beside a group of rows that hold for each of them."""
+        shared: dict[str, Any] = {}
+        for key, member in others.items():
+            if isinstance(member, dict) and fold_key(key) in _METADATA_KEYS:
+                shared |= member
+            elif isinstance(member, dict) or (isinstance(member, list) and any(isinstance(m, dict) for m in member)):
+                self._run.notes["entries without rows passed over"] += 1
+            elif member != []:
+                shared[key] = member
+        return shared
+
+    def _unread_id_key(self, shared: dict[str, Any]) -> str | None:
+        video_key = self._fields.bind(shared).get("video_id")
+        return next((key for key in shared if fold_key(key) in _ID_KEYS and key != video_key), None)
+
+    def _names_a_video(self, values: dict[str, Any]) -> bool:
+        binding = self._fields.bind(values)
+        return "video_id" in binding or "url" in binding
+
+    def _completed(self, values: dict[str, Any], around: _Surroundings) -> dict[str, Any]:
+        if not around.values and not around.names:
+            return values
+        values = around.values | values
+        names = list(around.names)
+        if names and "video_id" in self._fields.aliases and not self._run.options.video_id:
+            binding = self._fields.bind(values)
+            if "video_id" not in binding:
+                file_names = [name for name in names if without_video_suffix(name) != name]
+                if file_names or "url" not in binding or self._key_field == "video_id":
+                    values["video_id"] = (file_names or names)[0]
+                    binding = {"video_id": "video_id"}
+            names = [name for name in names if name != str(values.get(binding.get("video_id", "")))]
+        if names:
+            values.setdefault("task", names[-1])
+        return values
+
+
+def _are_row_numbers(keys: Iterable[str]) -> bool:
+    return list(itertools.islice(keys, 2)) in (["0", "1"], ["1", "2"])
+
+
+def _are_turns(value: Any) -> bool:
+    """Whether it is a dialogue, as training sets for chat models write them."""
+    return isinstance(value, list) and len(value) > 1 and isinstance(value[0], dict) and not _TURN.missing(value[0])
+
+
+def _questions_of_turns(turns: list[Any]) -> list[dict[str, Any]]:
+    questions: list[dict[str, Any]] = []
+    for turn in turns:
+        row = Row("", turn if isinstance(turn, dict) else {}, _TURN)
+        speaker = str(row.raw("speaker")).lower()
+        words = row.raw("words")
+        if speaker in ("human", "user"):
+            questions.append({"question": _PICTURE_TOKEN.sub("", words) if isinstance(words, str) else words})
+        elif speaker != "system" and questions:
+            questions[-1]["answer"] = words
+    return questions
+
+
+def _some_keys(value: Any, depth: int) -> Iterator[str]:
+    """A sample of the keys at every depth, to show a user who must map them."""
+    if depth == _DEEPEST or not isinstance(value, list | dict):
+        return
+    members = list(value.values()) if isinstance(value, dict) else value
+    nested = [member for member in members if isinstance(member, list | dict)]
+    if isinstance(value, dict):
+        yield from itertools.islice(value, 2 if len(nested) == len(members) > 5 else None)
+    for member in nested[:3]:
+        yield from _some_keys(member, depth + 1)
