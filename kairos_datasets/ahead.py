@@ -12,20 +12,24 @@ import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any
 
-_MOST_THREADS = 8
 JOBS_AHEAD_A_THREAD = 4
-_LONGEST_SETTLING_S = 10
+_MOST_THREADS = 8
+_LONGEST_WAIT_BEFORE_FORK_S = 10
 _END = object()
-_busy: set[int] = set()
-_threaded: weakref.WeakKeyDictionary[object, list[object]] = weakref.WeakKeyDictionary()
+
+# The threads that are inside a step of a generator, and so may hold some library's lock.
+_busy_threads: set[int] = set()
+_resources_by_owner: weakref.WeakKeyDictionary[object, list[object]] = weakref.WeakKeyDictionary()
+# By the id of the thread that is forking.
 _held_while_forking: dict[int, list[object]] = {}
 
 
 def default_threads() -> int:
-    """The cores that this process may use, shared out among DataLoader workers."""
-    cores = os.process_cpu_count() or 1
-    worker = (data := sys.modules.get("torch.utils.data")) and data.get_worker_info()
-    return 1 if worker else min(cores, _MOST_THREADS)
+    """The cores that this process may use. A DataLoader worker gets one, as its siblings use the rest."""
+    torch_data = sys.modules.get("torch.utils.data")
+    if torch_data and torch_data.get_worker_info():
+        return 1
+    return min(os.process_cpu_count() or 1, _MOST_THREADS)
 
 
 def in_order[T](
@@ -36,24 +40,29 @@ def in_order[T](
     jobs_ahead: int = JOBS_AHEAD_A_THREAD,
     join: bool = True,
 ) -> Generator[T]:
-    """The items of each job in turn. A job runs at most ``depth`` items ahead, and its error arrives in its place.
+    """The items of each job in turn, made on other threads. A job's error is raised where its next item was due.
 
-    With ``join``, closing the result waits until no job runs any more.
+    Args:
+        jobs: The generators to run.
+        threads: How many of them run at once.
+        depth: How many items a job may make before they are read.
+        jobs_ahead: How many jobs each thread may start before they are read.
+        join: Whether closing the result waits until no job runs any more.
     """
     _watch_forks()
-    crew = _Crew[T](jobs, jobs_ahead * threads, depth)
-    workers = [threading.Thread(target=crew.work, name="kairos-ahead") for _ in range(threads)]
+    pipeline = _Pipeline[T](jobs, jobs_ahead * threads, depth)
+    workers = [threading.Thread(target=pipeline.work, name="kairos-ahead") for _ in range(threads)]
     try:
         for worker in workers:
             worker.start()
-        for channel in iter(crew.channels.get, None):
+        for channel in iter(pipeline.channels.get, None):
             for item, error in iter(channel.get, None):
                 if error:
                     raise error
-                crew.reader = threading.current_thread()
+                pipeline.consumer = threading.current_thread()
                 yield item
     finally:
-        crew.stop()
+        pipeline.stop()
         for worker in workers:
             if join and worker.is_alive() and worker is not threading.current_thread():
                 worker.join()
@@ -65,24 +74,82 @@ def mapped[T](function: Callable[[Any], T], items: Sequence[Any], *, threads: in
     def job(item: Any) -> Generator[T]:
         yield function(item)
 
-    if (threads := min(threads or default_threads(), len(items))) < 2:
+    threads = min(threads or default_threads(), len(items))
+    if threads < 2:
         return map(function, items)
     return in_order(map(job, items), threads=threads, depth=2, jobs_ahead=1)
 
 
+class _Abandoned(BaseException):
+    """Nobody will read any more, so the worker should end."""
+
+
+class _Pipeline[T]:
+    """What the workers of ``in_order`` share.
+
+    Each job gets a channel, a queue of (item, error) pairs. ``channels`` holds those in order. None ends either queue.
+    """
+
+    def __init__(self, jobs: Iterable[Generator[T]], jobs_ahead: int, depth: int) -> None:
+        self.channels: queue.Queue[Any] = queue.Queue(jobs_ahead)
+        self.consumer = threading.current_thread()
+        self._jobs = iter(jobs)
+        self._depth = depth
+        self._lock = threading.Lock()
+        self._is_stopped = False
+        self._is_exhausted = False
+
+    def stop(self) -> None:
+        self._is_stopped = True
+
+    def work(self) -> None:
+        with contextlib.suppress(_Abandoned):
+            while not self._is_stopped:
+                channel: queue.Queue[Any] = queue.Queue(self._depth)
+                try:
+                    job = self._take_job(channel)
+                    if job is None:
+                        return
+                    with contextlib.closing(job):
+                        while (item := _step(job)) is not _END:
+                            self._put(channel, (item, None))
+                except Exception as error:
+                    self._put(channel, (None, error))
+                    return
+                self._put(channel, None)
+
+    def _take_job(self, channel: queue.Queue[Any]) -> Generator[T] | None:
+        """The next job, if there is one. The lock keeps the channels in the order of their jobs."""
+        with self._lock:
+            if self._is_exhausted:
+                return None
+            self._put(self.channels, channel)
+            job: Generator[T] = _step(self._jobs)
+            if job is not _END:
+                return job
+            channel.put(None)
+            self._is_exhausted = True
+            self._put(self.channels, None)
+            return None
+
+    def _put(self, channel: queue.Queue[Any], item: object) -> None:
+        while not self._is_stopped and self._may_still_be_read():
+            with contextlib.suppress(queue.Full):
+                channel.put(item, timeout=0.05)
+                return
+        raise _Abandoned
+
+    def _may_still_be_read(self) -> bool:
+        """A program may end with the iterator half read, and must not then wait for the workers for ever."""
+        return threading.main_thread().is_alive() or (self.consumer.is_alive() and not self.consumer.daemon)
+
+
 def _step(items: Iterator[Any]) -> Any:
-    _busy.add(threading.get_ident())
+    _busy_threads.add(threading.get_ident())
     try:
         return next(items, _END)
     finally:
-        _busy.discard(threading.get_ident())
-
-
-def _settle() -> None:
-    """A child that is forked while a thread holds some library's lock waits for it for ever. Queues soon fill."""
-    deadline = time.monotonic() + _LONGEST_SETTLING_S
-    while _busy - {threading.get_ident()} and time.monotonic() < deadline:
-        time.sleep(0.01)
+        _busy_threads.discard(threading.get_ident())
 
 
 def keep_in_forks(resource: object, *, owner: object) -> None:
@@ -92,7 +159,7 @@ def keep_in_forks(resource: object, *, owner: object) -> None:
     hence the owner, to which the resource must not refer.
     """
     _watch_forks()
-    _threaded.setdefault(owner, []).append(resource)
+    _resources_by_owner.setdefault(owner, []).append(resource)
 
 
 @functools.cache
@@ -105,9 +172,12 @@ def _watch_forks() -> None:
 
 
 def _before_fork() -> None:
-    _settle()
+    # A child that is forked while a thread holds a lock waits for it for ever. Workers rest once their queues fill.
+    deadline = time.monotonic() + _LONGEST_WAIT_BEFORE_FORK_S
+    while _busy_threads - {threading.get_ident()} and time.monotonic() < deadline:
+        time.sleep(0.01)
     # The child drops what other threads own before its hook runs.
-    _held_while_forking[threading.get_ident()] = list(_threaded.copy().values())
+    _held_while_forking[threading.get_ident()] = list(_resources_by_owner.copy().values())
 
 
 def _after_fork_in_parent() -> None:
@@ -115,54 +185,8 @@ def _after_fork_in_parent() -> None:
 
 
 def _after_fork_in_child() -> None:
-    _busy.clear()
+    _busy_threads.clear()
     for resources in _held_while_forking.values():
         # A reference that nobody owns outlasts even the interpreter's shutdown.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(resources))
     _held_while_forking.clear()
-
-
-class _Abandoned(BaseException):
-    pass
-
-
-class _Crew[T]:
-    def __init__(self, jobs: Iterable[Generator[T]], jobs_ahead: int, depth: int) -> None:
-        self.channels: queue.Queue[Any] = queue.Queue(jobs_ahead)
-        self.reader = threading.current_thread()
-        self._jobs, self._depth = iter(jobs), depth
-        self._lock, self._stopped, self._is_done = threading.Lock(), False, False
-
-    def stop(self) -> None:
-        self._stopped = True
-
-    def work(self) -> None:
-        with contextlib.suppress(_Abandoned):
-            while not self._stopped:
-                channel: queue.Queue[Any] = queue.Queue(self._depth)
-                try:
-                    with self._lock:
-                        if self._is_done:
-                            return
-                        self._put(self.channels, channel)
-                        if (job := _step(self._jobs)) is _END:
-                            channel.put(None)
-                            self._is_done = True
-                            self._put(self.channels, None)
-                            return
-                    with contextlib.closing(job):
-                        while (item := _step(job)) is not _END:
-                            self._put(channel, (item, None))
-                except Exception as error:
-                    self._put(channel, (None, error))
-                    return
-                self._put(channel, None)
-
-    def _put(self, channel: queue.Queue[Any], item: object) -> None:
-        # A program may end with the iterator half read, and must not then wait for these threads for ever.
-        while not self._stopped and (
-            threading.main_thread().is_alive() or (self.reader.is_alive() and not self.reader.daemon)
-        ):
-            with contextlib.suppress(queue.Full):
-                return channel.put(item, timeout=0.05)
-        raise _Abandoned

@@ -33,8 +33,10 @@ def read_json[Model: BaseModel](path: Path, model: type[Model]) -> Model:
 
 @contextlib.contextmanager
 def editing_json[Model: BaseModel](path: Path, model: type[Model]) -> Iterator[Model]:
+    """The file's content, which is written back if the block changes it. Other processes wait meanwhile."""
     with filelock.FileLock(path.with_suffix(".lock")):
-        before = (state := read_json(path, model)).model_copy()
+        state = read_json(path, model)
+        before = state.model_copy()
         yield state
         if state != before:
             with replacing(path) as temporary:
@@ -42,6 +44,7 @@ def editing_json[Model: BaseModel](path: Path, model: type[Model]) -> Iterator[M
 
 
 def flush(path: Path) -> None:
+    """Make a file's content survive a power cut."""
     with path.open("r+b") as file:
         os.fsync(file.fileno())
 
@@ -68,22 +71,27 @@ class LineSet:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lines: set[str] = set()
+        # The file's size and time of change when it was last read.
         self._version: tuple[int, int] | None = None
 
     def read(self) -> set[str]:
         """The lines. The same set comes back until the file changes."""
         try:
-            if (version := self._stat()) != self._version:
-                self._lines = set(filter(None, self.path.read_text("utf-8", "surrogateescape").split("\n")))
+            version = self._stat()
+            if version != self._version:
+                text = self.path.read_text("utf-8", "surrogateescape")
+                self._lines = set(text.split("\n")) - {""}
                 self._version = version
         except FileNotFoundError:
-            self._lines, self._version = set(), None
+            self._lines = set()
+            self._version = None
         return self._lines
 
     def add(self, lines: Iterable[str]) -> None:
         """What others have added since the last ``read`` may be written again, which does no harm."""
         known = self._lines if self._version else self.read()
-        if new := sorted(set(lines) - known):
+        new = sorted(set(lines) - known)
+        if new:
             with self._lock(), self.path.open("a", encoding="utf-8", errors="surrogateescape") as file:
                 file.write("".join(f"\n{line}" for line in new))
             known.update(new)
@@ -92,7 +100,8 @@ class LineSet:
 
     def remove(self, lines: Iterable[str]) -> None:
         with self._lock(), replacing(self.path) as temporary:
-            temporary.write_text("\n".join(sorted(self.read().difference(lines))), "utf-8", "surrogateescape")
+            remaining = sorted(self.read().difference(lines))
+            temporary.write_text("\n".join(remaining), "utf-8", "surrogateescape")
         self._version = None
 
     def delete(self) -> None:

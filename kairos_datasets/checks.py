@@ -7,6 +7,7 @@ from kairos_datasets.errors import InvalidInput, unknown_choice
 
 
 def check_names(what: str, names: Iterable[str], choices: Collection[str]) -> None:
+    """Raise an error that lists the choices, unless every name is one of them."""
     for name in names:
         if name not in choices:
             raise unknown_choice(what, name, choices)
@@ -14,7 +15,8 @@ def check_names(what: str, names: Iterable[str], choices: Collection[str]) -> No
 
 def one_of(what: str, name: str, choices: Collection[str]) -> str:
     """The choice that a name means, in any case."""
-    check_names(what, [folded := str(name).lower()], choices)
+    folded = str(name).lower()
+    check_names(what, [folded], choices)
     return folded
 
 

@@ -5,6 +5,7 @@ import re
 from kairos_datasets.hashing import text_hash
 
 _RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
+_LONGEST_NAME = 60
 
 
 class FileNames:
@@ -16,9 +17,13 @@ class FileNames:
 
     def __call__(self, video_id: str) -> str:
         if video_id not in self._names:
-            name = re.sub(r"[^\w-]", "_", video_id)[:60]
-            if name != video_id or name.casefold() in self._taken or _RESERVED_ON_WINDOWS.fullmatch(name):
-                name += "~" + text_hash(video_id, 10)
-            self._taken.add(name.casefold())
-            self._names[video_id] = name
+            self._names[video_id] = self._new_name(video_id)
         return self._names[video_id]
+
+    def _new_name(self, video_id: str) -> str:
+        name = re.sub(r"[^\w-]", "_", video_id)[:_LONGEST_NAME]
+        is_taken = name.casefold() in self._taken
+        if name != video_id or is_taken or _RESERVED_ON_WINDOWS.fullmatch(name):
+            name += "~" + text_hash(video_id, 10)
+        self._taken.add(name.casefold())
+        return name

@@ -9,8 +9,10 @@ listener: ContextVar[Callable[[str, int, int], None]] = ContextVar("listener", d
 
 
 def track[T](items: Iterable[T], label: str, total: int | None = None) -> Iterator[T]:
-    """``total`` is for items that have no length."""
-    report, total = listener.get(), operator.length_hint(items) if total is None else total
+    """The items, each reported as done when the next is asked for. ``total`` is for items that have no length."""
+    report = listener.get()
+    if total is None:
+        total = operator.length_hint(items)
     report(label, 0, total)
     for done, item in enumerate(items, 1):
         yield item

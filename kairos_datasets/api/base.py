@@ -1,4 +1,4 @@
-"""What every part of a ``Corpus`` stands on: its selection, and the library that serves its videos."""
+"""What every part of a ``Corpus`` stands on: its selection, and the resolver that serves its videos."""
 
 from pathlib import Path
 from typing import Self
@@ -11,7 +11,8 @@ from kairos_datasets.sample.builtin import sample_corpus
 
 class Base:
     def __init__(self, selection: Selection, resolver: VideoResolver) -> None:
-        self._selection, self._resolver = selection, resolver
+        self._selection = selection
+        self._resolver = resolver
 
     @property
     def path(self) -> Path | str:
@@ -22,10 +23,13 @@ class Base:
     @property
     def name(self) -> str:
         """What to call it in front of others: without the rest of a local path."""
-        return self.path.name if isinstance(self.path, Path) else self.path.removeprefix("hf://datasets/")
+        if isinstance(self.path, Path):
+            return self.path.name
+        return self.path.removeprefix("hf://datasets/")
 
     @property
     def video_ids(self) -> list[str]:
+        """The ids of the selected videos, in the order in which they are stored."""
         return self._selection.video_ids()
 
     def select(
@@ -84,4 +88,7 @@ class Base:
 
     @property
     def _name_to_write(self) -> CorpusName:
-        return SAMPLE_NAME if Path(self.path).name == SAMPLE_NAME and self.path == sample_corpus() else self.path
+        """The built-in sample goes by its name, under which writers refuse it."""
+        # The name is compared first, as asking for the sample's path may write the sample.
+        is_sample = Path(self.path).name == SAMPLE_NAME and self.path == sample_corpus()
+        return SAMPLE_NAME if is_sample else self.path

@@ -109,7 +109,7 @@ def takedown(
     """For maintainers: remove sources from a corpus for good, with all their parts."""
     from kairos_datasets.api.takedown import take_down_and_purge
 
-    entries = take_down_and_purge(corpus, read_ids(names), reason)
+    entries = take_down_and_purge(corpus, read_ids(names, corpus), reason)
     lines = [
         f"Took down {entry.source}: {', '.join(entry.video_ids) or 'barred from later imports'}" for entry in entries
     ]

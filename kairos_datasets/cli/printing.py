@@ -1,25 +1,59 @@
 """Putting text on a terminal. Text from a corpus is never read as markup or as control codes."""
 
+import contextlib
+import functools
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
+
+from kairos_datasets import progress
 
 if TYPE_CHECKING:
     from rich.console import Console
+
+# All but the tab and the line feed.
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_WIDTH_WITHOUT_A_TERMINAL = 160
 
 
 def console(*, stderr: bool = False) -> Console:
     from rich.console import Console
 
     stream = sys.stderr if stderr else sys.stdout
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=None if stream.isatty() else 160)
+    width = None if stream.isatty() else _WIDTH_WITHOUT_A_TERMINAL
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
 
 
 def plain(value: object) -> str:
+    """The value as text, with escapes for control characters and for those that the terminal lacks."""
     encoding = sys.stdout.encoding or "utf-8"
-    text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], str(value))
+    text = _CONTROL_CHARACTER.sub(lambda match: match[0].encode("unicode_escape").decode(), str(value))
     return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def warn(text: str) -> None:
+    console(stderr=True).print(plain(text), soft_wrap=True)
+
+
+@contextlib.contextmanager
+def progress_bars() -> Iterator[None]:
+    """Show the progress that is reported within the block, if there is a terminal to show it on."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.progress import MofNCompleteColumn, Progress, TextColumn
+
+    _, *bar_columns = Progress.get_default_columns()
+    columns = [TextColumn("{task.description}", markup=False), *bar_columns, MofNCompleteColumn()]
+    with Progress(*columns, console=console(stderr=True), transient=True, redirect_stdout=False) as bars:
+        task_of = functools.cache(bars.add_task)
+
+        def show(label: str, done: int, total: int) -> None:
+            bars.update(task_of(label), completed=done, total=total)
+
+        with progress.listener.set(show):
+            yield
 
 
 def say(text: object = "", style: str | None = None) -> None:
@@ -34,10 +68,10 @@ def number(value: float | None, digits: int = 0) -> str:
     return "unknown" if value is None else f"{value:,.{digits}f}"
 
 
-def size(count_bytes: int) -> str:
+def size(size_bytes: int) -> str:
     from rich.filesize import decimal
 
-    return decimal(count_bytes)
+    return decimal(size_bytes)
 
 
 def percent(fraction: float | None) -> str:
@@ -49,32 +83,32 @@ def counted(count: int, noun: str) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]], *, numeric: Iterable[int] = ()) -> None:
+    """``numeric`` has the numbers of the columns to align on the right."""
     from rich import box
-    from rich.table import Column, Table
+    from rich.table import Table
 
-    right = set(numeric)
-    columns = (
-        Column(name, justify="right" if n in right else "left", overflow="fold") for n, name in enumerate(header)
-    )
-    grid = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    right_aligned = set(numeric)
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for position, name in enumerate(header):
+        grid.add_column(name, justify="right" if position in right_aligned else "left", overflow="fold")
     for row in rows:
         grid.add_row(*("" if cell is None else plain(cell) for cell in row))
     say()
     console().print(grid)
 
 
-def say_usage(usage: Mapping[str, int]) -> None:
+def say_usage(usage: Mapping[str, Any]) -> None:
     text = "Calls: {calls:,} made, {cached:,} cached. Tokens: {input_tokens:,} in, {output_tokens:,} out."
     say(text.format_map(usage))
 
 
 def say_settings(used: Mapping[str, Any]) -> None:
-    """Nothing if no answer came."""
-    if used.get("largest_max_tokens"):
-        temperature, effort = (
-            "the model's own" if used[name] is None else used[name] for name in ("temperature", "effort")
-        )
-        say(f"Temperature: {temperature}. Effort: {effort}. Room: up to {used['largest_max_tokens']:,} tokens.")
+    """Print the settings with which a model answered, if it did."""
+    if not used.get("largest_max_tokens"):
+        return
+    temperature = "the model's own" if used["temperature"] is None else used["temperature"]
+    effort = "the model's own" if used["effort"] is None else used["effort"]
+    say(f"Temperature: {temperature}. Effort: {effort}. Room: up to {used['largest_max_tokens']:,} tokens.")
 
 
 def say_left_out(counts: Mapping[str, int]) -> None:

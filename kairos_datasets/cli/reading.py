@@ -1,21 +1,23 @@
 """Commands that look at a corpus."""
 
-import dataclasses
 import math
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from kairos_datasets.cli.app import Result, Selected, command
+from kairos_datasets.cli.app import Result, command
 from kairos_datasets.cli.printing import counted, heading, say, table
+from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.cli.stats_text import show_stats
 
 if TYPE_CHECKING:
     from kairos_datasets.api.video import Video
+    from kairos_datasets.schema.records import Question, Span
 
 _SECONDS_SHOWN = 20
+_SPANS_SHOWN = 6
 
 
 @command("demo")
@@ -29,7 +31,8 @@ def demo(corpus: Annotated[str, typer.Option(help="The new folder for the sample
     summary = write_sample(path)
     sample = open_corpus(path)
     video = sample.video("synthetic-sports-1")
-    seconds, stats = video.between(0, 9), sample.stats()
+    seconds = video.between(0, 9)
+    stats = sample.stats()
     stream = list(load_dataset(path, "qa", split="all", streaming=True, domain="gaming").take(3))
 
     def show() -> None:
@@ -38,17 +41,14 @@ def demo(corpus: Annotated[str, typer.Option(help="The new folder for the sample
         heading(f'>>> open_corpus("{path}").video("{video.video_id}").between(0, 9)')
         _show_seconds(seconds)
         heading(f'>>> load_dataset("{path}", "qa", split="all", streaming=True, domain="gaming").take(3)')
-        table(
-            ["Video", "Tier", "Question", "Answer"],
-            ([q["video_id"], q["tier"], q["question"], q["answer"]] for q in stream),
-        )
+        rows = [[row["video_id"], row["tier"], row["question"], row["answer"]] for row in stream]
+        table(["Video", "Tier", "Question", "Answer"], rows)
         heading("$ kairos stats")
         show_stats(stats, full=False)
         say("For real data, see `kairos import --help`, and give it a new folder with --corpus.", "dim")
 
-    return Result(
-        {"corpus": summary.corpus, "synthetic": True, "seconds": seconds, "stream": stream, "stats": stats}, show
-    )
+    data = {"corpus": summary.corpus, "synthetic": True, "seconds": seconds, "stream": stream, "stats": stats}
+    return Result(data, show)
 
 
 @command("show", takes_ids=True)
@@ -63,78 +63,102 @@ def show(
 
     video = selected.open().video(video_id)
     start_s = to_seconds(start)
-    seconds = video.between(start_s, math.inf if end in (None, "end") else to_seconds(end))
+    end_s = math.inf if end in (None, "end") else to_seconds(end)
+    seconds = video.between(start_s, end_s)
     data = video.info.model_dump() | {"url": video.url, "seconds": seconds}
     for name in ("shots", "entities", "audio", "captions", "questions"):
         data[name] = [record.model_dump() for record in getattr(video, name)]
-    return Result(data, lambda: _show_video(video, seconds, limit=None if end else _SECONDS_SHOWN))
+    limit = None if end else _SECONDS_SHOWN
+    return Result(data, lambda: _show_video(video, seconds, limit))
 
 
 @command("validate")
 def validate(selected: Selected) -> Result:
     """Check every checksum and every rule, and list all faults."""
-    found = selected.open().validate()
+    validation = selected.open().validate()
 
     def show() -> None:
-        verdict = "The corpus is valid" if found.ok else f"Found {counted(len(found.faults), 'fault')}"
-        say(
-            "\n".join(
-                [*map(str, found.faults), f"{verdict}: {counted(found.videos, 'video')} in {found.files:,} files."]
-            )
-        )
+        for fault in validation.faults:
+            say(fault)
+        verdict = "The corpus is valid" if validation.ok else f"Found {counted(len(validation.faults), 'fault')}"
+        say(f"{verdict}: {counted(validation.videos, 'video')} in {validation.files:,} files.")
 
-    data = dataclasses.asdict(found) | {"ok": found.ok, "faults": [fault._asdict() for fault in found.faults]}
-    return Result(data, show, exit_code=0 if found.ok else 1)
+    faults = [fault._asdict() for fault in validation.faults]
+    data = {"videos": validation.videos, "files": validation.files, "faults": faults, "ok": validation.ok}
+    return Result(data, show, exit_code=0 if validation.ok else 1)
 
 
-def _show_video(video: Video, seconds: Sequence[dict[str, Any]], limit: int | None) -> None:
+def _show_video(video: Video, seconds: Sequence[Mapping[str, Any]], limit: int | None) -> None:
+    _show_origin(video)
+    not_shown = _show_seconds(seconds, limit)
+    if not_shown:
+        say(f"... and {not_shown:,} more. Choose others with --start and --end.", "dim")
+    tracks = video.tracks()
+    if tracks:
+        table(["Entity", "Type", "Seen (s)"], [[track.label, track.type, _spans_text(track.spans)] for track in tracks])
+    for question in video.questions:
+        _show_question(question)
+
+
+def _show_origin(video: Video) -> None:
     info = video.info
     say(video, "bold")
-    say(f"Source: {video.url or info.source_id}" + ("" if info.is_whole else f", from {info.source_start:g} s"))
+    offset = "" if info.is_whole else f", from {info.source_start:g} s"
+    say(f"Source: {video.url or info.source_id}{offset}")
     for maker in dict.fromkeys(entry.made_by for entry in info.layers):
-        say(f"From {maker}: {', '.join(entry.layer for entry in info.layers if entry.made_by == maker)}")
+        layers = [entry.layer for entry in info.layers if entry.made_by == maker]
+        say(f"From {maker}: {', '.join(layers)}")
     if info.labels:
         say("Labels: " + "; ".join(f"{label.name}: {label.value}" for label in info.labels))
-    if (left := _show_seconds(seconds, limit)) > 0:
-        say(f"... and {left:,} more. Choose others with --start and --end.", "dim")
-    if tracks := video.tracks():
-        rows = (
-            [
-                t.label,
-                t.type,
-                ", ".join(f"{s.start:g}-{s.end:g}" for s in t.spans[:6]) + (", ..." if t.spans[6:] else ""),
-            ]
-            for t in tracks
-        )
-        table(["Entity", "Type", "Seen (s)"], rows)
-    for question in video.questions:
-        evidence = ", ".join(f"{span.start:g}-{span.end:g} s" for span in question.evidence or ())
-        say(f"\n{question.question_id}: {question.question}" + (f" ({question.tier}: {evidence})" if evidence else ""))
-        for index, (letter, option) in enumerate(zip(string.ascii_uppercase, question.options, strict=False)):
-            say(f" {'*' if index == question.answer_index else ' '} {letter}. {option}")
-        if question.answer and not question.options:
-            say(f" * {question.answer}")
 
 
-def _show_seconds(seconds: Sequence[dict[str, Any]], limit: int | None = None) -> int:
+def _spans_text(spans: Sequence[Span]) -> str:
+    texts = [f"{span.start:g}-{span.end:g}" for span in spans[:_SPANS_SHOWN]]
+    if len(spans) > _SPANS_SHOWN:
+        texts.append("...")
+    return ", ".join(texts)
+
+
+def _show_question(question: Question) -> None:
+    title = f"{question.question_id}: {question.question}"
+    if question.evidence:
+        evidence = ", ".join(f"{span.start:g}-{span.end:g} s" for span in question.evidence)
+        title += f" ({question.tier}: {evidence})"
+    say(f"\n{title}")
+    for index, (letter, option) in enumerate(zip(string.ascii_uppercase, question.options, strict=False)):
+        mark = "*" if index == question.answer_index else " "
+        say(f" {mark} {letter}. {option}")
+    if question.answer and not question.options:
+        say(f" * {question.answer}")
+
+
+def _show_seconds(seconds: Sequence[Mapping[str, Any]], limit: int | None = None) -> int:
     """Print the seconds that bring something new, and return how many did not fit."""
-    rows = [
-        [row["second"], row["shot_id"], text]
-        for before, row in zip([None, *seconds], seconds, strict=False)
-        if (text := "\n".join(_news(before, row)))
-    ]
+    rows = []
+    previous = None
+    for second in seconds:
+        text = "\n".join(_new_annotations(second, previous))
+        if text:
+            rows.append([second["second"], second["shot_id"], text])
+        previous = second
+    shown = rows[:limit]
     if rows:
-        table(["Second", "Shot", "Annotations"], rows[:limit], numeric=(0, 1))
-    return len(rows) - len(rows[:limit])
+        table(["Second", "Shot", "Annotations"], shown, numeric=(0, 1))
+    return len(rows) - len(shown)
 
 
-def _news(before: dict[str, Any] | None, row: dict[str, Any]) -> Iterator[str]:
-    if row["transition"]:
-        yield f"Transition: {row['transition']}"
-    if row["reference"] and (row["is_reference"] or before is None):
-        yield f"Reference{'' if row['is_reference'] else ' at ' + str(row['reference_second'])}: {row['reference']}"
-    if row["is_reference"] is False:
-        yield f"Delta: {row['description'] or '(no change)'}"
-    yield from (f"Speech: {text}" for text in row["speech"] or ())
+def _new_annotations(second: Mapping[str, Any], previous: Mapping[str, Any] | None) -> Iterator[str]:
+    if second["transition"]:
+        yield f"Transition: {second['transition']}"
+    if second["reference"] and second["is_reference"]:
+        yield f"Reference: {second['reference']}"
+    elif second["reference"] and previous is None:
+        yield f"Reference at {second['reference_second']}: {second['reference']}"
+    if second["is_reference"] is False:
+        yield f"Delta: {second['description'] or '(no change)'}"
+    for text in second["speech"] or ():
+        yield f"Speech: {text}"
     for column, label in (("ambient", "Sound"), ("captions", "Caption")):
-        yield from (f"{label}: {text}" for text in row[column] or () if not before or text not in before[column])
+        for text in second[column] or ():
+            if previous is None or text not in previous[column]:
+                yield f"{label}: {text}"

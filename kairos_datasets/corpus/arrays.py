@@ -1,7 +1,7 @@
 """Index arithmetic on NumPy and Arrow arrays, which lets the rest work without loops over rows."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 Ints = npt.NDArray[np.int64]
 Floats = npt.NDArray[np.float64]
 Bools = npt.NDArray[np.bool_]
+# What the indices for copying one text take.
 _INDEX_BYTES = 16
 
 
@@ -23,9 +24,21 @@ def expand(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
 
 
 def members(starts: Ints, lengths: Ints) -> Ints:
-    found = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-    found += np.arange(len(found))
-    return found
+    """The members of the ranges with these starts and lengths, one range after another."""
+    values = np.repeat(starts - offsets_of(lengths), lengths)
+    values += np.arange(len(values))
+    return values
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    """Where each piece starts when pieces of these lengths are laid end to end."""
+    offsets: Ints = np.cumsum(lengths) - lengths
+    return offsets
+
+
+def joined(arrays: Iterable[Ints]) -> Ints:
+    """Like ``np.concatenate``, but there may be no arrays."""
+    return np.concatenate([np.zeros(0, np.int64), *arrays])
 
 
 def as_array(column: pa.ChunkedArray | pa.Array) -> pa.Array:
@@ -35,8 +48,10 @@ def as_array(column: pa.ChunkedArray | pa.Array) -> pa.Array:
 
 
 def as_numpy(column: pa.ChunkedArray | pa.Array, null: Any = None) -> npt.NDArray[Any]:
-    filled = column.fill_null(null) if null is not None and column.null_count else column
-    values: npt.NDArray[Any] = as_array(filled).to_numpy(zero_copy_only=False)
+    """``null`` is the value that stands in for nulls."""
+    if null is not None and column.null_count:
+        column = column.fill_null(null)
+    values: npt.NDArray[Any] = as_array(column).to_numpy(zero_copy_only=False)
     return values
 
 
@@ -48,8 +63,12 @@ def pick(column: pa.ChunkedArray | pa.Array, indices: Ints) -> pa.Array:
 
 def pick_runs(column: pa.Array, indices: Ints) -> pa.Array:
     """``pick`` for indices that come in runs. It sizes its result at once, which is several times quicker for text."""
-    ends = np.append(np.flatnonzero(indices[1:] != indices[:-1]) + 1, len(indices))[: len(indices)]
-    return pc.run_end_decode(pa.RunEndEncodedArray.from_arrays(ends, pick(column, indices[ends - 1])))
+    if not len(indices):
+        return column[:0]
+    changes = np.flatnonzero(indices[1:] != indices[:-1]) + 1
+    run_ends = np.append(changes, len(indices))
+    run_values = pick(column, indices[run_ends - 1])
+    return pc.run_end_decode(pa.RunEndEncodedArray.from_arrays(run_ends, run_values))
 
 
 def repeat_text(values: Sequence[str], indices: Ints) -> pa.Array:
@@ -64,13 +83,15 @@ def group_into_lists(values: pa.Array, owners: Ints, length: int, *, null: Bools
 def cut_into_lists(values: pa.Array, lengths: Ints, *, null: Bools | None = None) -> pa.ListArray:
     offsets = np.zeros(len(lengths) + 1, np.int32)
     np.cumsum(lengths, out=offsets[1:])
-    return pa.ListArray.from_arrays(offsets, values, mask=pa.array(null) if null is not None and null.any() else None)
+    mask = pa.array(null) if null is not None and null.any() else None
+    return pa.ListArray.from_arrays(offsets, values, mask=mask)
 
 
 def cut_by_weight(weights: Ints, limit: float) -> list[slice]:
     """Consecutive slices that each weigh about ``limit``, or hold one heavier item."""
-    bins = (np.cumsum(weights) - weights) // limit
-    edges = [0, *(np.flatnonzero(np.diff(bins)) + 1).tolist(), len(weights)]
+    bins = offsets_of(weights) // limit
+    cuts = np.flatnonzero(np.diff(bins)) + 1
+    edges = [0, *cuts.tolist(), len(weights)]
     return [slice(start, stop) for start, stop in itertools.pairwise(edges) if start < stop]
 
 

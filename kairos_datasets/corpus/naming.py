@@ -17,29 +17,40 @@ CorpusName = str | os.PathLike[str]
 
 def _expanded(name: CorpusName) -> CorpusName:
     """Only the text ``kairos`` is special, never ``./kairos`` or a Path."""
-    return os.environ.get("KAIROS_CORPUS") or name if name == DEFAULT_NAME else name
+    if name == DEFAULT_NAME:
+        return os.environ.get("KAIROS_CORPUS") or name
+    return name
 
 
 def link_at(name: CorpusName) -> Path | None:
+    """The folder of this name, if it is a link to a published corpus."""
     path = Path(_expanded(name)).expanduser().absolute()
     return path if (path / LINK_NAME).is_file() else None
 
 
 def remote_address(name: CorpusName) -> str | None:
-    """``a/b`` is a Hub repository unless there is a folder ``a``."""
-    if isinstance(name := _expanded(name), str) and (
-        "://" in name or (HUB_NAME.fullmatch(name) and not Path(name.partition("/")[0]).is_dir())
-    ):
+    """The address of the published corpus that a name stands for, or None for a local one."""
+    name = _expanded(name)
+    if isinstance(name, str) and ("://" in name or _is_hub_name(name)):
         return name
-    return (link / LINK_NAME).read_text("utf-8").strip() if (link := link_at(name)) else None
+    link = link_at(name)
+    return (link / LINK_NAME).read_text("utf-8").strip() if link else None
+
+
+def _is_hub_name(name: str) -> bool:
+    """``a/b`` is a Hub repository unless there is a folder ``a``."""
+    owner, _, _ = name.partition("/")
+    return bool(HUB_NAME.fullmatch(name)) and not Path(owner).is_dir()
 
 
 def corpus_path(name: CorpusName) -> Path:
     """The folder to write a corpus to."""
-    if "://" in str(name := _expanded(name)) or link_at(name):
+    name = _expanded(name)
+    if "://" in str(name) or link_at(name):
+        address = without_secrets(remote_address(name) or str(name))
         raise InvalidInput(
-            f"{without_secrets(remote_address(name) or str(name))} is published, and changes only through "
-            "`kairos publish`. Work on a local copy, which `kairos subset DEST` makes."
+            f"{address} is published, and changes only through `kairos publish`. "
+            "Work on a local copy, which `kairos subset DEST` makes."
         )
     return Path(name).expanduser().absolute()
 
@@ -51,7 +62,8 @@ def open_reader(
     storage_options: Mapping[str, Any] | None = None,
     offline: bool = False,
 ) -> CorpusReader:
-    if address := remote_address(name):
+    address = remote_address(name)
+    if address:
         from kairos_datasets.corpus.remote.reader import RemoteReader
 
         return RemoteReader(remote_of(address, revision, token, storage_options), offline=offline)

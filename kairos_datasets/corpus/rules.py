@@ -1,5 +1,6 @@
 """The rules that rows obey, within a table and across tables. Writing and validating both check them here."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from kairos_datasets.schema.records import ANNOTATION_TABLES, CRITERIA, FEWEST_R
 from kairos_datasets.schema.sources import ID_PATTERNS
 from kairos_datasets.schema.taxonomy import CATEGORIES, CATEGORY_OF_SCENARIO
 
+QUESTION_KEY = ["benchmark", "question_id"]
 # True where the rule is broken, and a message that is filled in from the row.
 Rule = tuple[pl.Expr, str]
 
@@ -27,39 +29,55 @@ class RowFault(NamedTuple):
 
 def check_tables(tables: Mapping[str, pa.Table]) -> Iterator[RowFault]:
     """Every fault in the seven tables of some videos, whose rows are sorted by video and time."""
-    frames = {name: pl.DataFrame(table).with_row_index("row") for name, table in tables.items()}
-    videos = frames["videos"].unique("video_id").select("video_id", "duration", video_domain="domain", known=True)
-    layers = frames["videos"].select("video_id", layer=col("layers").list.eval(pl.element().struct.field("layer")))
-    layers = layers.explode("layer").unique().with_columns(declared=True)
-    shots = frames["shots"].unique(["video_id", "shot_id"])
-    shots = shots.select("video_id", "shot_id", shot_start="start", shot_end="end")
-
-    def with_shots(frame: pl.DataFrame) -> pl.DataFrame:
-        return frame.join(shots, on=["video_id", "shot_id"], how="left", maintain_order="left")
-
-    yield from _apply("videos", frames["videos"], [*_field_rules("videos"), *_VIDEOS])
+    rows_of = {name: pl.DataFrame(table).with_row_index("row") for name, table in tables.items()}
+    context = _Context(rows_of["videos"], rows_of["shots"])
+    yield from _apply("videos", rows_of["videos"], [*_field_rules("videos"), *_VIDEOS])
     for name in ANNOTATION_TABLES:
-        if frames[name].is_empty():
+        if rows_of[name].is_empty():
             continue
-        frame = frames[name].with_columns(layer=col("kind") if name == "audio" else pl.lit(name))
-        frame = frame.join(videos, on="video_id", how="left", maintain_order="left")
-        frame = frame.join(layers, on=["video_id", "layer"], how="left", maintain_order="left")
-        rules = [*_field_rules(name), *_ANY_ANNOTATION, *_OF_TABLE[name]]
-        yield from _apply(name, with_shots(frame) if name == "frames" else frame, rules)
-        if name == "entities":
-            yield from _apply(
-                name, with_shots(_items(frame, "appearances").unnest("appearances")), _SECONDS, "appears at "
-            )
+        rows = context.with_videos(name, rows_of[name])
+        if name == "frames":
+            rows = context.with_shots(rows)
         if name == "qa":
-            yield from _apply(name, _items(frame, "evidence").unnest("evidence"), _SPANS, "evidence ")
-            yield from _apply(name, _items(frame, "keyframes"), _KEYFRAMES)
+            rows = rows.with_columns(due_tier=tier_of_evidence())
+        yield from _apply(name, rows, [*_field_rules(name), *_ANY_ANNOTATION, *_OF_TABLE[name]])
+        if name == "entities":
+            appearances = _list_items(rows, "appearances").unnest("appearances")
+            yield from _apply(name, context.with_shots(appearances), _SECONDS, prefix="appears at ")
+        if name == "qa":
+            yield from _apply(name, _list_items(rows, "evidence").unnest("evidence"), _SPANS, prefix="evidence ")
+            yield from _apply(name, _list_items(rows, "keyframes"), _KEYFRAMES)
+
+
+class _Context:
+    """Adds to rows the columns of their video and their shot that the rules need."""
+
+    def __init__(self, videos: pl.DataFrame, shots: pl.DataFrame) -> None:
+        self._videos = videos.unique("video_id").select("video_id", "duration", video_domain="domain", known=True)
+        layers = videos.select("video_id", layer=_field_of_each("layers", "layer"))
+        self._layers = layers.explode("layer").unique().with_columns(declared=True)
+        shots = shots.unique(["video_id", "shot_id"])
+        self._shots = shots.select("video_id", "shot_id", shot_start="start", shot_end="end")
+
+    def with_videos(self, table: str, rows: pl.DataFrame) -> pl.DataFrame:
+        rows = rows.with_columns(layer=col("kind") if table == "audio" else pl.lit(table))
+        rows = rows.join(self._videos, on="video_id", how="left", maintain_order="left")
+        return rows.join(self._layers, on=["video_id", "layer"], how="left", maintain_order="left")
+
+    def with_shots(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.join(self._shots, on=["video_id", "shot_id"], how="left", maintain_order="left")
+
+
+def _field_of_each(column: str, field: str) -> pl.Expr:
+    return col(column).list.eval(pl.element().struct.field(field))
 
 
 def tier_of_evidence() -> pl.Expr:
     """The tier that the ``evidence`` column implies, or null."""
-    starts, ends = (col("evidence").list.eval(pl.element().struct.field(name)) for name in ("start", "end"))
-    span_s = (ends.list.max() - starts.list.min()).round(6)
-    return pl.coalesce(pl.when(span_s <= limit).then(pl.lit(tier)) for tier, limit in TIER_LIMITS_S.items())
+    first_start = _field_of_each("evidence", "start").list.min()
+    last_end = _field_of_each("evidence", "end").list.max()
+    span_s = (last_end - first_start).round(6)
+    return pl.coalesce(pl.when(span_s <= limit_s).then(pl.lit(tier)) for tier, limit_s in TIER_LIMITS_S.items())
 
 
 def _is_verified() -> pl.Expr:
@@ -70,6 +88,7 @@ def _is_verified() -> pl.Expr:
 
 
 def check_sources(shards: Iterable[Shard]) -> Iterator[str]:
+    """A message for each source that is in several splits."""
     splits = defaultdict(set)
     for shard in shards:
         for source in shard.sources:
@@ -79,38 +98,39 @@ def check_sources(shards: Iterable[Shard]) -> Iterator[str]:
             yield f"source {source} is in more than one split: {', '.join(sorted(names))}"
 
 
-QUESTION_KEY = ["benchmark", "question_id"]
-
-
 def check_question_ids(keys: list[pa.Table]) -> Iterator[str]:
     """Question ids that several videos share. ``keys`` have the columns ``QUESTION_KEY`` and ``video_id``."""
     if not keys:
         return
-    videos = pl.DataFrame(pa.concat_tables(keys)).group_by(QUESTION_KEY).agg(col("video_id").unique().sort())
-    for benchmark, question_id, ids in videos.filter(col("video_id").list.len() > 1).sort(QUESTION_KEY).iter_rows():
-        yield f"question {question_id!r} of {benchmark!r} belongs to more than one video: {', '.join(ids)}"
+    questions = pl.DataFrame(pa.concat_tables(keys)).group_by(QUESTION_KEY).agg(col("video_id").unique().sort())
+    shared = questions.filter(col("video_id").list.len() > 1).sort(QUESTION_KEY)
+    for benchmark, question_id, video_ids in shared.iter_rows():
+        yield f"question {question_id!r} of {benchmark!r} belongs to more than one video: {', '.join(video_ids)}"
 
 
-def _items(frame: pl.DataFrame, column: str) -> pl.DataFrame:
-    return frame.select("row", "video_id", "duration", column).explode(column).drop_nulls(column)
+def _list_items(rows: pl.DataFrame, column: str) -> pl.DataFrame:
+    """A row for each item of a list column."""
+    return rows.select("row", "video_id", "duration", column).explode(column).drop_nulls(column)
 
 
-def _apply(table: str, frame: pl.DataFrame, rules: list[Rule], prefix: str = "") -> Iterator[RowFault]:
-    extras = {"due_tier": tier_of_evidence()} if "tier" in frame.columns else {}
-    frame = frame.with_columns(**extras)
-    broken = frame.lazy().select(rule.fill_null(False).alias(str(n)) for n, (rule, _) in enumerate(rules)).collect()
-    for mask, (_, message) in zip(broken, rules, strict=True):
+def _apply(table: str, rows: pl.DataFrame, rules: list[Rule], prefix: str = "") -> Iterator[RowFault]:
+    tests = [is_broken.fill_null(False).alias(str(number)) for number, (is_broken, _) in enumerate(rules)]
+    masks = rows.lazy().select(tests).collect()
+    for mask, (_, message) in zip(masks, rules, strict=True):
         if mask.any():
-            for row in frame.filter(mask).iter_rows(named=True):
+            for row in rows.filter(mask).iter_rows(named=True):
                 yield RowFault(table, row["row"], row["video_id"], prefix + message.format_map(row))
 
 
+@functools.cache
 def _field_rules(table: str) -> list[Rule]:
     """The constraints that the record declares."""
-    return [
-        (_breaks(column, col(column.name)), f"{column.name} is {{{column.name}!r:.200}}; {_allows(column)}")
-        for column in columns_of(table)
-    ]
+    rules = []
+    for column in columns_of(table):
+        # The message shows the start of the value.
+        placeholder = "{" + column.name + "!r:.200}"
+        rules.append((_breaks(column, col(column.name)), f"{column.name} is {placeholder}; {_allows(column)}"))
+    return rules
 
 
 def _breaks(column: Column, value: pl.Expr) -> pl.Expr:
@@ -122,9 +142,10 @@ def _breaks(column: Column, value: pl.Expr) -> pl.Expr:
         tests.append(~value.str.contains(limits["pattern"]))
     if "minLength" in limits:
         tests.append(value.str.len_bytes() < limits["minLength"])
-    if "maximum" in limits:
-        least = limits.get("minimum", limits.get("exclusiveMinimum"))
-        tests.append(~value.is_between(least, limits["maximum"], "both" if "minimum" in limits else "right"))
+    if "minimum" in limits:
+        tests.append(~value.is_between(limits["minimum"], limits["maximum"]))
+    if "exclusiveMinimum" in limits:
+        tests.append(~value.is_between(limits["exclusiveMinimum"], limits["maximum"], closed="right"))
     if limits["type"] == "array":
         tests.append(value.list.eval(_breaks(column.children[0], pl.element())).list.any())
     if limits["type"] == "object":
@@ -136,8 +157,10 @@ def _allows(column: Column) -> str:
     limits = column.constraints
     if "enum" in limits:
         return f"it must be one of {', '.join(limits['enum'])}"
-    if "maximum" in limits:
-        return f"it must be {'at least' if 'minimum' in limits else 'above'} 0 and at most {limits['maximum']}"
+    if "minimum" in limits:
+        return f"it must be at least {limits['minimum']} and at most {limits['maximum']}"
+    if "exclusiveMinimum" in limits:
+        return f"it must be above {limits['exclusiveMinimum']} and at most {limits['maximum']}"
     return "it or a value in it is missing, empty or not allowed"
 
 
@@ -150,28 +173,26 @@ def _latest_reference(value: pl.Expr) -> pl.Expr:
     return pl.when(col("is_reference")).then(value).forward_fill()
 
 
+def _is_bad_source_id(platform: str) -> pl.Expr:
+    return (col("platform") == platform) & ~col("source_id").str.contains(f"^{ID_PATTERNS[platform]}$")
+
+
+_DOMAIN_OF_CATEGORY = col("category").replace({name: category.domain for name, category in CATEGORIES.items()})
+_CATEGORY_OF_SCENARIO = col("scenario").replace_strict(
+    {scenario: category.name for scenario, category in CATEGORY_OF_SCENARIO.items()}, default=""
+)
 _VIDEOS: list[Rule] = [
     (col("video_id") == col("video_id").shift(), "the video is listed twice"),
     (col("split") == "all", "the split name 'all' is reserved"),
     (
-        col("category").is_not_null()
-        & col("category").replace({name: c.domain for name, c in CATEGORIES.items()}).ne_missing(col("domain")),
+        col("category").is_not_null() & _DOMAIN_OF_CATEGORY.ne_missing(col("domain")),
         "{category!r} is not a category of the domain {domain!r}",
     ),
     (
-        col("scenario").is_not_null()
-        & col("scenario")
-        .replace_strict({name: c.name for name, c in CATEGORY_OF_SCENARIO.items()}, default="")
-        .ne_missing(col("category")),
+        col("scenario").is_not_null() & _CATEGORY_OF_SCENARIO.ne_missing(col("category")),
         "{scenario!r} is not a scenario of the category {category!r}",
     ),
-    *(
-        (
-            (col("platform") == name) & ~col("source_id").str.contains(f"^{pattern}$"),
-            "{source_id!r} is no {platform} id",
-        )
-        for name, pattern in ID_PATTERNS.items()
-    ),
+    (_is_bad_source_id("youtube") | _is_bad_source_id("bilibili"), "{source_id!r} is no {platform} id"),
     ((col("platform") == "bilibili") != col("page").is_not_null(), "Bilibili videos have a page, and no others do"),
     (
         col("source_start") + col("duration") > col("source_duration") + 2,
@@ -186,6 +207,10 @@ _ANY_ANNOTATION: list[Rule] = [
 _SPANS: list[Rule] = [
     (col("end") < col("start"), "ends at {end} s, before it starts at {start} s"),
     (col("end") > col("duration"), "runs from {start} s to {end} s, past the video's end at {duration} s"),
+]
+_ORDERED_SPANS: list[Rule] = [
+    *_SPANS,
+    (col("start") < _previous(col("start")), "the row that starts at {start} s is out of order"),
 ]
 _SECONDS: list[Rule] = [
     (col("second") >= col("duration"), "second {second}, which is past the video's end at {duration} s"),
@@ -224,10 +249,8 @@ _OF_TABLE: dict[str, list[Rule]] = {
     "entities": [
         (col("entity_id") <= _previous(col("entity_id")), "entity {entity_id} is out of order, or listed twice")
     ],
-    **{
-        name: [*_SPANS, (col("start") < _previous(col("start")), "the row that starts at {start} s is out of order")]
-        for name in ("audio", "captions")
-    },
+    "audio": _ORDERED_SPANS,
+    "captions": _ORDERED_SPANS,
     "qa": [
         (~pl.struct("video_id", *QUESTION_KEY).is_first_distinct(), "the question id {question_id!r} is used twice"),
         (col("options").list.len() == 1, "question {question_id!r} has only one option"),

@@ -4,7 +4,6 @@ import functools
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -17,6 +16,8 @@ from kairos_datasets.corpus.manifest import MANIFEST_NAME, SUMMARY, DataFile, Ma
 from kairos_datasets.corpus.read.reader import CARD_NAME, CorpusReader
 from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.corpus.read.shard_slice import ShardSlice, stored_schema
+from kairos_datasets.corpus.results import Fault
+from kairos_datasets.corpus.results import Validation as Validation
 from kairos_datasets.corpus.summary import summarise
 from kairos_datasets.progress import track
 from kairos_datasets.schema.arrow import with_columns
@@ -27,91 +28,84 @@ from kairos_datasets.schema.sources import Source
 _MOST_SHARDS_AT_ONCE = 4
 
 
-class Fault(NamedTuple):
-    file: str
-    message: str
-    row: int | None = None
-    """Counts from 0 within the file."""
-    video_id: str | None = None
-
-    def __str__(self) -> str:
-        row = "" if self.row is None else f", row {self.row} (video {self.video_id})"
-        return f"{self.file}{row}: {self.message}"
-
-
-@dataclass(frozen=True)
-class Validation:
-    videos: int
-    files: int
+class ShardCheck(NamedTuple):
     faults: list[Fault]
-
-    @property
-    def ok(self) -> bool:
-        return not self.faults
+    question_keys: list[pa.Table]
+    """Only the whole corpus can tell whether these are unique."""
 
 
 def validate(selection: Selection) -> Validation:
     """Check every shard that holds a selected video."""
-    reader = selection.reader
     while True:
-        manifest = reader.manifest()
-        shards = [shard_slice.shard for shard_slice in selection.shard_slices(manifest)]
-        faults = list(_check_manifest(reader, manifest))
-        question_keys: list[pa.Table] = []
-        checked = mapped(functools.partial(check_shard, reader), shards, threads=shards_at_once())
-        for found, keys in track(checked, "Validating", len(shards)):
-            faults += found
-            question_keys += keys
-        faults += [Fault("qa", message) for message in rules.check_question_ids(question_keys)]
+        manifest = selection.reader.manifest()
+        validation = _validate_version(selection, manifest)
         # Files that a writer removed meanwhile are not faults.
-        if not faults or reader.manifest(fresh=True).digest == manifest.digest:
-            return Validation(sum(len(s.video_ids) for s in shards), sum(len(s.files) for s in shards), faults)
+        if validation.ok or selection.reader.manifest(fresh=True).digest == manifest.digest:
+            return validation
+
+
+def _validate_version(selection: Selection, manifest: Manifest) -> Validation:
+    shards = [shard_slice.shard for shard_slice in selection.shard_slices(manifest)]
+    faults = list(_check_manifest(selection.reader, manifest))
+    question_keys = []
+    checks = mapped(functools.partial(check_shard, selection.reader), shards, threads=shards_at_once())
+    for check in track(checks, "Validating", len(shards)):
+        faults += check.faults
+        question_keys += check.question_keys
+    faults += [Fault("qa", message) for message in rules.check_question_ids(question_keys)]
+    videos = sum(len(shard.video_ids) for shard in shards)
+    files = sum(len(shard.files) for shard in shards)
+    return Validation(videos, files, faults)
 
 
 def shards_at_once() -> int:
     return min(default_threads(), _MOST_SHARDS_AT_ONCE)
 
 
-def check_shard(reader: CorpusReader, shard: Shard) -> tuple[list[Fault], list[pa.Table]]:
-    """Its faults, and the keys of its questions, which only the whole corpus can judge."""
-    question_keys: list[pa.Table] = []
-    return list(_check_shard(reader, shard, question_keys)), question_keys
-
-
 def _check_manifest(reader: CorpusReader, manifest: Manifest) -> Iterator[Fault]:
     if not reader.card_names(manifest):
         yield Fault(CARD_NAME, "the card is missing or describes other content; any import writes it again")
     listings = Counter(video_id for shard in manifest.shards for video_id in shard.video_ids)
-    yield from (Fault(MANIFEST_NAME, f"video {name} is listed {n} times") for name, n in listings.items() if n > 1)
-    yield from (Fault(MANIFEST_NAME, message) for message in rules.check_sources(manifest.shards))
+    for video_id, count in listings.items():
+        if count > 1:
+            yield Fault(MANIFEST_NAME, f"video {video_id} is listed {count} times")
+    for message in rules.check_sources(manifest.shards):
+        yield Fault(MANIFEST_NAME, message)
 
 
-def _check_shard(reader: CorpusReader, shard: Shard, question_keys: list[pa.Table]) -> Iterator[Fault]:
-    tables = {name: stored_schema(name).empty_table() for name in TABLES}
-    unreadable = set()
-    for name, file in shard.files.items():
-        table, problems = _load(reader, file, stored_schema(name))
-        yield from (Fault(file.path, problem) for problem in problems)
-        if table is None:
-            unreadable.add(name)
-            continue
-        tables[name] = table
-        if not table["video_id"].equals(
-            pa.chunked_array([repeat_text(shard.video_ids, ShardSlice.whole(reader, shard).owners(name))])
-        ):
-            yield Fault(file.path, "its rows do not belong to the videos that the manifest lists, in that order")
+def check_shard(reader: CorpusReader, shard: Shard) -> ShardCheck:
+    readable, faults = _load_tables(reader, shard)
+    unreadable = shard.files.keys() - readable.keys()
     if "videos" in unreadable:
-        return
+        return ShardCheck(faults, [])
+    tables = {name: readable.get(name, stored_schema(name).empty_table()) for name in TABLES}
     if "shots" in unreadable:
         # Every second would be blamed for naming a shot that cannot be read.
-        tables |= {name: tables[name].slice(0, 0) for name in ("frames", "entities")}
-    summary = tables.pop(SUMMARY, None)
-    question_keys.append(tables["qa"].select([*rules.QUESTION_KEY, "video_id"]).combine_chunks())
-    faults = [Fault(shard.files[f.table].path, f.message, f.row, f.video_id) for f in rules.check_tables(tables)]
-    yield from faults
-    yield from _check_index(shard, tables["videos"])
-    if summary is not None and not faults and not unreadable and not summary.equals(summarise(tables)):
-        yield Fault(shard.files[SUMMARY].path, "its totals are not those of the rows")
+        for name in ("frames", "entities"):
+            tables[name] = tables[name].slice(0, 0)
+
+    row_faults = list(rules.check_tables(tables))
+    faults += [Fault(shard.files[fault.table].path, fault.message, fault.row, fault.video_id) for fault in row_faults]
+    faults += _check_against_manifest(shard, tables["videos"])
+    if not row_faults and not unreadable and not readable[SUMMARY].equals(summarise(tables)):
+        faults.append(Fault(shard.files[SUMMARY].path, "its totals are not those of the rows"))
+    question_keys = tables["qa"].select([*rules.QUESTION_KEY, "video_id"]).combine_chunks()
+    return ShardCheck(faults, [question_keys])
+
+
+def _load_tables(reader: CorpusReader, shard: Shard) -> tuple[dict[str, pa.Table], list[Fault]]:
+    """The tables that can be read, and what is wrong with the files."""
+    tables = {}
+    faults = []
+    for name, file in shard.files.items():
+        table, problems = _load(reader, file, stored_schema(name))
+        if table is not None:
+            tables[name] = table
+            listed_ids = repeat_text(shard.video_ids, ShardSlice.whole(reader, shard).owners(name))
+            if not table["video_id"].equals(pa.chunked_array([listed_ids])):
+                problems.append("its rows do not belong to the videos that the manifest lists, in that order")
+        faults += [Fault(file.path, problem) for problem in problems]
+    return tables, faults
 
 
 def _load(reader: CorpusReader, file: DataFile, schema: pa.Schema) -> tuple[pa.Table | None, list[str]]:
@@ -134,18 +128,21 @@ def _load(reader: CorpusReader, file: DataFile, schema: pa.Schema) -> tuple[pa.T
     return table, problems
 
 
-def _check_index(shard: Shard, videos: pa.Table) -> Iterator[Fault]:
+def _check_against_manifest(shard: Shard, videos: pa.Table) -> Iterator[Fault]:
     """Readers select by the manifest without opening the videos table, so the two must agree."""
-    listed = dict(zip(shard.video_ids, zip(shard.sources, shard.durations, strict=True), strict=True))
+    path = shard.files["videos"].path
+    positions = {video_id: position for position, video_id in enumerate(shard.video_ids)}
     rows = videos.drop_columns(["labels", "layers"]).to_pylist()
     for number, row in enumerate(rows):
-        source = Source(row["platform"], row["source_id"], row["page"]).key
-        stated: dict[str, object] = {"domain": shard.domain, "split": shard.split}
-        stated |= dict(zip(("source", "duration"), listed.get(row["video_id"], ()), strict=False))
-        stated["fingerprint"] = shard.fingerprint_of(row["video_id"])
-        for name, value in stated.items():
-            if (found := source if name == "source" else row[name]) != value:
-                message = f"its {name} is {found!r}, but the manifest says {value!r}"
-                yield Fault(shard.files["videos"].path, message, number, row["video_id"])
+        video_id = row["video_id"]
+        row["source"] = Source(row["platform"], row["source_id"], row["page"]).key
+        listed: dict[str, object] = {"domain": shard.domain, "split": shard.split}
+        if video_id in positions:
+            listed["source"] = shard.sources[positions[video_id]]
+            listed["duration"] = shard.durations[positions[video_id]]
+        listed["fingerprint"] = shard.fingerprint_of(video_id)
+        for name, value in listed.items():
+            if row[name] != value:
+                yield Fault(path, f"its {name} is {row[name]!r}, but the manifest says {value!r}", number, video_id)
     if sum(bool(row["synthetic"]) for row in rows) != shard.synthetic_videos:
-        yield Fault(shard.files["videos"].path, "the manifest counts another number of synthetic videos")
+        yield Fault(path, "the manifest counts another number of synthetic videos")

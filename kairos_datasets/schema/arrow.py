@@ -20,16 +20,17 @@ class Column(NamedTuple):
     name: str
     nullable: bool
     constraints: dict[str, Any]
+    """Its node of the JSON Schema."""
     children: tuple[Column, ...]
 
     @property
     def arrow_type(self) -> pa.DataType:
-        kind = self.constraints["type"]
-        if kind == "array":
+        json_type = self.constraints["type"]
+        if json_type == "array":
             return pa.list_(self.children[0].arrow_type)
-        if kind == "object":
+        if json_type == "object":
             return pa.struct([(child.name, child.arrow_type) for child in self.children])
-        return _SCALARS[kind]
+        return _SCALARS[json_type]
 
 
 @functools.cache
@@ -38,10 +39,14 @@ def columns_of(table: str) -> tuple[Column, ...]:
 
     def resolve(name: str, node: dict[str, Any]) -> Column:
         nullable = "anyOf" in node
-        node = node["anyOf"][0] if nullable else node
-        node = root["$defs"][node["$ref"].rpartition("/")[2]] if "$ref" in node else node
-        children = {"item": node["items"]} if "items" in node else node.get("properties", {})
-        return Column(name, nullable, node, tuple(resolve(*child) for child in children.items()))
+        if nullable:
+            # The other choice is null.
+            node = node["anyOf"][0]
+        if "$ref" in node:
+            node = root["$defs"][node["$ref"].removeprefix("#/$defs/")]
+        properties = {"item": node["items"]} if "items" in node else node.get("properties", {})
+        children = tuple(resolve(child_name, child) for child_name, child in properties.items())
+        return Column(name, nullable, node, children)
 
     return resolve(table, root).children
 
@@ -58,5 +63,6 @@ def to_arrow(table: str, records: Iterable[BaseModel]) -> pa.Table:
 def with_columns(rows: pa.Table, schema: pa.Schema) -> pa.Table:
     """The schema's columns, in its order. One that is newer than the rows' format is null."""
     for name in ADDED_COLUMNS.intersection(schema.names).difference(rows.column_names):
-        rows = rows.append_column(schema.field(name), pa.nulls(len(rows), schema.field(name).type))
+        field = schema.field(name)
+        rows = rows.append_column(field, pa.nulls(len(rows), field.type))
     return rows.select(schema.names)

@@ -25,11 +25,15 @@ class Source(NamedTuple):
     """One downloadable file. A Bilibili upload has one for each of its pages."""
 
     platform: Platform
+    """Where it comes from."""
     id: str
+    """The platform's id, or a local file's name without its extension."""
     page: int | None = None
+    """Which page of a Bilibili upload, counted from 1; None elsewhere."""
 
     @property
     def key(self) -> str:
+        """How manifests and stores name it, as in ``youtube:ID`` or ``bilibili:ID:PAGE``."""
         return f"{self.platform}:{self.id}" + (f":{self.page}" if self.page else "")
 
     @property
@@ -60,10 +64,14 @@ class Source(NamedTuple):
     @property
     def aliases(self) -> list[Source]:
         """Itself, and the sources that it becomes in imports that know it by its id alone, or by its address."""
-        if (upload := self.upload) is None:
+        upload = self.upload
+        if upload is None:
             return [self]
-        names = [upload.video_id, f"v_{upload.video_id}", *([f"{upload.id}_p1"] if upload.page == 1 else [])]
-        return list(dict.fromkeys([self, upload, *(Source("local", name) for name in names)]))
+        names = [upload.video_id, f"v_{upload.video_id}"]
+        if upload.page == 1:
+            names.append(f"{upload.id}_p1")
+        local_sources = [Source("local", name) for name in names]
+        return list(dict.fromkeys([self, upload, *local_sources]))
 
     @property
     def video_id(self) -> str:
@@ -72,6 +80,7 @@ class Source(NamedTuple):
 
     @property
     def url(self) -> str | None:
+        """Its page on the platform; None for a local file."""
         if self.platform == "local":
             return None
         if self.platform == "youtube":
@@ -119,22 +128,37 @@ def source_from_url(url: str) -> Source:
     return source
 
 
-def _parse_url(url: str) -> Source | None:
-    parts = urlsplit(url if re.match(r"(\w+:)?//", url) else "//" + url)
-    query = {key: values[0] for key, values in parse_qs(parts.query).items()}
-    host = parts.hostname or ""
+def _parse_url(text: str) -> Source | None:
+    has_scheme = re.match(r"(\w+:)?//", text)
+    url = urlsplit(text if has_scheme else "//" + text)
+    query = {key: values[0] for key, values in parse_qs(url.query).items()}
+    host = url.hostname or ""
     if _YOUTUBE_HOSTS.fullmatch(host):
-        prefix = "" if host.endswith("youtu.be") else "/(?:embed|shorts|live|v|e|watch)"
-        match = re.fullmatch(prefix + r"/([^/&]+)(?:/|&.*)?", parts.path)
-        name = match[1] if match else query.get("v", "").partition("?")[0]
-        # /embed/videoseries is a playlist whose name happens to have eleven letters.
-        return Source("youtube", name) if re.fullmatch(ID_PATTERNS["youtube"], name) and name != "videoseries" else None
+        return _youtube_source(host, url.path, query)
     if _BILIBILI_HOSTS.fullmatch(host):
-        in_query = query.get("bvid") or "av" + query.get("aid", "")
-        found = (source_from_id(name.removesuffix(".html")) for name in [*parts.path.split("/"), in_query])
-        source = next((source for source in found if source and source.platform == "bilibili"), None)
-        page = int(query.get("p") or query.get("page") or 1)
-        return source._replace(page=page) if source and page >= 1 else None
+        return _bilibili_source(url.path, query)
+    return None
+
+
+def _youtube_source(host: str, path: str, query: dict[str, str]) -> Source | None:
+    prefix = "" if host.endswith("youtu.be") else "/(?:embed|shorts|live|v|e|watch)"
+    in_path = re.fullmatch(prefix + r"/([^/&]+)(?:/|&.*)?", path)
+    source_id = in_path[1] if in_path else query.get("v", "").partition("?")[0]
+    # /embed/videoseries is a playlist whose name happens to have eleven letters.
+    if source_id == "videoseries" or not re.fullmatch(ID_PATTERNS["youtube"], source_id):
+        return None
+    return Source("youtube", source_id)
+
+
+def _bilibili_source(path: str, query: dict[str, str]) -> Source | None:
+    page = int(query.get("p") or query.get("page") or 1)
+    if page < 1:
+        return None
+    in_query = query.get("bvid") or "av" + query.get("aid", "")
+    for name in [*path.split("/"), in_query]:
+        source = source_from_id(name.removesuffix(".html"))
+        if source and source.platform == "bilibili":
+            return source._replace(page=page)
     return None
 
 

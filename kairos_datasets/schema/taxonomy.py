@@ -3,7 +3,7 @@
 import re
 import string
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from pydantic import BaseModel
 
@@ -14,38 +14,50 @@ UNLABELED = "unlabeled"
 
 
 class Category(BaseModel, frozen=True):
+    """The taxonomy's second level."""
+
     code: str
+    """Its domain's letter and its number, as in ``A.1``."""
     name: str
+    """As it stands in the ``category`` column."""
     domain: str
+    """The slug of its domain."""
     scenarios: tuple[str, ...]
+    """The names of the third level."""
     name_is_provisional: bool
+    """The name was illegible in our copy of the paper, and may change."""
 
 
 class Domain(BaseModel, frozen=True):
+    """The taxonomy's top level."""
+
     code: str
+    """A letter from A to L."""
     slug: str
+    """As it stands in the ``domain`` column and in file names."""
     name: str
+    """As the paper spells it."""
     categories: tuple[Category, ...]
+    """In the paper's order."""
 
 
-DOMAINS = tuple(
-    Domain(
-        code=letter,
-        slug=slug,
-        name=name,
-        categories=tuple(
-            Category(
-                code=f"{letter}.{number}",
-                name=category,
+def _domains() -> Iterator[Domain]:
+    for letter, (slug, name) in zip(string.ascii_uppercase, LABELS, strict=False):
+        categories = []
+        for number, (category_name, scenarios) in enumerate(LABELS[slug, name].items(), 1):
+            code = f"{letter}.{number}"
+            category = Category(
+                code=code,
+                name=category_name,
                 domain=slug,
                 scenarios=tuple(scenarios.split("; ")),
-                name_is_provisional=f"{letter}.{number}" in PROVISIONAL_CATEGORIES,
+                name_is_provisional=code in PROVISIONAL_CATEGORIES,
             )
-            for number, (category, scenarios) in enumerate(categories.items(), 1)
-        ),
-    )
-    for letter, ((slug, name), categories) in zip(string.ascii_uppercase, LABELS.items(), strict=False)
-)
+            categories.append(category)
+        yield Domain(code=letter, slug=slug, name=name, categories=tuple(categories))
+
+
+DOMAINS = tuple(_domains())
 DOMAIN_SLUGS = (*(domain.slug for domain in DOMAINS), UNLABELED)
 CATEGORIES = {category.name: category for domain in DOMAINS for category in domain.categories}
 CATEGORY_OF_SCENARIO = {scenario: category for category in CATEGORIES.values() for scenario in category.scenarios}
@@ -56,30 +68,39 @@ def _fold(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold().replace("&", "and"))
 
 
-_DOMAINS = {_fold(key): d.slug for d in DOMAINS for key in (d.code, d.slug, d.name, d.code + d.name)}
-_DOMAINS |= {UNLABELED: UNLABELED, "unlabelled": UNLABELED}
-_CATEGORIES = {_fold(key): c.name for c in CATEGORIES.values() for key in (c.code, c.name, c.code + c.name)}
-_SCENARIOS = {_fold(name): name for name in CATEGORY_OF_SCENARIO}
+_DOMAIN_SPELLINGS = {
+    _fold(spelling): domain.slug
+    for domain in DOMAINS
+    for spelling in (domain.code, domain.slug, domain.name, domain.code + domain.name)
+}
+_DOMAIN_SPELLINGS |= {UNLABELED: UNLABELED, "unlabelled": UNLABELED}
+_CATEGORY_SPELLINGS = {
+    _fold(spelling): category.name
+    for category in CATEGORIES.values()
+    for spelling in (category.code, category.name, category.code + category.name)
+}
+_SCENARIO_SPELLINGS = {_fold(name): name for name in CATEGORY_OF_SCENARIO}
 
 
 def _find(what: str, name: str, spellings: Mapping[str, str]) -> str:
-    if (found := spellings.get(_fold(str(name)))) is None:
+    folded = _fold(str(name))
+    if folded not in spellings:
         raise unknown_choice(what, name, dict.fromkeys(spellings.values()))
-    return found
+    return spellings[folded]
 
 
 def find_domain(name: str) -> str:
     """The slug for a domain's letter, slug or name, in any case."""
-    return _find("domain", name, _DOMAINS)
+    return _find("domain", name, _DOMAIN_SPELLINGS)
 
 
 def find_category(name: str) -> str:
     """The name for a category's code or name, in any case."""
-    return _find("category", name, _CATEGORIES)
+    return _find("category", name, _CATEGORY_SPELLINGS)
 
 
 def find_scenario(name: str) -> str:
-    return _find("scenario", name, _SCENARIOS)
+    return _find("scenario", name, _SCENARIO_SPELLINGS)
 
 
 def resolve_labels(
@@ -90,10 +111,18 @@ def resolve_labels(
     if scenario:
         labels["scenario"] = find_scenario(scenario)
         labels["category"] = CATEGORY_OF_SCENARIO[labels["scenario"]].name
-    if category and labels.setdefault("category", name := find_category(category)) != name:
-        raise InvalidInput(f"Scenario {scenario!r} belongs to category {labels['category']!r}, not {category!r}.")
+    if category:
+        name = find_category(category)
+        if scenario and labels["category"] != name:
+            raise InvalidInput(f"Scenario {scenario!r} belongs to category {labels['category']!r}, not {category!r}.")
+        labels["category"] = name
     if labels:
         labels["domain"] = CATEGORIES[labels["category"]].domain
-    if domain and labels.setdefault("domain", slug := find_domain(domain)) != slug:
-        raise InvalidInput(f"Category {labels['category']!r} belongs to domain {labels['domain']!r}, not {domain!r}.")
+    if domain:
+        slug = find_domain(domain)
+        if labels and labels["domain"] != slug:
+            raise InvalidInput(
+                f"Category {labels['category']!r} belongs to domain {labels['domain']!r}, not {domain!r}."
+            )
+        labels["domain"] = slug
     return labels

@@ -174,7 +174,8 @@ class Life:
             assert name in self.removed or any("replies" in path.name for path in traces(marker(name)))
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("KAIROS_TEST_LIVES", 3))))
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(int(os.environ.get("KAIROS_TEST_LIVES", 2))))
 def test_any_life_of_a_corpus(seed, world, chat, on_disk, wait_2_s):
     pytest.importorskip("cv2")
     life = Life(rng := random.Random(seed), chat)

@@ -1,7 +1,10 @@
 import subprocess
 import sys
 
+import typer
+
 from helpers import write
+from kairos_datasets.cli import app
 from kairos_datasets.importers.importing import FORMATS
 
 
@@ -28,6 +31,26 @@ def test_selection_options(sample, kairos):
     text = kairos("stats", "--corpus", sample, "--full")
     assert all(word in text for word in ("SYNTHETIC", "Shot length", "ref_ocr", "#####"))
     assert "How many shots" in kairos("show", "synthetic-arts-1", "--corpus", sample)
+
+
+def test_commas_separate_ids_unless_the_whole_text_is_one(kairos):
+    write("all.json", {name: ["A field."] for name in ("a", "my clip", "hello, world")})
+    kairos("import", "frame-captions", "all.json")
+    assert kairos("stats", "--json", "--video-id", "a,my clip")["videos"] == 2
+    assert kairos("stats", "--json", "--video-id", "hello, world")["videos"] == 1
+    assert "no video 'b'" in kairos("stats", "--video-id", "a, b", code=1)
+    assert len(kairos("takedown", "a,my clip", "hello, world", "--json")["takedowns"]) == 3
+
+
+def test_every_option_and_argument_has_help():
+    def without_help(command, name):
+        for parameter in command.params:
+            if not parameter.help:
+                yield f"{name} {parameter.name}"
+        for child_name, child in getattr(command, "commands", {}).items():
+            yield from without_help(child, f"{name} {child_name}")
+
+    assert list(without_help(typer.main.get_command(app), "kairos")) == []
 
 
 def test_errors_have_no_traceback_and_reach_json_readers(kairos):

@@ -8,11 +8,13 @@ from pathlib import Path
 import datasets
 import pytest
 
-from helpers import list_videos
+from helpers import list_videos, write_videos
 from kairos_datasets import VideoTakenDown, import_corpus, open_corpus
 
+RELEASED = Path(__file__).parents[1] / "released"
 
-@pytest.fixture(params=sorted((Path(__file__).parents[1] / "released").iterdir()), ids=lambda path: path.name)
+
+@pytest.fixture(params=sorted(RELEASED.iterdir()), ids=lambda path: path.name)
 def stored(request):
     shutil.copytree(request.param, ".", dirs_exist_ok=True)
     return json.loads(Path("rows.json").read_text("utf-8"))
@@ -39,6 +41,14 @@ def test_a_corpus_opens_whole_and_takes_more(stored):
 def test_an_export_imports_whole(stored):
     import_corpus("kairos", "export")
     assert_whole(open_corpus(), stored)
+
+
+def test_a_file_that_was_taken_down_stays_barred():
+    shutil.copytree(RELEASED / "2" / "corpus", "kairos")
+    renamed = {"video_id": "renamed", "fingerprint": "5678-" + "cd" * 16}
+    summary = write_videos("kairos", [{"video": renamed, "layers": []}])
+    assert summary.notes["videos left out because they were taken down"] == 1
+    assert "renamed" not in open_corpus()
 
 
 def test_a_store_keeps_its_verdicts(stored):

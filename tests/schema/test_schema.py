@@ -40,6 +40,14 @@ def test_a_wrong_name_lists_the_choices(sample):
         open_corpus(sample).select(domain="sport")
 
 
+@pytest.mark.parametrize("table", TABLES)
+def test_every_column_is_described(table):
+    schema = TABLES[table].model_json_schema()
+    records = [schema, *schema.get("$defs", {}).values()]
+    columns = [column for record in records for column in record["properties"].values()]
+    assert [column for column in columns if not column.get("description")] == []
+
+
 def test_json_schemas_are_current(tmp_path):
     subprocess.run([sys.executable, ROOT / "tools" / "export_schemas.py", tmp_path], check=True)
     fresh, stored = (

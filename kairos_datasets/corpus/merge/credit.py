@@ -24,12 +24,12 @@ def add_credit(earlier: Sequence[Provenance], later: Sequence[Provenance]) -> li
 
 def united(entries: Iterable[Provenance]) -> list[Provenance]:
     """Each maker of a layer once, with the latest settings that are known."""
-    found: dict[tuple[str, str], Provenance] = {}
+    by_maker: dict[tuple[str, str], Provenance] = {}
     for entry in entries:
         key = entry.layer, entry.made_by
-        if key not in found or entry.settings:
-            found[key] = entry
-    return list(found.values())
+        if key not in by_maker or entry.settings:
+            by_maker[key] = entry
+    return list(by_maker.values())
 
 
 def credited(video: VideoRecord, credit: Credit, makers: Mapping[str, Makers]) -> VideoRecord:

@@ -12,6 +12,8 @@ _LINES_SHOWN = 10
 
 
 class Differences:
+    """Collects them shard by shard, so that an error or a warning can count them all."""
+
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.losses = Losses()
@@ -25,28 +27,30 @@ class Differences:
 
     def contradicts_stored(self, merged: Merged) -> bool:
         """Whether the write will be refused for content that the corpus has in another version."""
-        is_found = any(found.with_stored and found.combined.is_conflict for found in merged.differences)
-        return is_found and self.policy.on_difference == "refuse"
+        if self.policy.on_difference != "refuse":
+            return False
+        return any(difference.with_stored and difference.combined.is_conflict for difference in merged.differences)
 
-    def add(self, merged: Merged, remote_of: Callable[[str, int], str]) -> None:
+    def add(self, merged: Merged, place_of: Callable[[str, int], str]) -> None:
         """Take note of one shard. ``place_of`` names the input of a table's incoming row."""
         if self.policy.is_merge:
             self.left_out += merged.left_out
-        for found in merged.differences:
-            combined = found.combined
-            video = f"{remote_of(found.table, found.origin)}: video {merged.videos[found.video].video_id}"
+        for difference in merged.differences:
+            combined = difference.combined
+            place = place_of(difference.table, difference.origin)
+            video = f"{place}: video {merged.videos[difference.video].video_id}"
             self.left_out += combined.left_out
-            if found.with_stored:
+            if difference.with_stored:
                 self.losses.add(combined.losses)
-            if combined.is_conflict and not found.with_stored:
-                self._between_inputs.append(f"{video} is given twice with different content for {found.unit}")
+            if combined.is_conflict and not difference.with_stored:
+                self._between_inputs.append(f"{video} is given twice with different content for {difference.what}")
             elif combined.is_conflict and self.policy.on_difference == "refuse":
-                self._with_stored.append(f"{video} already has different content for {found.unit}")
+                self._with_stored.append(f"{video} already has different content for {difference.what}")
             if combined.voided_verdicts:
                 self._voided_verdicts += combined.voided_verdicts
                 self.losses.values += combined.voided_verdicts
                 lost = in_words(combined.voided_verdicts)
-                self._reworded.append(f"{video} has {lost} on another wording or answer of {found.unit}")
+                self._reworded.append(f"{video} has {lost} on another wording or answer of {difference.what}")
 
     @property
     def has_conflicts(self) -> bool:
@@ -61,7 +65,8 @@ class Differences:
             hint = "Nothing was written. Bring in one version at a time."
             raise ContentConflict(report(self._between_inputs, hint))
         if self._with_stored:
-            raise ContentConflict(report(self._with_stored, self.policy.ways_forward(str(self.losses) or "no rows")))
+            hint = self.policy.ways_forward(replacing_removes=str(self.losses) or "no rows")
+            raise ContentConflict(report(self._with_stored, hint))
         if self.stops_the_write:
             hint = (
                 f"Nothing was written, as this would discard {in_words(self._voided_verdicts)}. Give the changed "
@@ -72,5 +77,7 @@ class Differences:
 
 def report(lines: list[str], hint: str) -> str:
     """The text of an error: its first lines, and what to do."""
-    more = [f"... and at least {len(lines) - _LINES_SHOWN} more"] if len(lines) > _LINES_SHOWN else []
-    return "\n".join([*lines[:_LINES_SHOWN], *more, hint])
+    shown = lines[:_LINES_SHOWN]
+    if len(lines) > _LINES_SHOWN:
+        shown.append(f"... and at least {len(lines) - _LINES_SHOWN} more")
+    return "\n".join([*shown, hint])

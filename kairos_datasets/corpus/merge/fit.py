@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -29,13 +28,13 @@ def settle_durations(
     annotated = np.zeros(len(videos), np.int64)
     np.maximum.at(annotated, owners, np.minimum(seconds.astype(np.int64) + 1, MAX_DURATION_S))
     settled = []
-    for video, count in zip(videos, annotated.tolist(), strict=True):
+    for video, annotated_s in zip(videos, annotated.tolist(), strict=True):
         stated = stated_duration(video)
-        missing = count - np.ceil(video.duration or 0)
+        missing = annotated_s - np.ceil(video.duration or 0)
         if missing == 1 or (missing > 0 and stated is None):
             if stated is not None:
                 notes["videos lengthened to hold one more annotated second"] += 1
-            video = video.model_copy(update={"duration": float(count), "duration_is_inferred": True})
+            video = video.model_copy(update={"duration": float(annotated_s), "duration_is_inferred": True})
         settled.append(video)
     return settled
 
@@ -51,49 +50,62 @@ def fit_rows(
         return table
     if name == "qa":
         return _fit_questions(table, durations, notes)
-    start, end = as_numpy(table["start"]), as_numpy(table["end"])
-    may_be_cut = end <= durations + TOLERANCE_S
+    starts = as_numpy(table["start"])
+    ends = as_numpy(table["end"])
+    may_be_cut = ends <= durations + TOLERANCE_S
     if name == "audio":
-        may_be_cut |= (start < durations) & (end <= durations + sound_overrun_s)
-    overrun = (end > durations) & may_be_cut & (start <= end)
-    if not overrun.any():
+        may_be_cut |= (starts < durations) & (ends <= durations + sound_overrun_s)
+    is_cut = (ends > durations) & may_be_cut & (starts <= ends)
+    if not is_cut.any():
         return table
-    notes[f"{'audio segments' if name == 'audio' else name} cut to the video's end"] += int(overrun.sum())
-    for column, times in (("start", start), ("end", end)):
-        table = _set(table, column, pa.array(np.where(overrun, np.minimum(times, durations), times)))
+    noun = "audio segments" if name == "audio" else name
+    notes[f"{noun} cut to the video's end"] += int(is_cut.sum())
+    for column, times in (("start", starts), ("end", ends)):
+        fitted = np.where(is_cut, np.minimum(times, durations), times)
+        table = _with_column(table, column, fitted)
     return table
 
 
 def _fit_questions(table: pa.Table, durations: Floats, notes: Counter[str]) -> pa.Table:
-    def just_past(times: pl.Expr, closed: Literal["right", "both"]) -> pl.Expr:
-        return times.is_between(pl.col("duration"), pl.col("duration") + TOLERANCE_S, closed)
-
-    frame = pl.DataFrame(table.select(["evidence", "keyframes", "tier"])).with_row_index()
-    frame = frame.with_columns(duration=pl.Series(durations, nan_to_null=True))
-    spans = frame.select("index", "duration", "evidence").explode("evidence").unnest("evidence")
-    late_spans = spans.filter(just_past(pl.col("end"), "right"))
-    late_keyframes = frame.explode("keyframes").filter(just_past(pl.col("keyframes"), "both"))
-    if len(late_spans) or len(late_keyframes):
+    questions = pl.DataFrame(table.select(["evidence", "keyframes"])).with_row_index()
+    questions = questions.with_columns(duration=pl.Series(durations, nan_to_null=True))
+    end = pl.col("duration")
+    spans = questions.select("index", "duration", "evidence").explode("evidence").unnest("evidence")
+    late_spans = spans.filter(pl.col("end").is_between(end, end + TOLERANCE_S, closed="right"))
+    late_keyframes = questions.explode("keyframes").filter(pl.col("keyframes").is_between(end, end + TOLERANCE_S))
+    if len(late_spans):
         notes["evidence spans cut to the video's end"] += len(late_spans)
+        table = _cut_evidence(table, set(late_spans["index"]), durations)
+    if len(late_keyframes):
         notes["keyframes moved back to the video's last moment"] += len(late_keyframes)
-        evidence, keyframes, tiers = (frame[name].to_list() for name in ("evidence", "keyframes", "tier"))
-        for row in set(late_spans["index"]):
-            end = durations[row]
-            evidence[row] = [
-                {key: min(time, end) for key, time in span.items()} if span["end"] <= end + TOLERANCE_S else span
-                for span in evidence[row]
-            ]
-            tiers[row] = None
-        for row in set(late_keyframes["index"]):
-            end = durations[row]
-            keyframes[row] = [
-                max(end - 0.001, 0) if end <= time <= end + TOLERANCE_S else time for time in keyframes[row]
-            ]
-        for name, values in (("evidence", evidence), ("keyframes", keyframes), ("tier", tiers)):
-            table = _set(table, name, pa.array(values, table.schema.field(name).type))
-    derived = pl.DataFrame(table.select(["evidence", "tier"])).select(pl.col("tier").fill_null(tier_of_evidence()))
-    return _set(table, "tier", derived.to_series().to_arrow().cast(pa.string()))
+        table = _move_keyframes(table, set(late_keyframes["index"]), durations)
+    tiers = pl.DataFrame(table.select(["evidence", "tier"])).select(pl.col("tier").fill_null(tier_of_evidence()))
+    return _with_column(table, "tier", tiers.to_series().to_arrow().cast(pa.string()))
 
 
-def _set(table: pa.Table, name: str, values: pa.Array) -> pa.Table:
-    return table.set_column(table.schema.get_field_index(name), name, values)
+def _cut_evidence(table: pa.Table, rows: set[int], durations: Floats) -> pa.Table:
+    evidence = table["evidence"].to_pylist()
+    tiers = table["tier"].to_pylist()
+    for row in rows:
+        end_s = durations[row]
+        for span in evidence[row]:
+            if span["end"] <= end_s + TOLERANCE_S:
+                span["start"] = min(span["start"], end_s)
+                span["end"] = min(span["end"], end_s)
+        # It is derived again from the shorter evidence.
+        tiers[row] = None
+    return _with_column(_with_column(table, "evidence", evidence), "tier", tiers)
+
+
+def _move_keyframes(table: pa.Table, rows: set[int], durations: Floats) -> pa.Table:
+    keyframes = table["keyframes"].to_pylist()
+    for row in rows:
+        end_s = durations[row]
+        last_moment_s = max(end_s - 0.001, 0)
+        keyframes[row] = [last_moment_s if end_s <= time <= end_s + TOLERANCE_S else time for time in keyframes[row]]
+    return _with_column(table, "keyframes", keyframes)
+
+
+def _with_column(table: pa.Table, name: str, values: object) -> pa.Table:
+    column = pa.array(values, table.schema.field(name).type)
+    return table.set_column(table.schema.get_field_index(name), name, column)

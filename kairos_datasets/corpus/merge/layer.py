@@ -23,7 +23,7 @@ _NATURAL_KEY = {
     "audio": ["start"],
     "captions": ["start", "end"],
 }
-_OF_A_BOUNDARY = ("transition", "technique")
+_TRANSITION_COLUMNS = ("transition", "technique")
 
 
 @dataclass
@@ -42,6 +42,7 @@ class Combined:
 
 
 def content(rows: pa.Table) -> pa.Table:
+    """Without the columns of the working form, which do not count in a comparison."""
     return rows.drop_columns(["_video", "_origin"])
 
 
@@ -84,7 +85,7 @@ def _with_transitions_of(stored: pa.Table, incoming: pa.Table, losses: Losses) -
     shots = incoming.to_pylist()
     for shot in shots:
         before = by_start.pop(shot["start"], {})
-        for name in _OF_A_BOUNDARY:
+        for name in _TRANSITION_COLUMNS:
             if shot[name] is None:
                 shot[name] = before.get(name)
     described_ids = {shot["shot_id"] for shot in shots if shot["transition"]}
@@ -116,7 +117,7 @@ def _update_group(table: str, stored: list[Row], given: list[Row]) -> list[Row]:
     """The rows that share a key. Only sound and captions can have several, as when two people speak at once."""
     if len(stored) == len(given) == 1:
         given = [stored[0] | stated(given[0])]
-    if all(any(_says_the_same(row, other) for other in stored) for row in given):
+    if all(_is_among(row, stored) for row in given):
         return stored
     if len(given) < len(stored):
         raise InvalidInput(
@@ -133,5 +134,6 @@ def _by_key(key: list[str], rows: pa.Table) -> dict[tuple[Any, ...], list[Row]]:
     return dict(groups)
 
 
-def _says_the_same(one: Row, other: Row) -> bool:
-    return all(value == other[name] for name, value in one.items() if name != "_origin")
+def _is_among(row: Row, others: list[Row]) -> bool:
+    """Whether one of the others says the same, wherever it came from."""
+    return any(row | {"_origin": other["_origin"]} == other for other in others)

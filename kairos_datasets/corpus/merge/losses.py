@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Losses:
+    """What a write removes with nothing in its place."""
+
     rows: Counter[str] = field(default_factory=Counter)
     """By table."""
     values: Counter[str] = field(default_factory=Counter)
@@ -23,8 +25,10 @@ class Losses:
         return bool(self.rows.total() or self.values.total())
 
     def __str__(self) -> str:
-        rows = [f"{in_words({'row': count})} of {table}" for table, count in self.rows.items() if count]
-        return ", ".join(filter(None, [*rows, in_words(self.values)]))
+        parts = [f"{in_words({'row': count})} of {table}" for table, count in self.rows.items() if count]
+        if self.values.total():
+            parts.append(in_words(self.values))
+        return ", ".join(parts)
 
 
 def in_words(counts: Mapping[str, int]) -> str:
@@ -48,8 +52,5 @@ def announce(text: str) -> None:
 @contextlib.contextmanager
 def announcing_to(listener: Callable[[str], None]) -> Iterator[None]:
     """Have losses told to ``listener`` instead of being warned of."""
-    token = _listener.set(listener)
-    try:
+    with _listener.set(listener):
         yield
-    finally:
-        _listener.reset(token)

@@ -11,27 +11,30 @@ class StoredVideos:
     """The ``videos`` rows of one version, read a shard at a time as they are needed."""
 
     def __init__(self, reader: CorpusReader, manifest: Manifest) -> None:
-        self._reader, self._manifest = reader, manifest
+        self._reader = reader
+        self._manifest = manifest
         self._records: dict[str, VideoRecord] = {}
 
     def get(self, video_id: str) -> VideoRecord | None:
-        if (place := self._manifest.positions.get(video_id)) is None:
+        if video_id not in self._manifest.positions:
             return None
         if video_id not in self._records:
-            records = ShardSlice.whole(self._reader, self._manifest.shards[place[0]]).records()
+            records = ShardSlice.whole(self._reader, self._manifest.shard_of(video_id)).records()
             self._records |= {record.video_id: record for record in records}
         return self._records[video_id]
 
     def of_source(self, video: VideoRecord) -> list[VideoRecord]:
         """The videos that are windows on the same source as ``video``."""
-        names = sorted(source_names(video.source, video.fingerprint))
-        video_ids = dict.fromkeys(key for name in names for key in self._manifest.videos_by_source_name.get(name, ()))
-        return [other for other in map(self.get, video_ids) if other and _share_a_source(video, other)]
+        video_ids = []
+        for name in sorted(source_names(video.source, video.fingerprint)):
+            video_ids += self._manifest.videos_by_source_name.get(name, [])
+        candidates = [self.get(video_id) for video_id in dict.fromkeys(video_ids)]
+        return [other for other in candidates if other and _share_a_source(video, other)]
 
     def match(self, video: VideoRecord) -> VideoRecord | None:
         """The video with the same id, or the same whole source under another name, such as ``v_ID`` or a new one."""
-        if same_id := self.get(video.video_id):
-            return same_id
+        if video.video_id in self._manifest.positions:
+            return self.get(video.video_id)
         wholes = [other for other in self.of_source(video) if other.is_whole and video.is_whole]
         return wholes[0] if len(wholes) == 1 else None
 

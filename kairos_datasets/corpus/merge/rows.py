@@ -7,13 +7,13 @@ number of an incoming row, or -1 for a stored one).
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kairos_datasets.corpus.arrays import Floats, Ints, as_numpy, repeat_text
+from kairos_datasets.corpus.arrays import Floats, Ints, as_numpy, joined, repeat_text
 from kairos_datasets.corpus.merge.credit import Credit, credited
 from kairos_datasets.corpus.merge.fit import fit_rows, settle_durations
 from kairos_datasets.corpus.merge.layer import Combined, Makers, combine_layer, content
@@ -32,10 +32,23 @@ _ORDER = {
     "captions": ["start", "end"],
     "qa": ["benchmark", "question_id"],
 }
-# What is added or replaced as a whole: a video's layer, or a single question.
-_UNIT = {"audio": ["kind"], "qa": ["benchmark", "question_id"]}
-# The video's number, and the values of those columns.
-Unit = tuple[Any, ...]
+# What tells a video's units apart, in the tables where it has several.
+_UNIT_COLUMNS = {"audio": ["kind"], "qa": ["benchmark", "question_id"]}
+
+
+class Unit(NamedTuple):
+    """What is added or replaced as a whole: a video's layer, or a single question."""
+
+    video: int
+    layer: str
+    question: tuple[str, ...] = ()
+    """A question's benchmark and id."""
+
+    def __str__(self) -> str:
+        if not self.question:
+            return self.layer
+        benchmark, question_id = self.question
+        return f"question {question_id!r} of {benchmark!r}"
 
 
 class Difference(NamedTuple):
@@ -43,8 +56,10 @@ class Difference(NamedTuple):
 
     table: str
     origin: int
+    """The first incoming row."""
     video: int
-    unit: str
+    what: str
+    """The layer or question, in words."""
     combined: Combined
     with_stored: bool
     """False if both versions are incoming ones."""
@@ -52,10 +67,13 @@ class Difference(NamedTuple):
 
 @dataclass
 class Merged:
+    """The outcome of ``merge_rows``. A video's number is its place in ``videos``."""
+
     videos: Sequence[VideoRecord]
     tables: dict[str, pa.Table] = field(default_factory=dict)
     """All seven, in their stored form."""
     origins: dict[str, Ints] = field(default_factory=dict)
+    """The ``_origin`` column of each table."""
     differences: list[Difference] = field(default_factory=list)
     changed_videos: set[int] = field(default_factory=set)
     makers: defaultdict[int, dict[str, Makers]] = field(default_factory=lambda: defaultdict(dict))
@@ -69,6 +87,7 @@ class _Overlaid(NamedTuple):
     differences: list[Difference]
     changed_videos: set[int]
     makers: dict[tuple[int, str], Makers]
+    """By video and layer."""
 
 
 def working_form(rows: pa.Table, videos: Ints, origins: Ints) -> pa.Table:
@@ -91,28 +110,33 @@ def merge_rows(
     much of its stored sound may be cut off.
     """
     merged = Merged(videos)
+    # The annotated seconds come first, as they may settle the durations that the other rows are fitted to.
     frames = _combine("frames", stored["frames"], incoming["frames"], merged, policy)
-    videos = settle_durations(videos, as_numpy(frames["_video"]), as_numpy(frames["second"], 0), merged.notes)
+    videos = settle_durations(videos, as_numpy(frames["_video"]), as_numpy(frames["second"], null=0), merged.notes)
     durations = np.array([video.duration for video in videos], np.float64)
-    video_ids = [video.video_id for video in videos]
     tables = {}
     for name in ANNOTATION_TABLES:
-        owners = as_numpy(stored[name]["_video"])
-        old = fit_rows(name, stored[name], durations[owners], merged.notes, stored_overrun_s[owners])
-        rounds = [_fit_incoming(name, rows, durations, merged) for rows in incoming[name]]
-        rows = frames if name == "frames" else _combine(name, old, rounds, merged, policy)
+        if name == "frames":
+            rows = frames
+        else:
+            owners = as_numpy(stored[name]["_video"])
+            old = fit_rows(name, stored[name], durations[owners], merged.notes, stored_overrun_s[owners])
+            rounds = [_fit_incoming(name, new, durations, merged) for new in incoming[name]]
+            rows = _combine(name, old, rounds, merged, policy)
         merged.origins[name] = as_numpy(rows["_origin"])
-        tables[name] = (
-            content(rows)
-            .add_column(0, "video_id", repeat_text(video_ids, as_numpy(rows["_video"])))
-            .add_column(1, "domain", pa.repeat(videos[0].domain, len(rows)))
-        )
+        tables[name] = _stored_form(rows, videos)
     merged.videos = [
         credited(video, credits[video.video_id], merged.makers[number]) if video.video_id in credits else video
         for number, video in enumerate(videos)
     ]
     merged.tables = {"videos": to_arrow("videos", merged.videos), **tables}
     return merged
+
+
+def _stored_form(rows: pa.Table, videos: Sequence[VideoRecord]) -> pa.Table:
+    video_ids = repeat_text([video.video_id for video in videos], as_numpy(rows["_video"]))
+    domains = pa.repeat(videos[0].domain, len(rows))
+    return content(rows).add_column(0, "video_id", video_ids).add_column(1, "domain", domains)
 
 
 def _fit_incoming(name: str, rows: pa.Table, durations: Floats, merged: Merged) -> pa.Table:
@@ -142,6 +166,7 @@ def _combine(name: str, stored: pa.Table, rounds: Sequence[pa.Table], merged: Me
 
 
 def _overlay(name: str, old: pa.Table, new: pa.Table, videos: Sequence[VideoRecord], policy: Policy) -> _Overlaid:
+    """Lay one set of rows over another, unit by unit."""
     old = _sort(name, old)
     new = _sort(name, new)
     if not len(new):
@@ -153,7 +178,7 @@ def _overlay(name: str, old: pa.Table, new: pa.Table, videos: Sequence[VideoReco
     new_units = _units(name, new)
     shared = [unit for unit in new_units if unit in old_units]
     makers: dict[Unit, Makers] = {unit: "incoming" for unit in new_units if unit not in old_units}
-    changed_videos = {unit[0] for unit in makers}
+    changed_videos = {unit.video for unit in makers}
     # Importing the same file again is the usual case, and one comparison settles it.
     same_lengths = all(len(old_units[unit]) == len(new_units[unit]) for unit in shared)
     all_same = same_lengths and _content_of(old, old_units, shared).equals(_content_of(new, new_units, shared))
@@ -164,69 +189,69 @@ def _overlay(name: str, old: pa.Table, new: pa.Table, videos: Sequence[VideoReco
         keep_old[old_units[unit]] = False
         if all_same:
             continue
-        was = old.take(old_units[unit])
-        now = new.take(new_units[unit])
-        if content(was).equals(content(now)):
+        old_rows = old.take(old_units[unit])
+        new_rows = new.take(new_units[unit])
+        if content(old_rows).equals(content(new_rows)):
             continue
         keep_new[new_units[unit]] = False
-        difference = _difference(name, unit, was, now, videos[unit[0]].video_id, policy)
-        differences.append(difference)
-        makers[unit] = difference.combined.makers
-        if not content(difference.combined.rows).equals(content(was)):
-            changed_videos.add(unit[0])
-    combined = [difference.combined.rows for difference in differences]
-    rows = pa.concat_tables([old.filter(keep_old), new.filter(keep_new), *combined])
-    return _Overlaid(_sort(name, rows), differences, changed_videos, _by_layer(name, makers, old_units, new_units))
+        combined = _combine_unit(name, old_rows, new_rows, videos[unit.video], policy)
+        origin = new_rows["_origin"][0].as_py()
+        differences.append(Difference(name, origin, unit.video, str(unit), combined, with_stored=True))
+        makers[unit] = combined.makers
+        if not content(combined.rows).equals(content(old_rows)):
+            changed_videos.add(unit.video)
+    combined_rows = [difference.combined.rows for difference in differences]
+    rows = pa.concat_tables([old.filter(keep_old), new.filter(keep_new), *combined_rows])
+    return _Overlaid(_sort(name, rows), differences, changed_videos, _makers_by_layer(makers, old_units, new_units))
 
 
-def _difference(name: str, unit: Unit, was: pa.Table, now: pa.Table, video_id: str, policy: Policy) -> Difference:
+def _combine_unit(name: str, old: pa.Table, new: pa.Table, video: VideoRecord, policy: Policy) -> Combined:
     if name == "qa":
-        label = f"question {unit[2]!r} of {unit[1]!r}"
-        combined = combine_question(was, now, policy)
-    else:
-        label = _layer_of(name, unit)[1]
-        try:
-            combined = combine_layer(name, was, now, policy)
-        except InvalidInput as error:
-            raise InvalidInput(f"Nothing was written. In video {video_id}, {error}") from None
-    return Difference(name, now["_origin"][0].as_py(), unit[0], label, combined, with_stored=True)
+        return combine_question(old, new, policy)
+    try:
+        return combine_layer(name, old, new, policy)
+    except InvalidInput as error:
+        raise InvalidInput(f"Nothing was written. In video {video.video_id}, {error}") from None
 
 
-def _by_layer(
-    name: str, makers: Mapping[Unit, Makers], old: Mapping[Unit, Ints], new: Mapping[Unit, Ints]
+def _makers_by_layer(
+    makers: Mapping[Unit, Makers], old: Mapping[Unit, Ints], new: Mapping[Unit, Ints]
 ) -> dict[tuple[int, str], Makers]:
     """The makers of each layer that had incoming rows, from those of the units that differ."""
-    found: dict[tuple[int, str], set[Makers]] = {_layer_of(name, unit): set() for unit in new}
+    by_layer: dict[tuple[int, str], set[Makers]] = {(unit.video, unit.layer): set() for unit in new}
     for unit in old.keys() | new.keys():
-        layer = _layer_of(name, unit)
-        if layer in found:
-            found[layer].add(makers.get(unit, "stored"))
-    return {layer: whose.pop() if len(whose) == 1 else "both" for layer, whose in found.items()}
-
-
-def _layer_of(name: str, unit: Unit) -> tuple[int, str]:
-    return unit[0], unit[1] if name == "audio" else name
+        if (unit.video, unit.layer) in by_layer:
+            by_layer[unit.video, unit.layer].add(makers.get(unit, "stored"))
+    return {layer: whose.pop() if len(whose) == 1 else "both" for layer, whose in by_layer.items()}
 
 
 def _layers_in(name: str, rows: pa.Table) -> list[tuple[int, str]]:
     if name == "audio":
-        return list(_units(name, rows))
+        return [(unit.video, unit.layer) for unit in _units(name, rows)]
     return [(video, name) for video in pc.unique(rows["_video"]).to_pylist()]
 
 
 def _content_of(rows: pa.Table, units: Mapping[Unit, Ints], chosen: Sequence[Unit]) -> pa.Table:
-    return content(rows).take(np.concatenate([np.zeros(0, np.int64), *(units[unit] for unit in chosen)]))
+    return content(rows).take(joined(units[unit] for unit in chosen))
 
 
 def _units(name: str, rows: pa.Table) -> dict[Unit, Ints]:
-    keys = ["_video", *_UNIT.get(name, [])]
+    """The numbers of each unit's rows."""
+    keys = ["_video", *_UNIT_COLUMNS.get(name, [])]
     numbered = rows.select(keys).append_column("row", pa.array(np.arange(len(rows))))
     groups = numbered.group_by(keys, use_threads=False).aggregate([("row", "list")])
-    members = groups["row_list"].combine_chunks()
-    units = zip(*(groups[key].to_pylist() for key in keys), strict=True)
-    return dict(zip(units, np.split(as_numpy(members.flatten()), as_numpy(members.offsets)[1:-1]), strict=True))
+    lists = groups["row_list"].combine_chunks()
+    row_numbers = np.split(as_numpy(lists.flatten()), as_numpy(lists.offsets)[1:-1])
+    key_values = zip(*groups.select(keys).to_pydict().values(), strict=True)
+    if name == "audio":
+        units = [Unit(video, kind) for video, kind in key_values]
+    else:
+        units = [Unit(video, name, tuple(question)) for video, *question in key_values]
+    return dict(zip(units, row_numbers, strict=True))
 
 
 def _sort(name: str, rows: pa.Table) -> pa.Table:
-    order = as_numpy(pc.sort_indices(rows, [(column, "ascending") for column in ("_video", *_ORDER[name])]))
-    return rows if np.array_equal(order, np.arange(len(rows))) else rows.take(order)
+    keys = [(column, "ascending") for column in ("_video", *_ORDER[name])]
+    order = as_numpy(pc.sort_indices(rows, keys))
+    is_sorted = np.array_equal(order, np.arange(len(rows)))
+    return rows if is_sorted else rows.take(order)

@@ -27,7 +27,8 @@ def review_columns(review: Sequence[Verdict]) -> dict[str, Any]:
 
 
 def count_verdicts(question: Mapping[str, Any]) -> Counter[str]:
-    return +Counter({"review verdict": len(question["review"] or ()), "audit verdict": _audit_size(question)})
+    counts = Counter({"review verdict": len(question["review"] or ()), "audit verdict": _audit_size(question)})
+    return +counts
 
 
 def unite_verdicts(
@@ -39,11 +40,11 @@ def unite_verdicts(
     unless ``overwrite`` is set.
     """
     winner, loser = (incoming, stored) if overwrite else (stored, incoming)
-    availability = winner["review"] or []
-    people = {person(verdict["reviewer"]) for verdict in availability}
-    others = [verdict for verdict in loser["review"] or () if verdict not in availability]
+    standing = winner["review"] or []
+    people = {person(verdict["reviewer"]) for verdict in standing}
+    others = [verdict for verdict in loser["review"] or () if verdict not in standing]
     joining = [verdict for verdict in others if person(verdict["reviewer"]) not in people]
-    review = [*joining, *availability] if overwrite else [*availability, *joining]
+    review = [*joining, *standing] if overwrite else [*standing, *joining]
     displaced = Counter({"review verdict": len(others) - len(joining)})
 
     audited = winner if _audit_size(winner) else loser
@@ -66,4 +67,7 @@ def _audit_of(question: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _audit_size(question: Mapping[str, Any]) -> int:
-    return len(question["audit"] or ()) or int(question["passed_audit"] is not None)
+    """An outcome that came without the models' verdicts counts as one."""
+    if question["audit"]:
+        return len(question["audit"])
+    return 0 if question["passed_audit"] is None else 1

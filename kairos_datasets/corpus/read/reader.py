@@ -4,13 +4,13 @@ import contextlib
 import errno
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from kairos_datasets.corpus.arrays import Ints, expand
+from kairos_datasets.corpus.arrays import Ints, members, offsets_of
 from kairos_datasets.corpus.manifest import MANIFEST_NAME, DataFile, Manifest
 from kairos_datasets.corpus.read.label_filter import NO_FILTER
 from kairos_datasets.errors import CorpusDamaged, CorpusNotFound, KairosError
@@ -19,8 +19,7 @@ CARD_NAME = "README.md"
 WORK_DIR = ".kairos"
 PENDING_NAME = f"{WORK_DIR}/next-manifest.json"
 RETIRED_DIR = f"{WORK_DIR}/retired"
-_MOST_FOOTERS = 2048
-_FOOTERS: dict[Hashable, tuple[pq.FileMetaData, Ints]] = {}
+_MOST_CACHED_FOOTERS = 2048
 
 _HOW_TO_GET_ONE = """\
 This package ships no Kairos annotations, and the paper's authors name no download. To get a corpus:
@@ -28,6 +27,15 @@ This package ships no Kairos annotations, and the paper's authors name no downlo
   kairos link ORG/NAME           points ./kairos at one that someone has published
   kairos demo                    writes a small synthetic sample to ./kairos
 Or name one that you have in $KAIROS_CORPUS. The name "kairos-sample" always works."""
+
+
+class _Footer(NamedTuple):
+    metadata: pq.FileMetaData
+    group_bounds: Ints
+    """The row at which each row group starts, and last the number of rows."""
+
+
+_cached_footers: dict[Hashable, _Footer] = {}
 
 
 class CorpusReader:
@@ -39,6 +47,7 @@ class CorpusReader:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        # The manifest as last read, with the stamps that its files had then.
         self._cached: tuple[object, Manifest] | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -54,10 +63,13 @@ class CorpusReader:
         return str(self.path)
 
     def manifest(self, *, fresh: bool = False) -> Manifest:
-        version = [_identity(self.path / name) for name in (CARD_NAME, "data", MANIFEST_NAME)]
-        if self._cached is None or self._cached[0] != version:
-            self._cached = version, self.committed_pending_manifest() or self._read_manifest()
-        return self._cached[1]
+        """The same object comes back until the corpus changes. ``fresh`` makes a remote corpus ask again at once."""
+        stamps = [_stamp(self.path / name) for name in (CARD_NAME, "data", MANIFEST_NAME)]
+        cached_stamps, manifest = self._cached or (None, None)
+        if manifest is None or cached_stamps != stamps:
+            manifest = self.committed_pending_manifest() or self._read_manifest()
+            self._cached = stamps, manifest
+        return manifest
 
     def committed_pending_manifest(self) -> Manifest | None:
         """The manifest of a write that has replaced the card but not yet the manifest.
@@ -71,6 +83,7 @@ class CorpusReader:
         return None
 
     def card_names(self, manifest: Manifest) -> bool:
+        """Whether the card is that of this version."""
         card = self.path / CARD_NAME
         return card.is_file() and manifest.digest.encode() in card.read_bytes()
 
@@ -79,16 +92,18 @@ class CorpusReader:
         try:
             return Manifest.parse(path.read_bytes(), str(path))
         except FileNotFoundError, NotADirectoryError:
-            # A first publication that is under way, or was interrupted, has a card that lists nothing.
-            has_card = (self.path / CARD_NAME).is_file() and not self.card_names(Manifest())
-            if has_card and (self.path / "data" / "videos").is_dir():
-                # A first write may have been committed between the two looks.
-                if pending := self.committed_pending_manifest():
-                    return pending
-                if path.exists():
-                    return self._read_manifest()
-                raise CorpusDamaged(f"{self.path} is damaged: its {MANIFEST_NAME} is missing. Restore it.") from None
-            raise CorpusNotFound(f"There is no corpus at {self.path}.\n{_HOW_TO_GET_ONE}") from None
+            pass
+        # A first publication that is under way, or was interrupted, has a card that lists nothing.
+        has_card = (self.path / CARD_NAME).is_file() and not self.card_names(Manifest())
+        if not has_card or not (self.path / "data" / "videos").is_dir():
+            raise CorpusNotFound(f"There is no corpus at {self.path}.\n{_HOW_TO_GET_ONE}")
+        # A first write may have been committed between the two looks.
+        pending = self.committed_pending_manifest()
+        if pending:
+            return pending
+        if path.exists():
+            return self._read_manifest()
+        raise CorpusDamaged(f"{self.path} is damaged: its {MANIFEST_NAME} is missing. Restore it.")
 
     def consistently[T](self, read: Callable[[Manifest], T]) -> T:
         """Run ``read`` on one version of the corpus, starting again if a writer removes its files meanwhile."""
@@ -104,31 +119,33 @@ class CorpusReader:
         """Ascending ranges of a file's rows, read from only the row groups that hold them."""
         with self._reading(file):
             metadata, bounds = self._footer(file)
-            if bounds[-1] != sum(file.rows):
-                raise ValueError(f"it has {bounds[-1]} rows instead of {sum(file.rows)}")
-            first, last = (np.searchsorted(bounds, rows, side="right") - 1 for rows in (starts, stops - 1))
-            groups = np.unique(expand(first, last + 1)[1])
+            if metadata.num_rows != sum(file.rows):
+                raise ValueError(f"it has {metadata.num_rows} rows instead of {sum(file.rows)}")
+            first_groups = np.searchsorted(bounds, starts, side="right") - 1
+            last_groups = np.searchsorted(bounds, stops - 1, side="right") - 1
+            groups = np.unique(members(first_groups, last_groups - first_groups + 1))
             source = self._source(file, metadata, groups.tolist(), columns)
             with pq.ParquetFile(source, metadata=metadata, page_checksum_verification=True) as parquet:
-                table = parquet.read_row_groups(groups.tolist(), columns=list(columns), use_threads=False).select(
-                    columns
-                )
+                table = parquet.read_row_groups(groups.tolist(), columns=list(columns), use_threads=False)
+            table = table.select(columns)
         # Where each range starts now that the groups in between are left out.
-        sizes = np.diff(bounds)[groups]
-        offsets = starts - bounds[first] + (np.cumsum(sizes) - sizes)[np.searchsorted(groups, first)]
-        ends = offsets + stops - starts
-        if np.array_equal(offsets[1:], ends[:-1]):
-            return table.slice(offsets[0], ends[-1] - offsets[0])
-        return table.take(expand(offsets, ends)[1])
+        group_offsets = offsets_of(np.diff(bounds)[groups])
+        offsets = group_offsets[np.searchsorted(groups, first_groups)] + starts - bounds[first_groups]
+        lengths = stops - starts
+        is_contiguous = np.array_equal(offsets[1:], (offsets + lengths)[:-1])
+        if is_contiguous:
+            return table.slice(offsets[0], lengths.sum())
+        return table.take(members(offsets, lengths))
 
     def prefetch(self, files: Iterable[DataFile]) -> None:
-        """Be told that most of these files is about to be read."""
+        """Prepare for reading most of these files. A local corpus has nothing to do."""
 
     def read_bytes(self, file: DataFile) -> bytes:
         """A file as it is, unchecked."""
         return self._path_of(file).read_bytes()
 
     def checked_path(self, file: DataFile) -> Path:
+        """Where the whole file lies on this machine. Its size is checked."""
         with self._reading(file):
             return self._local_path(file)
 
@@ -138,19 +155,22 @@ class CorpusReader:
 
     def _local_path(self, file: DataFile) -> Path:
         path = self._path_of(file)
-        if (size := path.stat().st_size) != file.size_bytes:
-            raise ValueError(f"it has {size} bytes instead of {file.size_bytes}")
+        size_bytes = path.stat().st_size
+        if size_bytes != file.size_bytes:
+            raise ValueError(f"it has {size_bytes} bytes instead of {file.size_bytes}")
         return path
 
-    def _footer(self, file: DataFile) -> tuple[pq.FileMetaData, Ints]:
-        """A file's metadata, and the row at which each row group starts."""
-        if (found := _FOOTERS.get(key := self._footer_key(file))) is None:
+    def _footer(self, file: DataFile) -> _Footer:
+        key = self._footer_key(file)
+        footer = _cached_footers.get(key)
+        if footer is None:
             metadata = self._metadata(file)
-            if len(_FOOTERS) >= _MOST_FOOTERS:
-                _FOOTERS.clear()
-            sizes = (metadata.row_group(n).num_rows for n in range(metadata.num_row_groups))
-            _FOOTERS[key] = found = metadata, np.cumsum([0, *sizes])
-        return found
+            group_sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+            footer = _Footer(metadata, np.cumsum([0, *group_sizes]))
+            if len(_cached_footers) >= _MOST_CACHED_FOOTERS:
+                _cached_footers.clear()
+            _cached_footers[key] = footer
+        return footer
 
     def _footer_key(self, file: DataFile) -> Hashable:
         return self.path, file.sha256
@@ -164,10 +184,11 @@ class CorpusReader:
 
     def _discard(self, file: DataFile) -> None:
         """Forget what was kept of a file that proved damaged."""
-        _FOOTERS.pop(self._footer_key(file), None)
+        _cached_footers.pop(self._footer_key(file), None)
 
     @contextlib.contextmanager
     def _reading(self, file: DataFile) -> Iterator[None]:
+        """Report a failure to read the file as damage, unless the fault lies with this machine."""
         try:
             yield
         except PermissionError, MemoryError, KairosError:
@@ -183,7 +204,8 @@ class CorpusReader:
             ) from error
 
 
-def _identity(path: Path) -> tuple[int, int, int] | None:
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    """Changes whenever the file does."""
     try:
         status = path.stat()
     except FileNotFoundError, NotADirectoryError:

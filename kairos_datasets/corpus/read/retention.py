@@ -34,7 +34,7 @@ def hold_manifest(root: Path) -> contextlib.ExitStack:
 
 
 def retire_manifest(root: Path) -> None:
-    """Call this before the manifest is replaced."""
+    """Keep a link to the manifest that is about to be replaced, by which its readers' locks can be seen."""
     with contextlib.suppress(OSError):
         if (root / MANIFEST_NAME).exists():
             (root / RETIRED_DIR).mkdir(exist_ok=True)
@@ -43,7 +43,8 @@ def retire_manifest(root: Path) -> None:
 
 def remove_outdated(root: Path, manifest: Manifest) -> None:
     """Delete the files that ``manifest`` does not list, or set them aside if a reader holds a version that does."""
-    retired, held = root / RETIRED_DIR, _held_files(root, manifest)
+    retired = root / RETIRED_DIR
+    held = _held_files(root, manifest)
     listed = {file.path for file in manifest.files}
     for name in _data_files(root) - listed:
         # Windows keeps a file that a reader has open; the next write tries again.

@@ -1,6 +1,6 @@
 """The unit of reading: some videos of one shard."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -72,6 +72,10 @@ class ShardSlice:
         return np.array([self.shard.durations[position] for position in self.positions.tolist()], np.float64)
 
     @property
+    def has_all_videos(self) -> bool:
+        return len(self) == len(self.shard.video_ids)
+
+    @property
     def has_all_questions(self) -> bool:
         return np.array_equal(self.row_counts("qa"), self._stored_row_counts("qa"))
 
@@ -80,6 +84,10 @@ class ShardSlice:
         if table == "qa" and self.label_filter:
             return self._matches().question_counts[self.positions]
         return self._stored_row_counts(table)
+
+    def count_rows(self, tables: Iterable[str]) -> Counter[str]:
+        """How many rows its videos have in all, by table."""
+        return Counter({table: int(self.row_counts(table).sum()) for table in tables})
 
     def owners(self, table: str) -> Ints:
         """For each row that ``read`` gives, the number of its video within this slice."""

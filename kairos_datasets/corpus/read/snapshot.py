@@ -4,7 +4,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -22,22 +22,33 @@ _LOOK_EVERY_S = 0.1
 _ROWS_AT_ONCE = 1024
 
 
+class _Seen(NamedTuple):
+    """These two change together, also when several threads read."""
+
+    newest: Manifest
+    """The corpus's newest version, as last seen."""
+    held: Manifest
+    """The snapshot's own version, under the takedowns of the newest."""
+
+
 class Snapshot(CorpusReader):
+    """Reads ``version`` through the ``live`` reader, and follows that reader only in its takedowns."""
+
     def __init__(self, live: CorpusReader, version: Manifest, label_filter: LabelFilter = NO_FILTER) -> None:
         super().__init__(live.path)
-        self.live, self.is_remote = live, live.is_remote
+        self.live = live
+        self.is_remote = live.is_remote
         self.label_filter = label_filter
         self._version = version
         # A snapshot keeps alive the one that it was made from, and so that one's hold on the files.
         self._origin: Snapshot | None = None
-        # The newest version as last seen, and this one under its takedowns.
-        self._seen = version, version
+        self._seen = _Seen(newest=version, held=version)
         self._withheld = version.withheld
         self._next_look = 0.0
 
     @classmethod
     def of(cls, reader: CorpusReader) -> Snapshot:
-        """The folder's present version. A local one keeps its files while the result lives."""
+        """The corpus's present version. A local one keeps its files while the result lives."""
         if isinstance(reader, Snapshot):
             return reader
         if reader.is_remote:
@@ -77,20 +88,22 @@ class Snapshot(CorpusReader):
 
     def manifest(self, *, fresh: bool = False) -> Manifest:
         newest = self.live.manifest(fresh=fresh)
-        if newest is not self._seen[0]:
-            self._seen = newest, self._seen[1].obeying(newest)
-        return self._seen[1]
+        if newest is not self._seen.newest:
+            self._seen = _Seen(newest, self._seen.held.obeying(newest))
+        return self._seen.held
 
     def withheld(self) -> frozenset[str]:
         """The ids of the videos that have been taken down. It is cheap enough to ask for every row."""
-        if (now := time.monotonic()) >= self._next_look:
+        now = time.monotonic()
+        if now >= self._next_look:
             self._withheld = self.manifest().withheld
             self._next_look = now + _LOOK_EVERY_S
         return self._withheld
 
     def kept(self, table: pa.Table, columns: Sequence[str]) -> pa.Table:
         """These columns of the rows that may still be served. ``table`` also has ``video_id``."""
-        if withheld := self.withheld():
+        withheld = self.withheld()
+        if withheld:
             is_withheld = pc.is_in(table["video_id"], pa.array(list(withheld)))
             if pc.any(is_withheld).as_py():
                 table = table.filter(pc.invert(is_withheld))
@@ -98,23 +111,25 @@ class Snapshot(CorpusReader):
 
     def kept_rows(self, table: pa.Table, columns: Sequence[str]) -> Iterator[dict[str, Any]]:
         """Like ``kept``, but each row is judged only when it is asked for."""
-        for part in table.to_batches(_ROWS_AT_ONCE):
-            for video_id, row in zip(part["video_id"].to_pylist(), part.select(columns).to_pylist(), strict=True):
+        for batch in table.to_batches(_ROWS_AT_ONCE):
+            rows = batch.select(columns).to_pylist()
+            for video_id, row in zip(batch["video_id"].to_pylist(), rows, strict=True):
                 if video_id not in self.withheld():
                     yield row
 
     def read_videos[T](self, video_ids: Sequence[str], read: Callable[[ShardSlice], T]) -> list[T]:
         """Read these videos. If their files are gone, the newest version serves those that it has unchanged."""
         try:
-            return list(map(read, locate(self, self.manifest(), video_ids)))
+            return [read(shard_slice) for shard_slice in locate(self, self.manifest(), video_ids)]
         except CorpusChanged:
             pass
 
         def from_newest(newest: Manifest) -> list[T]:
-            held = self._seen[1].obeying(newest)
+            held = self._seen.held.obeying(newest)
             kept = [video_id for video_id in video_ids if video_id in held.positions]
             for video_id in kept:
-                if change := held.change_of(video_id, newest):
+                change = held.change_of(video_id, newest)
+                if change:
                     raise self._changed(f"the video {video_id} {change}")
             shard_slices = locate(self.live, newest, kept)
             return [read(shard_slice.with_questions(self.label_filter)) for shard_slice in shard_slices]

@@ -24,7 +24,7 @@ def downloads_root() -> Path:
 
 
 def downloads_of(location: str) -> Path:
-    """It has a folder for each revision."""
+    """The downloads of one corpus, with a folder for each revision."""
     return downloads_root() / text_hash(location, 16)
 
 
@@ -35,23 +35,29 @@ class Downloads:
     """
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
-        self._root, self._manifest = folder / "files", manifest
-        self._blanked: dict[str, tuple[DataFile, Bools]] = {}
+        self._root = folder / "files"
+        self._manifest = manifest
+        # By checksum, for the files that hold a withheld video: the file, and which of its shard's videos those are.
+        self._files_to_blank: dict[str, DataFile] = {}
+        self._is_withheld: dict[str, Bools] = {}
         for shard in manifest.shards:
             if not manifest.withheld.isdisjoint(shard.video_ids):
                 is_withheld = np.array([video_id in manifest.withheld for video_id in shard.video_ids])
-                self._blanked |= {file.sha256: (file, is_withheld) for file in shard.files.values()}
+                for file in shard.files.values():
+                    self._files_to_blank[file.sha256] = file
+                    self._is_withheld[file.sha256] = is_withheld
 
     def folder(self, file: DataFile) -> Path:
         return self._root / file.sha256
 
     def is_blanked(self, file: DataFile) -> bool:
-        return file.sha256 in self._blanked
+        return file.sha256 in self._files_to_blank
 
     def whole(self, file: DataFile) -> Path:
+        """Where the whole file is kept. The name of a blanked one depends on the videos that it lacks."""
         if not self.is_blanked(file):
             return self.folder(file) / WHOLE_NAME
-        positions = np.flatnonzero(self._blanked[file.sha256][1]).tolist()
+        positions = np.flatnonzero(self._is_withheld[file.sha256]).tolist()
         return self.folder(file) / f"without-{text_hash(repr(positions), 12)}.parquet"
 
     def keep_whole(self, file: DataFile, content: bytes) -> None:
@@ -60,28 +66,34 @@ class Downloads:
                 temporary.write_bytes(content)
                 return
             # The other rows keep their numbers, by which the manifest finds them.
-            is_blank = np.repeat(self._blanked[file.sha256][1], file.rows)
-            rows = pq.read_table(pa.BufferReader(content)).take(pa.array(np.arange(len(is_blank)), mask=is_blank))
+            is_blank = self._blank_rows(file)
+            indices = pa.array(np.arange(len(is_blank)), mask=is_blank)
+            rows = pq.read_table(pa.BufferReader(content)).take(indices)
             pq.write_table(rows, temporary, _ROWS_A_GROUP, compression="zstd", write_page_checksum=True)
 
     def erase_withheld(self) -> None:
-        for file, _ in self._blanked.values():
-            kept = self.whole(file)
+        """Replace what is kept of files with withheld videos by blanked copies."""
+        for file in self._files_to_blank.values():
+            blanked = self.whole(file)
             for path in self.folder(file).glob("*"):
                 # Another process may be doing the same, and a damaged copy is simply downloaded again.
                 with contextlib.suppress(OSError, ValueError, IndexError):
-                    if path.suffix == ".parquet" and not kept.exists() and self._has_all_that_is_kept(path, file):
+                    if path.suffix == ".parquet" and not blanked.exists() and self._has_all_that_is_kept(path, file):
                         self.keep_whole(file, path.read_bytes())
-                if path != kept and path.suffix != ".lock":
+                if path != blanked and path.suffix != ".lock":
                     with contextlib.suppress(OSError):
                         path.unlink()
 
+    def _blank_rows(self, file: DataFile) -> Bools:
+        return np.repeat(self._is_withheld[file.sha256], file.rows)
+
     def _has_all_that_is_kept(self, path: Path, file: DataFile) -> bool:
         """Another corpus's takedown may have blanked rows that this one still serves."""
-        is_blank = np.repeat(self._blanked[file.sha256][1], file.rows)
-        return not pq.read_table(path, columns=["video_id"]).filter(~is_blank)["video_id"].null_count
+        served = pq.read_table(path, columns=["video_id"]).filter(~self._blank_rows(file))
+        return not served["video_id"].null_count
 
     def forget_unlisted(self) -> None:
+        """Delete the files that the manifest no longer lists."""
         listed = {file.sha256 for file in self._manifest.files}
         for folder in self._root.glob("*"):
             if folder.name not in listed:

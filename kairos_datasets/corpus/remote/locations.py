@@ -6,20 +6,28 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from urllib.parse import unquote
 
 import tenacity
 
 from kairos_datasets.errors import CorpusNotFound, CorpusUnreachable, InvalidInput, KairosError, without_secrets
 
-Span = tuple[int, int] | None
 HUB_NAME = re.compile(r"(hf://datasets/)?(?P<repo>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>\S+?))?/?", re.ASCII)
 TRIES = 6
 TIMEOUT_S = 30
 
 
+class ByteRange(NamedTuple):
+    """A half-open range of a file's bytes."""
+
+    start: int
+    stop: int
+
+
 class Remote(ABC):
+    """Where a corpus is published, with the credentials for it."""
+
     url: str
     revision: str | None = None
 
@@ -33,11 +41,12 @@ class Remote(ABC):
         return os.environ.get("KAIROS_OFFLINE", "").lower() in ("1", "true", "yes", "on")
 
     def newest(self) -> Self:
+        """The same corpus, not pinned to a revision."""
         return self
 
     @abstractmethod
-    def get(self, name: str, span: Span = None, *, tries: int = TRIES) -> bytes:
-        """A file, or a half-open range of its bytes. Raises ``FileNotFoundError`` if only the file is missing."""
+    def get(self, name: str, byte_range: ByteRange | None = None, *, tries: int = TRIES) -> bytes:
+        """A file, or a range of its bytes. Raises ``FileNotFoundError`` if only the file is missing."""
 
 
 @dataclass(frozen=True)
@@ -59,18 +68,21 @@ class HubRemote(Remote):
     def newest(self) -> Self:
         return replace(self, revision=None)
 
-    def get(self, name: str, span: Span = None, *, tries: int = TRIES) -> bytes:
+    def get(self, name: str, byte_range: ByteRange | None = None, *, tries: int = TRIES) -> bytes:
         from huggingface_hub import hf_hub_url, utils
 
         def request() -> bytes:
             url = hf_hub_url(self.repo, name, repo_type="dataset", revision=self.revision)
             headers = utils.build_hf_headers(token=self.token, library_name="kairos-datasets")
-            if span:
-                headers |= {"Range": f"bytes={span[0]}-{span[1] - 1}", "Accept-Encoding": "identity"}
+            if byte_range:
+                headers |= {"Range": f"bytes={byte_range.start}-{byte_range.stop - 1}", "Accept-Encoding": "identity"}
             # One request: the Hub's file system would first list folders, and then read 5 MB ahead.
             response = utils.http_backoff("GET", url, headers=headers, timeout=TIMEOUT_S, max_retries=tries - 1)
             utils.hf_raise_for_status(response)
-            return response.content[slice(*span)] if span and response.status_code == 200 else response.content
+            if byte_range and response.status_code == 200:
+                # The server ignored the range.
+                return response.content[byte_range.start : byte_range.stop]
+            return response.content
 
         return self.call(request)
 
@@ -95,7 +107,8 @@ class HubRemote(Remote):
                 "If it is private or gated, run `hf auth login` or set $HF_TOKEN."
             ) from None
         except errors.HfHubHTTPError as error:
-            status, cause = error.response.status_code, without_secrets(error.server_message or "")
+            status = error.response.status_code
+            cause = without_secrets(error.server_message or "")
             if status < 500 and status not in (408, 429):
                 raise InvalidInput(f"The Hub refused the request for {self.repo} ({status}). {cause}".strip()) from None
             raise CorpusUnreachable(f"The Hub answers {status} for {self.repo}. Try again later.") from None
@@ -125,13 +138,16 @@ class UrlRemote(Remote):
             raise InvalidInput(f"{self.location} cannot be opened: {without_secrets(str(error))}") from None
         return system, root.rstrip("/")
 
-    def get(self, name: str, span: Span = None, *, tries: int = TRIES) -> bytes:
+    def get(self, name: str, byte_range: ByteRange | None = None, *, tries: int = TRIES) -> bytes:
         def request(system: Any, root: str) -> bytes:
-            content = bytes(system.cat_file(f"{root}/{name}".removeprefix("" if root else "/"), **ranged))
+            path = f"{root}/{name}" if root else name
+            if byte_range is None:
+                return bytes(system.cat_file(path))
+            start, stop = byte_range
+            content = bytes(system.cat_file(path, start=start, end=stop))
             # A plain web server may ignore the range.
-            return content[slice(*span)] if span and len(content) > span[1] - span[0] else content
+            return content[start:stop] if len(content) > stop - start else content
 
-        ranged = {"start": span[0], "end": span[1]} if span else {}
         return self.call(request, tries)
 
     def call[T](self, action: Callable[[Any, str], T], tries: int = TRIES) -> T:
@@ -165,16 +181,19 @@ def retrying[T](action: Callable[[], T], tries: int = TRIES) -> T:
 def remote_of(
     address: str, revision: str | None, token: str | bool | None, storage_options: Mapping[str, Any] | None
 ) -> Remote:
-    if not (match := HUB_NAME.fullmatch(address)):
+    storage_options = dict(storage_options or {})
+    match = HUB_NAME.fullmatch(address)
+    if not match:
         if revision is not None:
             raise InvalidInput(f"revision={revision!r} applies to a Hub repository, as in ORG/NAME.")
-        return UrlRemote(
-            address, dict(storage_options or {}) | ({"token": token} if token and address.startswith("hf://") else {})
-        )
-    named = match["revision"] and unquote(match["revision"])
-    if named and revision and named != revision:
-        raise InvalidInput(f"{address} names one revision, and revision={revision!r} another.")
-    revision = named or revision
-    return HubRemote(
-        match["repo"], None if revision == "main" else revision, token or (storage_options or {}).get("token", token)
-    )
+        if token and address.startswith("hf://"):
+            storage_options["token"] = token
+        return UrlRemote(address, storage_options)
+    if match["revision"]:
+        in_address = unquote(match["revision"])
+        if revision and revision != in_address:
+            raise InvalidInput(f"{address} names one revision, and revision={revision!r} another.")
+        revision = in_address
+    if revision == "main":
+        revision = None
+    return HubRemote(match["repo"], revision, token or storage_options.get("token", token))

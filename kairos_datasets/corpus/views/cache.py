@@ -15,11 +15,12 @@ from kairos_datasets.schema.sources import Source
 # A job that started before the corpus changed may still be reading an older view.
 _KEEP_OUTDATED_S = 7 * 24 * 3600
 # Each version's folder lists the sources whose text it may hold, and those whose pictures it may hold.
-_WITH_TEXT = "sources.txt"
-_WITH_PICTURES = "pictures.txt"
+_TEXT_LIST = "sources.txt"
+_PICTURE_LIST = "pictures.txt"
 
 
 def views_of(location: str) -> Path:
+    """It has a folder for each version of the corpus, whose name starts with the number of takedowns."""
     return kairos_home() / "views" / text_hash(location, 12)
 
 
@@ -37,17 +38,23 @@ def view_cache_folder(location: str, manifest: Manifest) -> Path:
 
 
 def note_text(version: Path, manifest: Manifest) -> None:
-    keys = [key for shard in manifest.shards for key in shard.sources]
-    fingerprints = [value for shard in manifest.shards for value in (shard.fingerprints or {}).values()]
-    LineSet(version / _WITH_TEXT).add([*keys, *(Source.of_file(value).key for value in fingerprints)])
+    """Record that a version's folder may hold text of any of its sources."""
+    keys = []
+    for video in manifest.identities():
+        keys.append(video.source_key)
+        if video.fingerprint:
+            keys.append(Source.of_file(video.fingerprint).key)
+    LineSet(version / _TEXT_LIST).add(keys)
 
 
 def note_pictures(view_file: Path, sources: Iterable[Source]) -> None:
-    version = next(folder for folder in view_file.parents if (folder / _WITH_TEXT).exists())
-    LineSet(version / _WITH_PICTURES).add(source.key for source in sources)
+    """Record that what is computed from this view may hold these sources' pictures."""
+    version = next(folder for folder in view_file.parents if (folder / _TEXT_LIST).exists())
+    LineSet(version / _PICTURE_LIST).add(source.key for source in sources)
 
 
 def drop_views_before_takedown(location: str, manifest: Manifest) -> None:
+    """Delete the views of the corpus's versions that had another number of takedowns."""
     for version in views_of(location).glob("*-*"):
         if not version.name.startswith(f"{len(manifest.takedowns)}-"):
             shutil.rmtree(version, ignore_errors=True)
@@ -56,16 +63,16 @@ def drop_views_before_takedown(location: str, manifest: Manifest) -> None:
 def drop_views_with_text(barring: Manifest) -> None:
     """Delete the views of any corpus that may hold a source of this takedown list."""
     for version in _all_versions():
-        keys = LineSet(version / _WITH_TEXT).read()
-        if not keys or any(map(barring.takedown_of, keys)):
+        keys = LineSet(version / _TEXT_LIST).read()
+        if not keys or any(barring.takedown_of(key) for key in keys):
             shutil.rmtree(version, ignore_errors=True)
 
 
 def drop_pictures(source: Source) -> None:
     """Delete what ``map`` has cached, or is caching, of datasets with this source's frames. The views stay."""
     for version in _all_versions():
-        is_unlisted = not (version / _WITH_TEXT).exists()
-        if is_unlisted or source.key in LineSet(version / _WITH_PICTURES).read():
+        is_unlisted = not (version / _TEXT_LIST).exists()
+        if is_unlisted or source.key in LineSet(version / _PICTURE_LIST).read():
             for path in [*version.rglob("cache-*"), *version.rglob("tmp*")]:
                 with contextlib.suppress(OSError):
                     path.unlink()

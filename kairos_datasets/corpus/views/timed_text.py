@@ -4,22 +4,25 @@ import functools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
+import pyarrow as pa
 
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.corpus.read.shard_slice import ShardSlice
 from kairos_datasets.schema.records import VideoRecord
 
 # Lines that start together come in this order.
-_KINDS = ("transition", "scene", "change", "caption", "sound", "speech")
-Kind = Literal["transition", "scene", "change", "caption", "sound", "speech"]
+LineKind = Literal["transition", "scene", "change", "caption", "sound", "speech"]
+_RANK_OF_KIND = {kind: rank for rank, kind in enumerate(get_args(LineKind))}
 Row = dict[str, Any]
 
 
 class Line(NamedTuple):
-    kind: Kind
+    """One annotation's text, and the seconds for which it holds."""
+
+    kind: LineKind
     """A scene is a reference, and a change a delta that is not empty."""
     start: float
     end: float
@@ -31,16 +34,18 @@ class Line(NamedTuple):
 class TimedText:
     video: VideoRecord
     lines: list[Line]
+    """In time order."""
     shots: list[Row]
     entities: list[Row]
 
-    def of(self, *kinds: Kind) -> list[Line]:
+    def of(self, *kinds: LineKind) -> list[Line]:
         return [line for line in self.lines if line.kind in kinds]
 
     def openings(self) -> list[tuple[Line, tuple[float, float]]]:
         """The first reference of each shot that has one, and the shot's span."""
-        firsts = {line.shot_id: line for line in reversed(self.of("scene"))}
-        return [(firsts[s["shot_id"]], (s["start"], s["end"])) for s in self.shots if s["shot_id"] in firsts]
+        first_by_shot = {line.shot_id: line for line in reversed(self.of("scene"))}
+        described = [shot for shot in self.shots if shot["shot_id"] in first_by_shot]
+        return [(first_by_shot[shot["shot_id"]], (shot["start"], shot["end"])) for shot in described]
 
     @functools.cached_property
     def times(self) -> Floats:
@@ -56,18 +61,21 @@ class TimedText:
 def read_timed_text(shard_slices: Iterable[ShardSlice]) -> Iterator[TimedText]:
     for shard_slice in shard_slices:
         for video, tables in shard_slice.by_video(("shots", "frames", "entities", "audio", "captions")):
-            last = video.duration or math.inf
             shots = tables["shots"].select(["shot_id", "start", "end", "transition"]).to_pylist()
-            frames = tables["frames"].select(["is_reference", "second", "description", "shot_id"]).to_pydict()
-            lines = [
-                Line("scene" if is_reference else "change", second, min(second + 1, last), text, shot_id)
-                for is_reference, second, text, shot_id in zip(*frames.values(), strict=True)
-            ]
-            lines += [Line("transition", s["start"], s["start"], s["transition"] or "", s["shot_id"]) for s in shots]
-            for row in tables["audio"].to_pylist():
-                lines.append(
-                    Line("speech" if row["kind"] == "speech" else "sound", row["start"], row["end"], row["text"])
-                )
-            lines += [Line("caption", row["start"], row["end"], row["text"]) for row in tables["captions"].to_pylist()]
-            lines = sorted((line for line in lines if line.text.strip()), key=lambda x: (x.start, _KINDS.index(x.kind)))
+            lines = [line for line in _lines(video, shots, tables) if line.text.strip()]
+            lines.sort(key=lambda line: (line.start, _RANK_OF_KIND[line.kind]))
             yield TimedText(video, lines, shots, tables["entities"].to_pylist())
+
+
+def _lines(video: VideoRecord, shots: list[Row], tables: dict[str, pa.Table]) -> Iterator[Line]:
+    end_s = video.duration or math.inf
+    frames = tables["frames"].select(["is_reference", "second", "description", "shot_id"]).to_pydict()
+    for is_reference, second, description, shot_id in zip(*frames.values(), strict=True):
+        yield Line("scene" if is_reference else "change", second, min(second + 1, end_s), description, shot_id)
+    for shot in shots:
+        yield Line("transition", shot["start"], shot["start"], shot["transition"] or "", shot["shot_id"])
+    for segment in tables["audio"].to_pylist():
+        kind: LineKind = "speech" if segment["kind"] == "speech" else "sound"
+        yield Line(kind, segment["start"], segment["end"], segment["text"])
+    for caption in tables["captions"].to_pylist():
+        yield Line("caption", caption["start"], caption["end"], caption["text"])

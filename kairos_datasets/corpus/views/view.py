@@ -1,16 +1,17 @@
 """What to read: a table or a view, its columns and its settings."""
 
-import itertools
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, Self, TypedDict
 
+import numpy as np
 import pyarrow as pa
 
 from kairos_datasets.ahead import default_threads, in_order
 from kairos_datasets.checks import check_names
 from kairos_datasets.corpus.arrays import Floats, Ints, cut_by_weight
+from kairos_datasets.corpus.options import DEFAULT_WINDOW_S
 from kairos_datasets.corpus.read.reader import CorpusReader
 from kairos_datasets.corpus.read.shard_slice import ShardSlice, locate
 from kairos_datasets.corpus.read.snapshot import Snapshot
@@ -22,64 +23,88 @@ from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import MAX_DURATION_S, TABLES
 
 VIEWS = {"seconds": SECONDS_SCHEMA, "windows": WINDOWS_SCHEMA}
+# A batch is the videos that are read together. It comes as several tables if its rows repeat much text.
 _BATCH_ROWS = 49_152
-_PIECE_BYTES = 32 << 20
-_MOST_AHEAD = 4
-# The column that is most of each table's bytes, and the tables whose bulk each column of a view needs.
-_BULK = {"videos": "layers", "shots": "transition", "frames": "description", "entities": "appearances", "qa": "options"}
-_BULK |= dict.fromkeys(("audio", "captions"), "text")
-_BULK_OF_VIEWS = {
-    **dict.fromkeys(("description", "reference", "history"), ("frames",)),
-    **dict.fromkeys(("speech", "ambient"), ("audio",)),
-    "transition": ("shots",),
-    "entities": ("entities", "videos"),
-    "captions": ("captions",),
-    "text": ("frames", "shots", "audio", "captions"),
+_TABLE_BYTES = 32 << 20
+_MOST_THREADS = 4
+# The column that is most of each table's bytes. Whoever reads it may as well download the whole file.
+_BULKY_COLUMN = {
+    "videos": "layers",
+    "shots": "transition",
+    "frames": "description",
+    "entities": "appearances",
+    "audio": "text",
+    "captions": "text",
+    "qa": "options",
+}
+# For each column of a view, the tables whose bulky column it needs.
+_BULKY_TABLES = {
+    "description": ["frames"],
+    "reference": ["frames"],
+    "history": ["frames"],
+    "speech": ["audio"],
+    "ambient": ["audio"],
+    "transition": ["shots"],
+    "entities": ["entities", "videos"],
+    "captions": ["captions"],
+    "text": ["frames", "shots", "audio", "captions"],
 }
 
 
 class ViewOptions(TypedDict, total=False):
+    """The keywords of ``View.parse``."""
+
     columns: str | Sequence[str] | None
-    """Which columns, in this order."""
     history: bool
-    """``seconds``: add the deltas since the reference."""
     window: WindowLength
-    """``windows``: whole seconds (default 30), or ``"shot"``."""
     stride: int
-    """``windows``: whole seconds from one start to the next (default: the window's length)."""
     relative_times: bool
-    """``windows``: count the times in the text from the window's first second."""
-
-
-_VIEW_OF_OPTION = {"history": "seconds", "window": "windows", "stride": "windows", "relative_times": "windows"}
 
 
 @dataclass(frozen=True)
 class View:
+    """A stored table, or one of the two views that are computed from the tables, with its columns and settings."""
+
     name: str
     schema: pa.Schema
-    window: WindowLength = 30
+    window: WindowLength = DEFAULT_WINDOW_S
     stride: int | None = None
     relative_times: bool = False
 
     @classmethod
-    def parse(cls, name: str, **options: Unpack[ViewOptions]) -> Self:
+    def parse(
+        cls,
+        name: str,
+        *,
+        columns: str | Sequence[str] | None = None,
+        history: bool = False,
+        window: WindowLength | None = None,
+        stride: int | None = None,
+        relative_times: bool = False,
+    ) -> Self:
+        """Check what a user has asked for.
+
+        Args:
+            name: ``"seconds"``, ``"windows"`` or a table.
+            columns: Which columns, in this order. By default all but ``history``.
+            history: For ``seconds``: add the deltas since the reference.
+            window: For ``windows``: their length in whole seconds, by default 30, or ``"shot"``.
+            stride: For ``windows``: whole seconds from one start to the next, by default their length.
+            relative_times: For ``windows``: count the times in the text from the window's first second.
+        """
         check_names("table or view", [name], [*VIEWS, *TABLES])
-        check_names("option", options, ViewOptions.__annotations__)
-        for option, value in options.items():
-            if value and _VIEW_OF_OPTION.get(option, name) != name:
-                raise InvalidInput(f"{option}= applies to the {_VIEW_OF_OPTION[option]!r} view, not to {name!r}.")
-        window, stride = options.get("window", 30), options.get("stride")
+        _check_applies(name, "seconds", history=history)
+        _check_applies(name, "windows", window=window, stride=stride, relative_times=relative_times)
         if window == "shot" and stride is not None:
             raise InvalidInput('stride= applies to windows of a fixed length, not to window="shot".')
-        schema = _choose_columns(name, options.get("columns"), options.get("history", False))
-        return cls(
-            name,
-            schema,
-            window if window == "shot" else _whole_seconds("window", window),
-            None if stride is None else _whole_seconds("stride", stride),
-            options.get("relative_times", False),
-        )
+        schema = _choose_columns(name, columns, history=history)
+        if window is None:
+            window = DEFAULT_WINDOW_S
+        elif window != "shot":
+            window = _whole_seconds("window", window)
+        if stride is not None:
+            stride = _whole_seconds("stride", stride)
+        return cls(name, schema, window, stride, relative_times)
 
     def with_columns(self, names: Sequence[str]) -> Self:
         return replace(self, schema=_choose_columns(self.name, names, history=False))
@@ -89,13 +114,16 @@ class View:
         if self.name in TABLES:
             return shard_slice.row_counts(self.name)
         seconds = count_seconds(shard_slice.durations)
-        return seconds * (shard_slice.row_counts("shots") > 0) if self.window == "shot" else seconds
+        if self.window == "shot":
+            return np.where(shard_slice.row_counts("shots") > 0, seconds, 0)
+        return seconds
 
     @property
     def tables_read_whole(self) -> set[str]:
+        """The tables of which it reads most bytes."""
         if self.name in TABLES:
-            return {self.name} if _BULK[self.name] in self.schema.names else set()
-        return {table for column in self.schema.names for table in _BULK_OF_VIEWS.get(column, ())}
+            return {self.name} if _BULKY_COLUMN[self.name] in self.schema.names else set()
+        return {table for column in self.schema.names for table in _BULKY_TABLES.get(column, ())}
 
     def seconds_of(self, shard_slice: ShardSlice, durations: Floats) -> Seconds:
         shard_slice.prefetch(self.tables_read_whole)
@@ -106,9 +134,10 @@ class View:
 
         With ``ahead``, the next batches are made on other cores meanwhile, which takes a few batches' memory.
         """
+        # The version is held from this call on, and not only from the first batch.
         snapshot = Snapshot.of(reader)
-        tables = self.unfiltered(snapshot, video_ids, ahead=ahead)
-        return filter(len, (snapshot.kept(table, self.schema.names) for table in tables))
+        kept = (snapshot.kept(table, self.schema.names) for table in self.unfiltered(snapshot, video_ids, ahead=ahead))
+        return (table for table in kept if len(table))
 
     def rows(self, reader: CorpusReader, video_ids: Sequence[str]) -> Iterator[dict[str, Any]]:
         """Like ``batches``, but a row at a time."""
@@ -117,55 +146,68 @@ class View:
         return (row for table in tables for row in snapshot.kept_rows(table, self.schema.names))
 
     def parts(self, reader: CorpusReader, video_ids: Sequence[str]) -> list[ShardSlice]:
-        """The videos that are read together."""
-        shard_slices = locate(reader, reader.manifest(), video_ids)
-        return [
-            shard_slice[part]
-            for shard_slice in shard_slices
-            for part in cut_by_weight(self.weights(shard_slice), _BATCH_ROWS)
-        ]
+        """The videos, in the groups that are read together."""
+        parts = []
+        for shard_slice in locate(reader, reader.manifest(), video_ids):
+            parts += [shard_slice[videos] for videos in cut_by_weight(self.weights(shard_slice), _BATCH_ROWS)]
+        return parts
 
     def unfiltered(self, snapshot: Snapshot, video_ids: Sequence[str], *, ahead: bool) -> Generator[pa.Table]:
         """Batches that have ``video_id`` too, and must still pass the snapshot's takedowns."""
         view = self.with_columns([*self.schema.names, "video_id"])
 
         def read(part: ShardSlice) -> Generator[pa.Table]:
-            for pieces in snapshot.read_videos(part.video_ids, view._pieces):
-                yield from pieces
+            for tables in snapshot.read_videos(part.video_ids, view._tables):
+                yield from tables
 
         parts = self.parts(snapshot, video_ids)
-        threads = min(default_threads(), _MOST_AHEAD, len(parts))
-        # Nothing is downloaded on a guess.
+        threads = min(default_threads(), _MOST_THREADS, len(parts))
+        # Reading ahead in a remote corpus would download what may never be wanted.
         if ahead and threads > 1 and not snapshot.is_remote:
             yield from in_order(map(read, parts), threads=threads, depth=2, jobs_ahead=1)
         else:
-            yield from itertools.chain.from_iterable(map(read, parts))
+            for part in parts:
+                yield from read(part)
 
-    def _pieces(self, shard_slice: ShardSlice) -> Iterable[pa.Table]:
-        """A chunk's rows. Its files are read at once, and each piece is made when it is reached."""
-        if not len(shard_slice := shard_slice[self.weights(shard_slice) > 0]):
+    def _tables(self, shard_slice: ShardSlice) -> Iterable[pa.Table]:
+        """A slice's rows. Its files are read at once, and each table is made when it is reached."""
+        shard_slice = shard_slice[self.weights(shard_slice) > 0]
+        if not len(shard_slice):
             return []
         shard_slice.prefetch(self.tables_read_whole)
+        columns = self.schema.names
         if self.name in TABLES:
-            return [shard_slice.read(self.name, self.schema.names)]
-        line, columns = Timeline(shard_slice, shard_slice.durations), self.schema.names
-        rows = (
-            Seconds(line, columns)
-            if self.name == "seconds"
-            else Windows(line, columns, length=self.window, stride=self.stride, relative_times=self.relative_times)
-        )
-        return map(rows.__getitem__, cut_by_weight(rows.sizes_bytes, _PIECE_BYTES))
+            return [shard_slice.read(self.name, columns)]
+        timeline = Timeline(shard_slice, shard_slice.durations)
+        rows: Seconds | Windows
+        if self.name == "seconds":
+            rows = Seconds(timeline, columns)
+        else:
+            rows = Windows(
+                timeline, columns, length=self.window, stride=self.stride, relative_times=self.relative_times
+            )
+        return (rows[stretch] for stretch in cut_by_weight(rows.sizes_bytes, _TABLE_BYTES))
 
 
-def _choose_columns(name: str, columns: str | Sequence[str] | None, history: bool) -> pa.Schema:
+def _check_applies(name: str, view_name: str, **options: object) -> None:
+    for option, value in options.items():
+        if value and name != view_name:
+            raise InvalidInput(f"{option}= applies to the {view_name!r} view, not to {name!r}.")
+
+
+def _choose_columns(name: str, columns: str | Sequence[str] | None, *, history: bool) -> pa.Schema:
     schema = VIEWS[name] if name in VIEWS else arrow_schema(name)
     if columns is None:
         columns = [column for column in schema.names if column != "history"]
-    names = dict.fromkeys([*([columns] if isinstance(columns, str) else columns), *(["history"] if history else [])])
+    elif isinstance(columns, str):
+        columns = [columns]
+    if history:
+        columns = [*columns, "history"]
+    names = list(dict.fromkeys(columns))
     if not names:
         raise InvalidInput(f"columns= is empty. Choose from: {', '.join(schema.names)}.")
     check_names(f"column of {name}", names, schema.names)
-    return pa.schema(map(schema.field, names))
+    return pa.schema([schema.field(column) for column in names])
 
 
 def _whole_seconds(option: str, value: object) -> int:

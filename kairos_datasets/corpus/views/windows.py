@@ -22,20 +22,21 @@ from kairos_datasets.corpus.views.timeline import Texts, Timeline
 
 WindowLength = int | Literal["shot"]
 WINDOWS_SCHEMA = pa.schema(
-    [
-        *((name, pa.string()) for name in ("video_id", "domain", "category", "scenario")),
-        ("window_id", pa.int32()),
-        ("start", pa.float64()),
-        ("end", pa.float64()),
-        ("text", pa.string()),
-    ]
+    {
+        "video_id": pa.string(),
+        "domain": pa.string(),
+        "category": pa.string(),
+        "scenario": pa.string(),
+        "window_id": pa.int32(),
+        "start": pa.float64(),
+        "end": pa.float64(),
+        "text": pa.string(),
+    }
 )
-# Lines of the same second come in this order.
-_LABELS = ("Transition", "Scene", "Earlier", "Change", "Caption", "Sound", "Speech")
 
 
-class _Windows(NamedTuple):
-    """Half-open ranges of slots, ascending at both ends, and the times that they stand for."""
+class _Bounds(NamedTuple):
+    """Each window's half-open range of slots, ascending at both ends, and the times that it stands for."""
 
     first: Ints
     stop: Ints
@@ -47,12 +48,19 @@ class Windows:
     """The view's rows of one timeline, any stretch of which can be had at the cost of that stretch."""
 
     def __init__(
-        self, line: Timeline, columns: Sequence[str], *, length: WindowLength, stride: int | None, relative_times: bool
+        self,
+        timeline: Timeline,
+        columns: Sequence[str],
+        *,
+        length: WindowLength,
+        stride: int | None,
+        relative_times: bool,
     ) -> None:
-        windows = _by_shot(line) if length == "shot" else _fixed(line, length, stride or length)
-        self._count, self._names = len(windows.first), columns
-        self._columns = {name: _column(line, windows, name) for name in columns if name != "text"}
-        self._text = _Text(line, windows, relative_times) if "text" in columns else None
+        bounds = _by_shot(timeline) if length == "shot" else _fixed(timeline, length, stride or length)
+        self._count = len(bounds.first)
+        self._names = columns
+        self._columns = {name: _column(timeline, bounds, name) for name in columns if name != "text"}
+        self._text = _TextColumn(timeline, bounds, relative_times) if "text" in columns else None
 
     def __getitem__(self, rows: slice) -> pa.Table:
         columns = {name: column[rows] for name, column in self._columns.items()}
@@ -66,90 +74,125 @@ class Windows:
         return self._text.sizes_bytes if self._text else np.zeros(self._count, np.int64)
 
 
-def _column(line: Timeline, windows: _Windows, name: str) -> pa.Array:
-    videos = line.video[windows.first]
+def _column(timeline: Timeline, bounds: _Bounds, name: str) -> pa.Array:
+    videos = timeline.video[bounds.first]
     match name:
         case "window_id":
-            return pa.array(np.arange(len(videos)) - np.searchsorted(videos, videos), pa.int32())
+            first_of_video = np.searchsorted(videos, videos)
+            return pa.array(np.arange(len(videos)) - first_of_video, pa.int32())
         case "start":
-            return pa.array(windows.start_s)
+            return pa.array(bounds.start_s)
         case "end":
-            return pa.array(windows.end_s)
-    return video_column(line, name, videos)
+            return pa.array(bounds.end_s)
+        case _:
+            return video_column(timeline, name, videos)
 
 
-def _fixed(line: Timeline, length: int, stride: int) -> _Windows:
+def _fixed(timeline: Timeline, length: int, stride: int) -> _Bounds:
     # A window that would hold only seconds already in the one before is left out.
-    is_news = (line.second == 0) | (line.second - stride + length < line.counts[line.video])
-    first = np.flatnonzero((line.second % stride == 0) & is_news)
-    videos, start = line.video[first], line.second[first]
-    stop = first + np.minimum(length, line.counts[videos] - start)
-    return _Windows(first, stop, start.astype(np.float64), np.minimum(start + length, line.durations[videos]))
+    previous_stop = timeline.second - stride + length
+    adds_seconds = (timeline.second == 0) | (previous_stop < timeline.second_counts[timeline.video])
+    first = np.flatnonzero((timeline.second % stride == 0) & adds_seconds)
+    videos = timeline.video[first]
+    start_s = timeline.second[first]
+    stop = first + np.minimum(length, timeline.second_counts[videos] - start_s)
+    end_s = np.minimum(start_s + length, timeline.durations[videos])
+    return _Bounds(first, stop, start_s.astype(np.float64), end_s)
 
 
-def _by_shot(line: Timeline) -> _Windows:
-    first = line.shot_openings
-    stop = np.flatnonzero((line.shot_row >= 0) & (np.diff(line.shot_row, append=-1) != 0)) + 1
-    rows = line.shot_row[first]
-    return _Windows(first, stop, as_numpy(line.shots["start"])[rows], as_numpy(line.shots["end"])[rows])
+def _by_shot(timeline: Timeline) -> _Bounds:
+    first = timeline.shot_openings
+    is_last = (timeline.shot_row >= 0) & (np.diff(timeline.shot_row, append=-1) != 0)
+    stop = np.flatnonzero(is_last) + 1
+    rows = timeline.shot_row[first]
+    return _Bounds(first, stop, as_numpy(timeline.shots["start"])[rows], as_numpy(timeline.shots["end"])[rows])
 
 
-class _Text:
+class _Lines(NamedTuple):
+    """The lines with one label, of several windows. These arrays have an entry for each line."""
+
+    windows: Ints
+    slots: Ints
+    values: pa.Array
+
+
+def _starting_between(texts: Texts, first: Ints, stop: Ints) -> _Lines:
+    windows, rows = expand(np.searchsorted(texts.starts, first), np.searchsorted(texts.starts, stop))
+    return _Lines(windows, texts.starts[rows], texts.values.take(rows))
+
+
+def _overlapping(texts: Texts, first: Ints, stop: Ints) -> _Lines:
+    rows, windows = expand(np.searchsorted(stop, texts.starts, side="right"), np.searchsorted(first, texts.stops))
+    return _Lines(windows, texts.starts[rows], texts.values.take(rows))
+
+
+def _context_starts(timeline: Timeline, bounds: _Bounds) -> Ints:
+    """A delta means nothing alone, so a window's text reaches back to the reference of its first described second."""
+    slots_with_reference = np.where(timeline.reference_slot < 0, len(timeline), timeline.slots)
+    next_with_reference = np.minimum.accumulate(slots_with_reference[::-1])[::-1]
+    described = next_with_reference[bounds.first]
+    references = timeline.reference_slot[np.minimum(described, len(timeline) - 1)]
+    return np.where(described < bounds.stop, np.minimum(bounds.first, references), bounds.first)
+
+
+class _TextColumn:
     """The ``text`` column. A window repeats the deltas since its reference, so the whole may be very large."""
 
-    def __init__(self, line: Timeline, windows: _Windows, relative_times: bool) -> None:
-        self._line, self._windows, self._relative_times = line, windows, relative_times
-        self._references, self._deltas = line.described(references=True), line.described(references=False)
-        self._transitions, self._heard = line.transitions, (line.captions, line.ambient, line.speech)
-        self._is_unannotated = line.lacks("shots", "frames", "captions", "ambient", "speech")[line.video[windows.first]]
-        # A delta means nothing alone, so reach back to the reference of the window's first described second.
-        governed = np.where(line.reference_slot < 0, len(line), line.slots)
-        next_governed = np.minimum.accumulate(governed[::-1])[::-1][windows.first]
-        self._context = np.where(
-            next_governed < windows.stop,
-            np.minimum(windows.first, line.reference_slot[np.minimum(next_governed, len(line) - 1)]),
-            windows.first,
-        )
+    def __init__(self, timeline: Timeline, bounds: _Bounds, relative_times: bool) -> None:
+        self._seconds = timeline.second
+        self._bounds = bounds
+        self._relative_times = relative_times
+        # All files are read here, while the reader can still turn to a newer version of the corpus.
+        self._references = timeline.described(references=True)
+        self._deltas = timeline.described(references=False)
+        self._transitions = timeline.transitions
+        self._captions = timeline.captions
+        self._ambient = timeline.ambient
+        self._speech = timeline.speech
+        has_no_text = timeline.lacks("shots", "frames", "captions", "ambient", "speech")
+        self._is_null = has_no_text[timeline.video[bounds.first]]
+        self._context_starts = _context_starts(timeline, bounds)
 
     @property
     def sizes_bytes(self) -> Ints:
-        sizes = np.zeros(len(self._context), np.int64)
-        for texts in (self._references, self._deltas, *self._heard):
-            firsts, stops = np.searchsorted(texts.starts, [self._context, self._windows.stop])
-            sizes += bytes_between(texts.values, firsts, stops)
-        return sizes
+        sizes_bytes = np.zeros(len(self._context_starts), np.int64)
+        for texts in (self._references, self._deltas, self._captions, self._ambient, self._speech):
+            firsts, stops = np.searchsorted(texts.starts, [self._context_starts, self._bounds.stop])
+            sizes_bytes += bytes_between(texts.values, firsts, stops)
+        return sizes_bytes
 
-    def of(self, which: slice) -> pa.Array:
-        first, stop, context = self._windows.first[which], self._windows.stop[which], self._context[which]
+    def of(self, rows: slice) -> pa.Array:
+        first = self._bounds.first[rows]
+        by_label = self._lines_by_label(rows)
+        groups = by_label.values()
+        windows = np.concatenate([lines.windows for lines in groups])
+        labels = np.repeat(np.arange(len(groups)), [len(lines.windows) for lines in groups])
+        values = pa.concat_arrays([lines.values for lines in groups])
+        # What began before a window is told at its first second.
+        slots = np.maximum(np.concatenate([lines.slots for lines in groups]), first[windows])
+        seconds = slots - first[windows] if self._relative_times else self._seconds[slots]
 
-        def between(texts: Texts, first: Ints, stop: Ints) -> tuple[Texts, Ints, Ints]:
-            return texts, *expand(np.searchsorted(texts.starts, first), np.searchsorted(texts.starts, stop))
+        order = np.lexsort((slots, windows))
+        stamps = pa.array(seconds[order]).cast(pa.string())
+        headings = repeat_text([f"s] {label}: " for label in by_label], labels[order])
+        lines = pc.binary_join_element_wise("[", stamps, headings, values.take(order), "")
+        texts = pc.binary_join(group_into_lists(lines, windows[order], len(first)), "\n")
+        is_null = self._is_null[rows]
+        if is_null.any():
+            return pick(texts, np.where(is_null, -1, np.arange(len(texts))))
+        return texts
 
-        def overlapping(texts: Texts) -> tuple[Texts, Ints, Ints]:
-            after = np.searchsorted(stop, texts.starts, side="right")
-            rows, owners = expand(after, np.searchsorted(first, texts.stops))
-            return texts, owners, rows
-
-        kinds = [
-            overlapping(self._transitions),
-            between(self._references, context, stop),
-            between(self._deltas, context, first),
-            between(self._deltas, first, stop),
-            *map(overlapping, self._heard),
-        ]
-        owner = np.concatenate([owners for _, owners, _ in kinds])
-        kind = np.repeat(np.arange(len(kinds)), [len(rows) for _, _, rows in kinds])
-        slot = np.maximum(np.concatenate([texts.starts[rows] for texts, _, rows in kinds]), first[owner])
-        order = np.lexsort((slot, owner))
-        owner, slot = owner[order], slot[order]
-        stamps = slot - first[owner] if self._relative_times else self._line.second[slot]
-        lines = pc.binary_join_element_wise(
-            "[",
-            pa.array(stamps).cast(pa.string()),
-            repeat_text([f"s] {label}: " for label in _LABELS], kind[order]),
-            pa.concat_arrays([texts.values.take(rows) for texts, _, rows in kinds]).take(order),
-            "",
-        )
-        text = pc.binary_join(group_into_lists(lines, owner, len(first)), "\n")
-        is_unannotated = self._is_unannotated[which]
-        return pick(text, np.where(is_unannotated, -1, np.arange(len(text)))) if is_unannotated.any() else text
+    def _lines_by_label(self, rows: slice) -> dict[str, _Lines]:
+        """In the order in which lines of the same second come."""
+        first = self._bounds.first[rows]
+        stop = self._bounds.stop[rows]
+        context_start = self._context_starts[rows]
+        return {
+            "Transition": _overlapping(self._transitions, first, stop),
+            "Scene": _starting_between(self._references, context_start, stop),
+            "Earlier": _starting_between(self._deltas, context_start, first),
+            "Change": _starting_between(self._deltas, first, stop),
+            "Caption": _overlapping(self._captions, first, stop),
+            "Sound": _overlapping(self._ambient, first, stop),
+            "Speech": _overlapping(self._speech, first, stop),
+        }

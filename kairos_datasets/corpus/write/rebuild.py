@@ -9,53 +9,68 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from kairos_datasets.corpus.arrays import as_numpy
+from kairos_datasets.corpus.arrays import as_numpy, joined
 from kairos_datasets.corpus.merge.credit import Credit
 from kairos_datasets.corpus.merge.differences import Differences, report
 from kairos_datasets.corpus.merge.fit import fit_rows, stored_overrun_s
 from kairos_datasets.corpus.merge.rows import Merged, merge_rows, working_form
 from kairos_datasets.corpus.read.shard_slice import ShardSlice
 from kairos_datasets.corpus.rules import RowFault, check_tables
-from kairos_datasets.corpus.write.spool import Spool, Ticket
+from kairos_datasets.corpus.write.spool import Spool, SpooledRows
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import ANNOTATION_TABLES, VideoRecord
 
 SKIP_HINT = "Nothing was written. Correct the input, or pass --skip-invalid to set such rows aside."
-# Takes the place of a bad row, the reason, and the row.
+# Is given where a bad row came from, what is wrong with it, and the row.
 Reject = Callable[[str, str, Any], None]
 
 
 class Arrival(NamedTuple):
     """One video's rows of one table, waiting in the spool."""
 
-    ticket: Ticket
+    rows: SpooledRows
     place_of_row: Callable[[int], str]
     stated_duration: float | None
+    """The video's duration according to the same input."""
 
 
-class _Incoming:
-    """The arrivals of one table in working form, able to name the origin of each row."""
+class Rebuilt(NamedTuple):
+    merged: Merged
+    tables_before: dict[str, pa.Table]
+    """The videos' annotations as they were stored."""
+    rows_set_aside: Counter[str]
+    """By table."""
 
-    def __init__(self, name: str, spool: Spool, arrivals: Sequence[Sequence[Arrival]], notes: Counter[str]) -> None:
+
+class _IncomingRows:
+    """The arrivals of one table in working form, able to name the input that each row came from.
+
+    The first round holds each video's first arrival, the second round its second, and so on.
+    """
+
+    def __init__(self, table: str, spool: Spool, by_video: Sequence[Sequence[Arrival]], notes: Counter[str]) -> None:
         self.rounds: list[pa.Table] = []
         self._arrivals: list[Arrival] = []
-        self._starts = [0]
-        for number in range(max(map(len, arrivals))):
-            videos = [video for video, of_video in enumerate(arrivals) if len(of_video) > number]
-            chosen = [arrivals[video][number] for video in videos]
-            lengths = [arrival.ticket.length for arrival in chosen]
-            rows = spool.get([arrival.ticket for arrival in chosen])
-            rows = working_form(rows, np.repeat(videos, lengths), self._starts[-1] + np.arange(len(rows)))
+        # The origin of each arrival's first row, and last the number of rows.
+        self._first_origins = [0]
+        round_count = max(len(arrivals) for arrivals in by_video)
+        for round_number in range(round_count):
+            videos = [video for video, arrivals in enumerate(by_video) if len(arrivals) > round_number]
+            arrivals = [by_video[video][round_number] for video in videos]
+            row_counts = [arrival.rows.row_count for arrival in arrivals]
+            rows = spool.get([arrival.rows for arrival in arrivals])
+            first_origin = self._first_origins[-1]
+            rows = working_form(rows, np.repeat(videos, row_counts), first_origin + np.arange(len(rows)))
             # Fitting to the input's own duration first gives the same rows whatever the corpus says by now.
-            stated = np.array([arrival.stated_duration for arrival in chosen], np.float64)
-            self.rounds.append(fit_rows(name, rows, np.repeat(stated, lengths), notes))
-            self._arrivals += chosen
-            self._starts += (self._starts[-1] + np.cumsum(lengths)).tolist()
+            durations = np.array([arrival.stated_duration for arrival in arrivals], np.float64)
+            self.rounds.append(fit_rows(table, rows, np.repeat(durations, row_counts), notes))
+            self._arrivals += arrivals
+            self._first_origins += (first_origin + np.cumsum(row_counts)).tolist()
 
     def place(self, origin: int) -> str:
-        number = bisect.bisect_right(self._starts, origin) - 1
-        return self._arrivals[number].place_of_row(origin - self._starts[number])
+        number = bisect.bisect_right(self._first_origins, origin) - 1
+        return self._arrivals[number].place_of_row(origin - self._first_origins[number])
 
     def drop(self, origins: Sequence[int]) -> None:
         self.rounds = [rows.filter(~np.isin(as_numpy(rows["_origin"]), origins)) for rows in self.rounds]
@@ -64,6 +79,7 @@ class _Incoming:
 @dataclass(frozen=True)
 class Rebuilder:
     spools: Mapping[str, Spool]
+    """By table."""
     arrivals: Mapping[tuple[str, str], Sequence[Arrival]]
     """By video id and table."""
     credits: Mapping[str, Credit]
@@ -71,70 +87,87 @@ class Rebuilder:
     differences: Differences
     reject: Reject | None
 
-    def build(
-        self, videos: Sequence[VideoRecord], shard_slices: Sequence[ShardSlice]
-    ) -> tuple[Merged, dict[str, pa.Table]]:
-        """The checked tables of ``videos``, and the tables as ``chunks`` had them.
+    def build(self, videos: Sequence[VideoRecord], shard_slices: Sequence[ShardSlice]) -> Rebuilt:
+        """The checked tables of ``videos``. ``shard_slices`` hold those of them that are stored.
 
         Once ``differences`` holds something that stops the write, the tables are only good for counting.
         """
-        numbers = {video.video_id: number for number, video in enumerate(videos)}
-        before, stored, incoming, notes = {}, {}, {}, Counter[str]()
-        for name in ANNOTATION_TABLES:
-            before[name] = pa.concat_tables(
-                [arrow_schema(name).empty_table(), *(shard_slice.read(name) for shard_slice in shard_slices)]
-            )
-            owners = [
-                np.array([numbers[key] for key in shard_slice.video_ids])[shard_slice.owners(name)]
-                for shard_slice in shard_slices
-            ]
-            owner = np.concatenate([np.zeros(0, np.int64), *owners])
-            stored[name] = working_form(before[name], owner, np.full(len(owner), -1))
-            arrivals = [self.arrivals.get((video.video_id, name), ()) for video in videos]
-            incoming[name] = _Incoming(name, self.spools[name], arrivals, notes)
+        stored = _StoredRows(videos, shard_slices)
+        notes: Counter[str] = Counter()
+        incoming = {}
+        for table in ANNOTATION_TABLES:
+            by_video = [self.arrivals.get((video.video_id, table), ()) for video in videos]
+            incoming[table] = _IncomingRows(table, self.spools[table], by_video, notes)
 
-        known_durations = np.full(len(videos), np.nan)
-        for shard_slice in shard_slices:
-            known_durations[[numbers[key] for key in shard_slice.video_ids]] = shard_slice.durations
-
+        rows_set_aside: Counter[str] = Counter()
         # Setting a row aside can orphan others, such as the deltas of a reference, so check until nothing is left.
         while True:
             merged = merge_rows(
                 videos,
-                stored,
-                {name: rows.rounds for name, rows in incoming.items()},
-                stored_overrun_s=stored_overrun_s(known_durations),
+                stored.in_working_form,
+                {table: rows.rounds for table, rows in incoming.items()},
+                stored_overrun_s=stored_overrun_s(stored.durations),
                 credits=self.credits,
                 policy=self.differences.policy,
             )
             faults = list(check_tables(merged.tables))
-            of_input = [fault for fault in faults if _origin(merged, fault) >= 0]
-            # A corrected delta is no valid layer on its own, and what its author needs to hear of is --update.
-            if not of_input or (not self.reject and self.differences.contradicts_stored(merged)):
+            input_faults = [fault for fault in faults if _origin(merged, fault) >= 0]
+            if not input_faults:
                 break
-            self._set_aside(of_input, merged, incoming)
+            # A corrected delta is no valid layer on its own, and what its author needs to hear of is --update.
+            if not self.reject and self.differences.contradicts_stored(merged):
+                break
+            rows_set_aside += self._set_aside(input_faults, merged, incoming)
+
         self.differences.add(merged, lambda table, origin: incoming[table].place(origin))
         if faults and not self.differences.has_conflicts:
             lines = [f"video {fault.video_id}, table {fault.table}: {fault.message}" for fault in faults]
             raise InvalidInput(report(lines, "Nothing was written, as the corpus would no longer be valid."))
         merged.notes += notes
-        return merged, before
+        return Rebuilt(merged, stored.tables, rows_set_aside)
 
-    def _set_aside(self, faults: list[RowFault], merged: Merged, incoming: Mapping[str, _Incoming]) -> None:
-        reasons: dict[tuple[str, int], list[RowFault]] = defaultdict(list)
+    def _set_aside(self, faults: list[RowFault], merged: Merged, incoming: Mapping[str, _IncomingRows]) -> Counter[str]:
+        """Drop the incoming rows that have these faults, and count them by table. Without ``reject``, raise."""
+        faults_by_row: dict[tuple[str, int], list[RowFault]] = defaultdict(list)
         for fault in faults:
-            reasons[fault.table, _origin(merged, fault)].append(fault)
+            faults_by_row[fault.table, _origin(merged, fault)].append(fault)
         lines = []
-        for (name, origin), found in sorted(reasons.items()):
-            place, reason = incoming[name].place(origin), "; ".join(fault.message for fault in found)
+        origins_by_table = defaultdict(list)
+        for (table, origin), row_faults in sorted(faults_by_row.items()):
+            place = incoming[table].place(origin)
+            reason = "; ".join(fault.message for fault in row_faults)
             lines.append(f"{place}: {reason}")
+            origins_by_table[table].append(origin)
             if self.reject:
-                self.reject(place, reason, merged.tables[name].slice(found[0].row, 1).to_pylist()[0])
+                (row,) = merged.tables[table].slice(row_faults[0].row, 1).to_pylist()
+                self.reject(place, reason, row)
         if not self.reject:
             raise InvalidInput(report(lines, SKIP_HINT))
-        for name, rows in incoming.items():
-            rows.drop([origin for table, origin in reasons if table == name])
+        for table, origins in origins_by_table.items():
+            incoming[table].drop(origins)
+        return Counter({table: len(origins) for table, origins in origins_by_table.items()})
+
+
+class _StoredRows:
+    """What the corpus has of the videos of a shard that is being built."""
+
+    def __init__(self, videos: Sequence[VideoRecord], shard_slices: Sequence[ShardSlice]) -> None:
+        number_of = {video.video_id: number for number, video in enumerate(videos)}
+        # For each slice, the numbers that its videos have in the new shard.
+        numbers = {each: np.array([number_of[video_id] for video_id in each.video_ids]) for each in shard_slices}
+        self.durations = np.full(len(videos), np.nan)
+        for shard_slice in shard_slices:
+            self.durations[numbers[shard_slice]] = shard_slice.durations
+        self.tables = {}
+        self.in_working_form = {}
+        for table in ANNOTATION_TABLES:
+            parts = [shard_slice.read(table) for shard_slice in shard_slices]
+            rows = pa.concat_tables([arrow_schema(table).empty_table(), *parts])
+            owners = joined(numbers[shard_slice][shard_slice.owners(table)] for shard_slice in shard_slices)
+            self.tables[table] = rows
+            self.in_working_form[table] = working_form(rows, owners, np.full(len(rows), -1))
 
 
 def _origin(merged: Merged, fault: RowFault) -> int:
+    """The number of the incoming row that has this fault, or -1 if it is not in an incoming row."""
     return -1 if fault.table == "videos" else int(merged.origins[fault.table][fault.row])

@@ -10,16 +10,26 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from kairos_datasets.atomic import write_durably
-from kairos_datasets.corpus.arrays import as_numpy, cut_by_weight
+from kairos_datasets.corpus.arrays import Ints, as_numpy, cut_by_weight, offsets_of
 from kairos_datasets.corpus.manifest import SUMMARY, DataFile, Shard
 from kairos_datasets.corpus.read.reader import CorpusReader
 from kairos_datasets.corpus.read.shard_slice import ShardSlice
 from kairos_datasets.corpus.summary import summarise
 from kairos_datasets.schema.records import VideoRecord
 
-# Small enough to read one video quickly, large enough to compress well. Lesser tables get a quarter.
+# Small enough to read one video quickly, large enough to compress well. Tables other than frames get a quarter.
 _ROW_GROUP_BYTES = 1 << 20
-_REPETITIVE = ["video_id", "domain", "kind", "type", "technique", "benchmark", "tier", "capability", "source_type"]
+_REPETITIVE_COLUMNS = [
+    "video_id",
+    "domain",
+    "kind",
+    "type",
+    "technique",
+    "benchmark",
+    "tier",
+    "capability",
+    "source_type",
+]
 
 
 def write_shard(
@@ -30,13 +40,13 @@ def write_shard(
     edits: dict[str, str],
 ) -> Shard:
     """Write checked tables under ``root``, except those whose files are ``unchanged``."""
-    domain, split = videos[0].domain, videos[0].split
+    domain = videos[0].domain
+    split = videos[0].split
     video_ids = [video.video_id for video in videos]
-    files = {
-        name: unchanged.get(name) or _write_file(root, name, domain, split, table, video_ids)
-        for name, table in {**tables, SUMMARY: summarise(tables)}.items()
-        if len(table)
-    }
+    files = {}
+    for name, table in {**tables, SUMMARY: summarise(tables)}.items():
+        if len(table):
+            files[name] = unchanged.get(name) or _write_file(root, name, domain, split, table, video_ids)
     return Shard(
         domain=domain,
         split=split,
@@ -72,26 +82,36 @@ def _path(table: str, domain: str, split: str, sha256: str) -> str:
 
 
 def _write_file(root: Path, name: str, domain: str, split: str, table: pa.Table, video_ids: list[str]) -> DataFile:
-    rows = np.bincount(as_numpy(pc.index_in(table["video_id"], pa.array(video_ids))), minlength=len(video_ids))
-    offsets = np.concatenate([[0], np.cumsum(rows)])
+    owners = as_numpy(pc.index_in(table["video_id"], pa.array(video_ids)))
+    row_counts = np.bincount(owners, minlength=len(video_ids))
+    content = _encode(table, row_counts)
+    sha256 = hashlib.sha256(content).hexdigest()
+    path = _path(name, domain, split, sha256)
+    write_durably(root / path, content)
+    return DataFile(path=path, sha256=sha256, size_bytes=len(content), rows=row_counts.tolist())
+
+
+def _encode(table: pa.Table, row_counts: Ints) -> memoryview:
+    """The table as Parquet, with row groups that end where videos do. ``row_counts`` has each video's rows."""
+    group_bytes = _ROW_GROUP_BYTES if "description" in table.column_names else _ROW_GROUP_BYTES // 4
+    group_rows = max(1, group_bytes * len(table) // table.nbytes)
+    # The least and greatest of long texts would only swell the footer.
+    with_statistics = [
+        field.name for field in table.schema if field.name in _REPETITIVE_COLUMNS or field.type != pa.string()
+    ]
+    first_rows = offsets_of(row_counts)
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
         sink,
         table.schema,
         compression="zstd",
-        use_dictionary=_REPETITIVE,
-        # The least and greatest of long texts would only swell the footer.
-        write_statistics=[
-            field.name for field in table.schema if field.name in _REPETITIVE or field.type != pa.string()
-        ],
+        use_dictionary=_REPETITIVE_COLUMNS,
+        write_statistics=with_statistics,
         write_page_index=True,
         write_page_checksum=True,
     ) as writer:
-        group_bytes = _ROW_GROUP_BYTES if "description" in table.column_names else _ROW_GROUP_BYTES // 4
-        for videos in cut_by_weight(rows, max(1, group_bytes * len(table) // table.nbytes)):
-            if count := offsets[videos.stop] - offsets[videos.start]:
-                writer.write_table(table.slice(offsets[videos.start], count).combine_chunks(), row_group_size=count)
-    content = memoryview(sink.getvalue())
-    sha256 = hashlib.sha256(content).hexdigest()
-    write_durably(root / (path := _path(name, domain, split, sha256)), content)
-    return DataFile(path=path, sha256=sha256, size_bytes=len(content), rows=rows.tolist())
+        for videos in cut_by_weight(row_counts, group_rows):
+            group = table.slice(first_rows[videos.start], row_counts[videos].sum())
+            if len(group):
+                writer.write_table(group.combine_chunks(), row_group_size=len(group))
+    return memoryview(sink.getvalue())

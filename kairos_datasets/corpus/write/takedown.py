@@ -1,12 +1,12 @@
 """Withdrawing sources from a corpus for good."""
 
 import datetime
-import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from kairos_datasets.corpus.manifest import Manifest, Takedown
+from kairos_datasets.corpus.manifest import Identity, Manifest, Takedown
+from kairos_datasets.corpus.naming import CorpusName
 from kairos_datasets.corpus.read.selection import find_videos
 from kairos_datasets.corpus.write.writer import writing
 from kairos_datasets.errors import VideoNotFound
@@ -14,7 +14,7 @@ from kairos_datasets.schema.sources import Source, source_from_url
 
 
 def take_down(
-    corpus: str | os.PathLike[str], names: Sequence[str], reason: str | None, pending: Sequence[Manifest] = ()
+    corpus: CorpusName, names: Sequence[str], reason: str | None, pending: Sequence[Manifest] = ()
 ) -> tuple[list[Takedown], list[Takedown]]:
     """Remove every video of the sources that these ids or URLs name. Returns their entries, and those that are new.
 
@@ -22,27 +22,29 @@ def take_down(
     """
     with writing(corpus) as writer:
         known = Manifest(shards=[shard for manifest in (writer.base, *pending) for shard in manifest.shards])
-        keys = [key for name in names for key in _keys(known, writer.base, name)]
+        keys = [key for name in names for key in _source_keys(known, writer.base, name)]
         entries = _entries(known, keys, reason)
         new = [entry for entry in entries if not writer.base.has_takedown(entry) or entry.video_ids]
         for entry in new:
             writer.add_takedown(entry)
-    earlier = filter(None, map(writer.base.takedown_of, keys))
-    return [*earlier, *new], new
+    earlier = [writer.base.takedown_of(key) for key in keys]
+    return [entry for entry in earlier if entry] + new, new
 
 
-def _keys(known: Manifest, stored: Manifest, name: str) -> list[str]:
+def _source_keys(known: Manifest, stored: Manifest, name: str) -> list[str]:
+    """The keys of the sources that an id or a URL names."""
+    is_address = "/" in name
     try:
         sources = [known.source_of(video_id) for video_id in find_videos(known, name)]
     except VideoNotFound:
         # An address is beyond doubt, so it can be barred before the corpus has it. An unknown id may be a typing error.
-        if "/" in name:
-            sources = [source_from_url(name)]
-        elif entry := stored.takedown_of(Source("local", name).key):
-            return [entry.source]
-        else:
-            raise
-    if "/" in name:
+        if not is_address:
+            earlier = stored.takedown_of(Source("local", name).key)
+            if earlier is None:
+                raise
+            return [earlier.source]
+        sources = [source_from_url(name)]
+    if is_address:
         sources = [source.upload or source for source in sources]
     # A Bilibili upload goes with all its pages, unless one is singled out.
     names_a_page = re.search(r"[?&](p|page)=\d|_p\d", name)
@@ -52,22 +54,34 @@ def _keys(known: Manifest, stored: Manifest, name: str) -> list[str]:
 def _entries(known: Manifest, keys: Sequence[str], reason: str | None) -> list[Takedown]:
     """An entry for each key, and for each other source that turns out to be the same upload or the same file."""
     today = datetime.datetime.now(datetime.UTC).date()
-    entries = {key: Takedown(source=key, video_ids=[], date=today, reason=reason) for key in keys}
-    left = [identity for shard in known.shards for identity in shard.identities()]
-    while True:
-        barring, hits = Manifest(takedowns=list(entries.values())), defaultdict(list)
-        for video_id, key, fingerprint in left:
-            if entry := barring.takedown_of(key, fingerprint):
-                # A source that was found only by its file needs an entry that bars its name too.
-                hits[entry.source if barring.takedown_of(key) else key].append((video_id, key, fingerprint))
-        if not hits:
-            return list(entries.values())
-        for key, videos in hits.items():
-            before = entries.get(key) or Takedown(source=key, video_ids=[], date=today, reason=reason)
-            video_ids = {*before.video_ids, *(video_id for video_id, _, _ in videos)}
-            fingerprints = {*before.fingerprints, *(fingerprint for _, _, fingerprint in videos if fingerprint)}
-            entries[key] = before.model_copy(
-                update={"video_ids": sorted(video_ids), "fingerprints": sorted(fingerprints)}
-            )
-        found = {video for videos in hits.values() for video in videos}
-        left = [video for video in left if video not in found]
+
+    def empty_entry(key: str) -> Takedown:
+        return Takedown(source=key, video_ids=[], date=today, reason=reason)
+
+    entries = {key: empty_entry(key) for key in keys}
+    remaining = list(known.identities())
+    # Each video that is found adds names and files, which may lead to further videos.
+    while barred := _barred_videos(Manifest(takedowns=list(entries.values())), remaining):
+        for key, videos in barred.items():
+            entries[key] = _with_videos(entries.get(key) or empty_entry(key), videos)
+        found = {video for videos in barred.values() for video in videos}
+        remaining = [video for video in remaining if video not in found]
+    return list(entries.values())
+
+
+def _barred_videos(barring: Manifest, videos: Sequence[Identity]) -> dict[str, list[Identity]]:
+    """The videos that a takedown list bars, by the source of the entry that should list them."""
+    barred = defaultdict(list)
+    for video in videos:
+        entry = barring.takedown_of(video.source_key, video.fingerprint)
+        if entry:
+            # A source that was found only by its file needs an entry that bars its name too.
+            key = entry.source if barring.takedown_of(video.source_key) else video.source_key
+            barred[key].append(video)
+    return barred
+
+
+def _with_videos(entry: Takedown, videos: Sequence[Identity]) -> Takedown:
+    video_ids = {video.video_id for video in videos}.union(entry.video_ids)
+    fingerprints = {video.fingerprint for video in videos if video.fingerprint}.union(entry.fingerprints)
+    return entry.model_copy(update={"video_ids": sorted(video_ids), "fingerprints": sorted(fingerprints)})

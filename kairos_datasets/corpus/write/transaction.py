@@ -33,22 +33,27 @@ class Transaction:
         (self.staging / "data").mkdir(parents=True)
 
     def commit(self, manifest: Manifest, *, card: str | None = None) -> None:
-        root = self.reader.path
-        if self.is_new or card is not None or manifest != self.base or not self.reader.card_names(manifest):
-            if not self.is_new:
-                self._move_in(manifest)
-            if card is None:
-                path = root / CARD_NAME
-                card = render_card(manifest, path.read_text("utf-8", "replace") if path.exists() else "")
-            self._replace(PENDING_NAME, manifest.model_dump_json().encode())
-            # Both kinds of reader switch here; see Folder.committed_pending_manifest.
-            self._replace(CARD_NAME, card.encode())
-            if self.is_new:
-                # Before there is a card, stock `datasets` would read any Parquet file it found, so these come last.
-                (self.staging / "data").replace(root / "data")
-            self._put_pending_in_place()
-            flush_folder(root)
-        remove_outdated(root, manifest)
+        """Make this the corpus's version. Without a ``card``, the usual one is written."""
+        is_up_to_date = not self.is_new and manifest == self.base and self.reader.card_names(manifest)
+        if card is not None:
+            self._switch_to(manifest, card)
+        elif not is_up_to_date:
+            path = self.reader.path / CARD_NAME
+            previous_card = path.read_text("utf-8", "replace") if path.exists() else ""
+            self._switch_to(manifest, render_card(manifest, previous_card))
+        remove_outdated(self.reader.path, manifest)
+
+    def _switch_to(self, manifest: Manifest, card: str) -> None:
+        if not self.is_new:
+            self._move_in(manifest)
+        self._replace(PENDING_NAME, manifest.model_dump_json().encode())
+        # Both kinds of reader switch here; see CorpusReader.committed_pending_manifest.
+        self._replace(CARD_NAME, card.encode())
+        if self.is_new:
+            # Before there is a card, stock `datasets` would read any Parquet file it found, so these come last.
+            (self.staging / "data").replace(self.reader.path / "data")
+        self._put_pending_in_place()
+        flush_folder(self.reader.path)
 
     def _move_in(self, manifest: Manifest) -> None:
         moved = [file.path for file in manifest.files if (self.staging / file.path).exists()]
@@ -70,7 +75,8 @@ class Transaction:
 
     def _recover(self) -> None:
         """Finish or undo the commit of a writer that was killed."""
-        root, pending = self.reader.path, self.reader.path / PENDING_NAME
+        root = self.reader.path
+        pending = root / PENDING_NAME
         if self.reader.committed_pending_manifest():
             self._put_pending_in_place()
         elif pending.exists():
@@ -86,9 +92,11 @@ def check_writable(corpus: CorpusName) -> None:
         raise InvalidInput(
             f"The built-in sample is read-only. Copy it with `kairos subset DEST --corpus {SAMPLE_NAME}`."
         )
-    if (path := corpus_path(corpus)).exists() and not path.is_dir():
+    path = corpus_path(corpus)
+    if path.exists() and not path.is_dir():
         raise InvalidInput(f"{path} is a file, and a corpus is a folder. Choose another place.")
     if (path / MANIFEST_NAME).exists():
+        # This raises if the manifest is damaged or too new.
         CorpusReader(path).manifest()
     elif path.exists() and not (path / WORK_DIR).exists():
         _refuse_foreign(CorpusReader(path))
@@ -125,6 +133,7 @@ def remove_unheld(path: Path) -> None:
 
 @contextlib.contextmanager
 def transaction(path: Path) -> Iterator[Transaction]:
+    """Lock a corpus for the block, creating its folder if need be."""
     created = [folder for folder in (path / WORK_DIR, path, *path.parents) if not folder.exists()]
     lock = _acquire(path)
     try:
@@ -144,7 +153,8 @@ def _refuse_foreign(reader: CorpusReader) -> None:
     """A new corpus takes over README.md and data/, so it starts only in an empty folder."""
     with contextlib.suppress(CorpusNotFound):
         reader.manifest()  # Tells a corpus that has lost its manifest from somebody's files.
-    if others := [entry.name for entry in reader.path.iterdir() if not entry.name.startswith(".")]:
+    others = [entry.name for entry in reader.path.iterdir() if not entry.name.startswith(".")]
+    if others:
         raise InvalidInput(
             f"{reader.path} is not a corpus and is not empty (it holds {min(others)!r}). Choose a new or empty folder."
         )

@@ -14,6 +14,8 @@ from kairos_datasets.errors import CorpusNotFound
 from kairos_datasets.hashing import text_hash
 from kairos_datasets.home import kairos_home
 
+_ROOM_PREFIX = "inputs-"
+
 
 @contextlib.contextmanager
 def waiting_room(destination: CorpusReader) -> Iterator[Path]:
@@ -28,7 +30,9 @@ def waiting_room(destination: CorpusReader) -> Iterator[Path]:
 
 def waiting_corpora(destination: CorpusReader | None = None) -> list[CorpusReader]:
     """Those for one destination, or else for any."""
-    return [CorpusReader(room / "corpus") for room in _rooms(destination)]
+    prefix = _prefix(destination) if destination else _ROOM_PREFIX
+    rooms = sorted(kairos_home().absolute().glob(f"{prefix}*"))
+    return [CorpusReader(room / "corpus") for room in rooms]
 
 
 def manifest_or_empty(reader: CorpusReader) -> Manifest:
@@ -38,9 +42,9 @@ def manifest_or_empty(reader: CorpusReader) -> Manifest:
         return Manifest()
 
 
-def drop_waiting(folders: Iterable[CorpusReader]) -> None:
+def drop_waiting(corpora: Iterable[CorpusReader]) -> None:
     """Delete those that no run is using."""
-    for reader in folders:
+    for reader in corpora:
         room = reader.path.parent
         with contextlib.suppress(filelock.Timeout):
             with filelock.FileLock(room / "lock", blocking=False):
@@ -51,7 +55,8 @@ def drop_waiting(folders: Iterable[CorpusReader]) -> None:
 def _drop_needless(destination: CorpusReader, newest: Path) -> None:
     """Drop those whose videos have all arrived, or wait in a newer one as well."""
     arrived = set(manifest_or_empty(destination).videos_by_source_name)
-    for reader in sorted(waiting_corpora(destination), key=lambda reader: reader.path.parent != newest):
+    newest_first = sorted(waiting_corpora(destination), key=lambda reader: reader.path.parent != newest)
+    for reader in newest_first:
         names = _content_names(manifest_or_empty(reader))
         if names <= arrived:
             drop_waiting([reader])
@@ -60,17 +65,9 @@ def _drop_needless(destination: CorpusReader, newest: Path) -> None:
 
 
 def _content_names(manifest: Manifest) -> set[str]:
-    return {
-        fingerprint or manifest.source_of(video_id).id
-        for shard in manifest.shards
-        for video_id, _, fingerprint in shard.identities()
-        if video_id in manifest.positions
-    }
-
-
-def _rooms(destination: CorpusReader | None) -> list[Path]:
-    return sorted(kairos_home().absolute().glob(f"{_prefix(destination) if destination else 'inputs-'}*"))
+    videos = [video for video in manifest.identities() if video.video_id in manifest.positions]
+    return {video.fingerprint or manifest.source_of(video.video_id).id for video in videos}
 
 
 def _prefix(destination: CorpusReader) -> str:
-    return f"inputs-{text_hash(destination.location, 12)}-"
+    return f"{_ROOM_PREFIX}{text_hash(destination.location, 12)}-"

@@ -2,28 +2,27 @@
 
 import contextlib
 import functools
-import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
-import numpy as np
 import pyarrow as pa
 
 from kairos_datasets.corpus import rules
-from kairos_datasets.corpus.arrays import cut_by_weight
 from kairos_datasets.corpus.manifest import Manifest, Shard, Takedown
 from kairos_datasets.corpus.merge.credit import Credit, add_credit, united
 from kairos_datasets.corpus.merge.differences import Differences
 from kairos_datasets.corpus.merge.losses import announce, in_words
 from kairos_datasets.corpus.merge.matching import StoredVideos
 from kairos_datasets.corpus.merge.policy import Policy, on_difference
+from kairos_datasets.corpus.merge.rows import Merged
 from kairos_datasets.corpus.merge.video import merge_videos, names_its_source, stated_duration
-from kairos_datasets.corpus.naming import corpus_path
+from kairos_datasets.corpus.naming import CorpusName, corpus_path
 from kairos_datasets.corpus.read.reader import CorpusReader
 from kairos_datasets.corpus.read.shard_slice import ShardSlice, locate
+from kairos_datasets.corpus.results import WriteSummary as WriteSummary
+from kairos_datasets.corpus.write.planning import Planner
 from kairos_datasets.corpus.write.rebuild import Arrival, Rebuilder, Reject
 from kairos_datasets.corpus.write.shard_writer import upgrade_shard, write_shard
 from kairos_datasets.corpus.write.spool import Spool
@@ -34,10 +33,7 @@ from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import ANNOTATION_TABLES, TABLES, Provenance, VideoRecord
 from kairos_datasets.schema.taxonomy import DOMAIN_SLUGS
 
-# Sizes in memory. A write holds a few shards at once, and changing one video rewrites at most one.
-SHARD_BYTES = 48 << 20
-_SHARDS_AT_ONCE = 2
-_VIDEO_ROW_BYTES = 512
+_SHARDS_WRITTEN_AT_ONCE = 2
 
 
 class InputRows(NamedTuple):
@@ -45,60 +41,52 @@ class InputRows(NamedTuple):
 
     table: pa.Table
     place_of_row: Callable[[int], str]
+    """Says where the row with a number came from."""
 
     @classmethod
     def of(cls, table: str, placed: Sequence[tuple[Mapping[str, Any], str]]) -> Self:
         """From each row's values and its place."""
         rows = pa.Table.from_pylist([values for values, _ in placed], arrow_schema(table))
-        return cls(rows, [place for _, place in placed].__getitem__)
-
-
-@dataclass
-class WriteSummary:
-    """What a write did."""
-
-    corpus: str
-    changed: bool = False
-    videos_added: int = 0
-    videos_updated: int = 0
-    videos_unchanged: int = 0
-    rows: Counter[str] = field(default_factory=Counter)
-    """Rows given, by table."""
-    rows_removed: Counter[str] = field(default_factory=Counter)
-    """Stored rows that went with none in their place, by table. Takedowns do not count."""
-    values_removed: Counter[str] = field(default_factory=Counter)
-    """What else went, such as transitions and verdicts."""
-    left_out: Counter[str] = field(default_factory=Counter)
-    """What came in and gave way to the corpus's own version."""
-    notes: Counter[str] = field(default_factory=Counter)
-    """How often each documented rule adjusted the input."""
-    skipped: int = 0
-    invalid_file: str | None = None
+        places = [place for _, place in placed]
+        return cls(rows, places.__getitem__)
 
 
 class Writer:
+    """Collects the changes of one write. Get one from ``writing``.
+
+    A *place* says where in the input something came from, such as a file and a line, for errors to name.
+    """
+
     def __init__(self, change: Transaction, policy: Policy, reject: Reject | None) -> None:
         self._change = change
         self.policy = policy
-        self.reader, self.base, self.staging = change.reader, change.base, change.staging
+        self.reader = change.reader
+        self.staging = change.staging
+        self.base = change.base
+        """The version that this write starts from."""
+        self.stored = StoredVideos(self.reader, self.base)
+        """The videos as they were before this write."""
         self.summary = WriteSummary(str(self.reader.path))
-        self._spools = {name: Spool(change.staging / f"spool-{name}") for name in ANNOTATION_TABLES}
+
+        self._spools = {table: Spool(change.staging / f"spool-{table}") for table in ANNOTATION_TABLES}
         self._arrivals: dict[tuple[str, str], list[Arrival]] = {}
         self._credits: dict[str, Credit] = defaultdict(Credit)
         self._differences = Differences(policy)
         self._rebuilder = Rebuilder(self._spools, self._arrivals, self._credits, self._differences, reject)
-        self.stored = StoredVideos(self.reader, self.base)
-        """The videos as they were before this write."""
+
+        # The new record of each video that is added or may change.
         self._touched: dict[str, VideoRecord] = {}
-        self._barred = Manifest(corpus_id=self.base.corpus_id, takedowns=self.base.takedowns)
         self._removed: set[str] = set()
-        self._ancestors = [*self.base.ancestors, *([] if change.is_new else [self.base.digest])]
-        self._taken_in: list[Manifest] = []
-        self._adopted: list[Shard] = []
-        self._kept_split: set[str] = set()
-        self._splits = {source: shard.split for shard in self.base.shards for source in shard.sources}
+        self._adopted_shards: list[Shard] = []
+        # Only its takedowns count: those of the base, and those that this write adds.
+        self._barred = Manifest(takedowns=self.base.takedowns)
+        self._ancestors = [] if change.is_new else [*self.base.ancestors, self.base.digest]
+        self._versions_given_whole: list[Manifest] = []
+        self._split_of_source = {source: shard.split for shard in self.base.shards for source in shard.sources}
+        self._videos_in_another_split: set[str] = set()
 
     def merge(self, old: VideoRecord, new: VideoRecord, place: str) -> VideoRecord:
+        """Combine two records of one video under this write's policy."""
         if self.policy.on_difference == "update" and new.duration_is_inferred and old.duration:
             # A few rows do not show how long the video is.
             new = new.model_copy(update={"duration": max(old.duration, new.duration or 0)})
@@ -112,11 +100,8 @@ class Writer:
 
     def stored_rows(self, video_id: str, table: str) -> list[dict[str, Any]]:
         """A video's rows as they were before this write."""
-        return [
-            row
-            for shard_slice in locate(self.reader, self.base, [video_id])
-            for row in shard_slice.read(table).to_pylist()
-        ]
+        shard_slices = locate(self.reader, self.base, [video_id])
+        return [row for shard_slice in shard_slices for row in shard_slice.read(table).to_pylist()]
 
     def add(
         self,
@@ -133,41 +118,45 @@ class Writer:
         given_id = video.video_id
         stored = self.stored.match(video)
         # Subtitles for a file are not barred because another file of that name was.
-        if self.bars(video.source.key, video.fingerprint or (stored.fingerprint if stored else None)):
+        fingerprint = video.fingerprint or (stored.fingerprint if stored else None)
+        if self.bars(video.source.key, fingerprint):
             self.summary.notes["videos left out because they were taken down"] += 1
             return
-        if (
-            stored
-            and stored.is_clip != video.is_clip
-            and stored.source == video.source
-            and names_its_source(stored)
-            and names_its_source(video)
-        ):
-            # One dataset's clip may have the id that another gives to the whole upload.
+        if stored and _are_clip_and_whole(stored, video):
             self.summary.notes["videos renamed, as a clip and its whole source had one id"] += 1
-            video = video.model_copy(update={"video_id": f"{video.video_id}-{'clip' if video.is_clip else 'whole'}"})
+            suffix = "clip" if video.is_clip else "whole"
+            video = video.model_copy(update={"video_id": f"{given_id}-{suffix}"})
             stored = self.stored.match(video)
-        video_id = stored.video_id if stored else video.video_id
-        if stored and video.fingerprint and stored.fingerprint == video.fingerprint and video_id != video.video_id:
-            self.summary.notes["files that the corpus has under another name, which it keeps"] += 1
-        if old := self._touched.get(video_id, stored):
-            record = self.merge(old, video, place)
-        else:
-            record = video.model_copy(update={"split": self._splits.get(video.source.key, video.split)})
-        self._splits.setdefault(record.source.key, record.split)
-        if record.split != video.split:
-            self._kept_split.add(video_id)
-        if self.policy.is_merge:
-            self._differences.left_out["differing split"] += record.split != video.split
-            self._differences.left_out["differing video id"] += video_id != given_id
-        self._touched[video_id] = record
+        video_id = self._add_record(video, stored, place)
+        if self.policy.is_merge and video_id != given_id:
+            self._differences.left_out["differing video id"] += 1
         if video.layers:
             self._note_credit(video_id, video.layers, credit_if_changed)
-        for name, rows in tables.items():
+        for table, rows in tables.items():
             if len(rows.table):
-                arrival = Arrival(self._spools[name].put(rows.table), rows.place_of_row, stated_duration(video))
-                self._arrivals.setdefault((video_id, name), []).append(arrival)
-                self.summary.rows[name] += len(rows.table)
+                arrival = Arrival(self._spools[table].put(rows.table), rows.place_of_row, stated_duration(video))
+                self._arrivals.setdefault((video_id, table), []).append(arrival)
+                self.summary.rows[table] += len(rows.table)
+
+    def _add_record(self, video: VideoRecord, stored: VideoRecord | None, place: str) -> str:
+        """Merge a record with what is known of its video, and return the id that this has in the corpus."""
+        video_id = stored.video_id if stored else video.video_id
+        is_same_file = stored and video.fingerprint and stored.fingerprint == video.fingerprint
+        if is_same_file and video_id != video.video_id:
+            self.summary.notes["files that the corpus has under another name, which it keeps"] += 1
+        known = self._touched.get(video_id, stored)
+        if known:
+            record = self.merge(known, video, place)
+        else:
+            split = self._split_of_source.get(video.source.key, video.split)
+            record = video.model_copy(update={"split": split})
+        self._split_of_source.setdefault(record.source.key, record.split)
+        if record.split != video.split:
+            self._videos_in_another_split.add(video_id)
+            if self.policy.is_merge:
+                self._differences.left_out["differing split"] += 1
+        self._touched[video_id] = record
+        return video_id
 
     def _note_credit(self, video_id: str, entries: Sequence[Provenance], if_changed: Collection[str]) -> None:
         credit = self._credits[video_id]
@@ -179,11 +168,12 @@ class Writer:
 
     def adopt(self, shard: Shard) -> None:
         """Take in a checked shard whose files are in ``staging``. No other change may touch its videos."""
-        self._adopted.append(shard)
-        self._splits |= dict.fromkeys(shard.sources, shard.split)
+        self._adopted_shards.append(shard)
+        self._split_of_source |= dict.fromkeys(shard.sources, shard.split)
         self.summary.videos_added += len(shard.video_ids)
 
     def bars(self, source_key: str, fingerprint: str | None) -> bool:
+        """Whether a takedown keeps out a video of this source and file."""
         return self._barred.takedown_of(source_key, fingerprint) is not None
 
     def build_on(self, other: Manifest) -> None:
@@ -191,7 +181,7 @@ class Writer:
 
         It is not recorded if some of that version gives way to this corpus's own without the user having chosen so.
         """
-        self._taken_in.append(other)
+        self._versions_given_whole.append(other)
 
     def put(self, video: VideoRecord) -> None:
         """Overwrite the ``videos`` row of a stored video."""
@@ -201,45 +191,46 @@ class Writer:
         """Remove a stored video. Its rows count as lost, unless other videos of this write stand for it."""
         if video_id not in self._removed and not is_superseded:
             for shard_slice in locate(self.reader, self.base, [video_id]):
-                self._differences.losses.rows += Counter(
-                    {name: int(shard_slice.row_counts(name).sum()) for name in TABLES}
-                )
+                self._differences.losses.rows += shard_slice.count_rows(TABLES)
         self._removed.add(video_id)
 
     def add_takedown(self, entry: Takedown) -> None:
         """Remove the entry's videos, and keep its source from being added from now on."""
-        self._barred = Manifest(corpus_id=self.base.corpus_id, takedowns=[*self._barred.takedowns, entry])
+        self._barred = Manifest(takedowns=[*self._barred.takedowns, entry])
 
     def commit(self) -> None:
-        self.summary.notes["videos kept in the split that their source already had"] += len(self._kept_split)
-        self._removed |= Manifest(shards=self.base.shards, takedowns=self._barred.takedowns).withheld
-        kept, plans = self._plan()
-        built = self._build_all(plans)
-        self._differences.raise_refusals()
-        self._record_taken_in()
-        shards = sorted(
-            [*kept, *built, *self._adopted], key=lambda s: (DOMAIN_SLUGS.index(s.domain), s.split, s.video_ids[0])
+        """Build the shards that change, check the whole, and make it the corpus's version."""
+        self.summary.notes["videos kept in the split that their source already had"] += len(
+            self._videos_in_another_split
         )
-        manifest = self._manifest_of(shards)
-        self._check_across_shards(manifest)
-        if (
-            manifest.digest == self.base.digest
-            and manifest.ancestors == self.base.ancestors
-            and not self._change.is_new
-        ):
-            manifest = self.base
-        elif any(shard.is_of_format_1 for shard in shards):
-            self._ancestors.append(manifest.digest)
-            manifest = self._manifest_of([self._upgraded(shard) for shard in shards])
+        self._removed |= Manifest(shards=self.base.shards, takedowns=self._barred.takedowns).withheld
+        plan = Planner(self.base, self._touched, self._removed, self._arrivals).plan()
+        built = self._build_all(plan.to_build)
+        self._differences.raise_refusals()
+        self._record_what_it_builds_on()
+        manifest = self._next_manifest([*plan.kept, *built, *self._adopted_shards])
         self._announce_losses()
         self._change.commit(manifest)
         self.summary.changed = self._change.is_new or manifest.digest != self.base.digest
+        # The plus drops counts of zero.
         self.summary.notes = +self.summary.notes
 
-    def _record_taken_in(self) -> None:
-        left_out = self.summary.left_out = +self._differences.left_out
-        if not left_out or self.policy.on_difference == "keep":
-            for other in self._taken_in:
+    def _next_manifest(self, shards: list[Shard]) -> Manifest:
+        shards = sorted(shards, key=lambda shard: (DOMAIN_SLUGS.index(shard.domain), shard.split, shard.video_ids[0]))
+        manifest = self._manifest_of(shards)
+        self._check_across_shards(manifest)
+        is_same = manifest.digest == self.base.digest and manifest.ancestors == self.base.ancestors
+        if is_same and not self._change.is_new:
+            return self.base
+        if any(shard.is_of_format_1 for shard in shards):
+            self._ancestors.append(manifest.digest)
+            return self._manifest_of([self._upgraded(shard) for shard in shards])
+        return manifest
+
+    def _record_what_it_builds_on(self) -> None:
+        self.summary.left_out = +self._differences.left_out
+        if not self.summary.left_out or self.policy.on_difference == "keep":
+            for other in self._versions_given_whole:
                 self._ancestors += [*other.ancestors, other.digest]
 
     def _announce_losses(self) -> None:
@@ -267,114 +258,84 @@ class Writer:
         is_staged = (self.staging / shard.files[table].path).exists()
         return ShardSlice.whole(CorpusReader(self.staging) if is_staged else self.reader, shard)
 
-    def _plan(self) -> tuple[list[Shard], list[list[str]]]:
-        """The shards that stay as they are, and the video ids of each shard to build."""
-        loose: dict[tuple[str, str], list[str]] = defaultdict(list)
-        leaving = set(self._removed)
-        for video_id, video in self._touched.items():
-            old = self.stored.get(video_id)
-            if video_id not in self._removed and (not old or (old.domain, old.split) != (video.domain, video.split)):
-                loose[video.domain, video.split].append(video_id)
-                leaving.add(video_id)
-        kept, plans = [], []
-        affected = {
-            self.base.positions[key][0] for key in {*self._touched, *self._removed} if key in self.base.positions
-        }
-        smallest = {(s.domain, s.split): s for s in sorted(self.base.shards, key=lambda s: -s.memory_bytes)}
-        for number, shard in enumerate(self.base.shards):
-            group = shard.domain, shard.split
-            staying = [video_id for video_id in shard.video_ids if video_id not in leaving]
-            # A small shard takes in newcomers, so that adding videos one by one does not litter the corpus with files.
-            if group in loose and shard is smallest[group] and is_small(shard):
-                loose[group] += staying
-            elif number in affected or len(staying) < len(shard.video_ids):
-                plans += self._pack(staying)
-            else:
-                kept.append(shard)
-        for video_ids in loose.values():
-            # Videos that move together are read together.
-            plans += self._pack(sorted(video_ids, key=lambda key: (self.base.positions.get(key, (-1, 0)), key)))
-        return kept, plans
-
-    def _pack(self, video_ids: list[str]) -> list[list[str]]:
-        sizes = np.array([self._estimate_bytes(video_id) for video_id in video_ids], np.int64)
-        count = max(1, round(sizes.sum() / SHARD_BYTES))
-        return [sorted(video_ids[part]) for part in cut_by_weight(sizes, sizes.sum() / count + 1)]
-
-    def _estimate_bytes(self, video_id: str) -> int:
-        shard = self.base.shards[place[0]] if (place := self.base.positions.get(video_id)) else None
-        size = shard.memory_bytes // len(shard.video_ids) if shard else _VIDEO_ROW_BYTES
-        for name in ANNOTATION_TABLES:
-            # Rows of a layer that is already there take its place, or are the same.
-            if not (shard and place and name in shard.files and shard.files[name].rows[place[1]]):
-                size += sum(arrival.ticket.size_bytes for arrival in self._arrivals.get((video_id, name), ()))
-        return size
-
-    def _build_all(self, plans: list[list[str]]) -> list[Shard]:
+    def _build_all(self, shards_to_build: list[list[str]]) -> list[Shard]:
         """Shards are checked one by one, so that faults come in order, while the one before is compressed."""
         written: list[Future[Shard]] = []
-        with ThreadPoolExecutor(_SHARDS_AT_ONCE) as pool:
-            for video_ids in track(plans, "Writing"):
+        with ThreadPoolExecutor(_SHARDS_WRITTEN_AT_ONCE) as pool:
+            for video_ids in track(shards_to_build, "Writing"):
                 write = self._build(video_ids)
                 if self._differences.stops_the_write:
                     # The other shards are still compared, so that the error counts all that is at stake.
                     continue
-                wait(written[: len(written) + 1 - _SHARDS_AT_ONCE])
+                # Waiting for a free thread keeps built shards from piling up in memory.
+                wait(written[: len(written) + 1 - _SHARDS_WRITTEN_AT_ONCE])
                 written.append(pool.submit(write))
-        return [shard.result() for shard in written]
+        return [future.result() for future in written]
 
     def _build(self, video_ids: list[str]) -> Callable[[], Shard]:
-        old = [self.stored.get(video_id) for video_id in video_ids]
-        videos = [video for key in video_ids if (video := self._touched.get(key) or self.stored.get(key))]
+        """Merge and check the rows of one shard. The result writes its files."""
+        old_records = [self.stored.get(video_id) for video_id in video_ids]
+        records = [self._touched.get(video_id, old) for video_id, old in zip(video_ids, old_records, strict=True)]
         shard_slices = locate(self.reader, self.base, video_ids)
-        merged, before = self._rebuilder.build(videos, shard_slices)
+        merged, tables_before, rows_set_aside = self._rebuilder.build(
+            [video for video in records if video], shard_slices
+        )
         self.summary.notes += merged.notes
-        for number, (was, now) in enumerate(zip(old, merged.videos, strict=True)):
-            if was is None:
-                self.summary.videos_added += 1
-            elif number in merged.changed_videos or was != now:
-                self.summary.videos_updated += 1
-            elif now.video_id in self._touched:
-                self.summary.videos_unchanged += 1
-        unchanged = {}
-        if (
-            len(shard_slices) == 1
-            and (shard := shard_slices[0].shard).video_ids == video_ids
-            and shard.split == videos[0].split
-        ):
-            unchanged = {n: f for n, f in shard.files.items() if n in before and before[n].equals(merged.tables[n])}
-            if len(unchanged) == sum(len(merged.tables[name]) > 0 for name in before) and old == list(merged.videos):
+        self.summary.rows -= rows_set_aside
+        self._count_videos(old_records, merged)
+
+        unchanged_files = {}
+        if len(shard_slices) == 1 and _is_same_shard(shard_slices[0].shard, merged.videos):
+            shard = shard_slices[0].shard
+            unchanged = [table for table, rows in tables_before.items() if rows.equals(merged.tables[table])]
+            if len(unchanged) == len(tables_before) and old_records == list(merged.videos):
                 return lambda: shard
-        edits = {
-            key: shard_slice.shard.edits[key]
-            for shard_slice in shard_slices
-            for key in shard_slice.video_ids
-            if key in shard_slice.shard.edits
-        }
-        edits |= {video_ids[number]: self.base.digest[:8] for number in sorted(merged.changed_videos) if old[number]}
-        return functools.partial(write_shard, self.staging, merged.videos, merged.tables, unchanged, edits)
+            unchanged_files = {table: shard.files[table] for table in unchanged if table in shard.files}
+        edited = [video_ids[number] for number in sorted(merged.changed_videos) if old_records[number]]
+        edits = _earlier_edits(shard_slices) | dict.fromkeys(edited, self.base.digest[:8])
+        return functools.partial(write_shard, self.staging, merged.videos, merged.tables, unchanged_files, edits)
+
+    def _count_videos(self, old_records: Sequence[VideoRecord | None], merged: Merged) -> None:
+        for number, (old, new) in enumerate(zip(old_records, merged.videos, strict=True)):
+            if old is None:
+                self.summary.videos_added += 1
+            elif number in merged.changed_videos or old != new:
+                self.summary.videos_updated += 1
+            elif new.video_id in self._touched:
+                self.summary.videos_unchanged += 1
 
     def _check_across_shards(self, manifest: Manifest) -> None:
         problems = list(rules.check_sources(manifest.shards))
         if self.summary.rows["qa"]:
-            keys = [
-                self._whole(shard, "qa").read("qa", [*rules.QUESTION_KEY, "video_id"])
-                for shard in manifest.shards
-                if "qa" in shard.files
-            ]
-            problems += (
-                f"{text}; give the sets different --benchmark names" for text in rules.check_question_ids(keys)
-            )
+            shard_slices = [self._whole(shard, "qa") for shard in manifest.shards if "qa" in shard.files]
+            keys = [shard_slice.read("qa", [*rules.QUESTION_KEY, "video_id"]) for shard_slice in shard_slices]
+            for problem in rules.check_question_ids(keys):
+                problems.append(f"{problem}; give the sets different --benchmark names")
         if problems:
             raise InvalidInput(f"Nothing was written, because {problems[0]}.")
 
 
-def is_small(shard: Shard) -> bool:
-    return shard.memory_bytes < SHARD_BYTES / 3
+def _are_clip_and_whole(one: VideoRecord, other: VideoRecord) -> bool:
+    """One dataset's clip may have the id that another gives to the whole upload."""
+    if one.is_clip == other.is_clip or one.source != other.source:
+        return False
+    return names_its_source(one) and names_its_source(other)
+
+
+def _is_same_shard(shard: Shard, videos: Sequence[VideoRecord]) -> bool:
+    return shard.video_ids == [video.video_id for video in videos] and shard.split == videos[0].split
+
+
+def _earlier_edits(shard_slices: Sequence[ShardSlice]) -> dict[str, str]:
+    edits: dict[str, str] = {}
+    for shard_slice in shard_slices:
+        of_shard = shard_slice.shard.edits
+        edits |= {video_id: of_shard[video_id] for video_id in shard_slice.video_ids if video_id in of_shard}
+    return edits
 
 
 def writing(
-    corpus: str | os.PathLike[str],
+    corpus: CorpusName,
     *,
     replace: bool = False,
     update: bool = False,
@@ -390,7 +351,8 @@ def writing(
 
 
 @contextlib.contextmanager
-def writing_by(policy: Policy, corpus: str | os.PathLike[str], reject: Reject | None = None) -> Iterator[Writer]:
+def writing_by(policy: Policy, corpus: CorpusName, reject: Reject | None = None) -> Iterator[Writer]:
+    """Like ``writing``, with a policy that is already made."""
     check_writable(corpus)
     with transaction(corpus_path(corpus)) as change:
         writer = Writer(change, policy, reject)

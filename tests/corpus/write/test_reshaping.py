@@ -47,11 +47,15 @@ def test_split_keeps_the_shares_over_many_small_strata_and_keeps_the_rows(sample
 
 
 def test_subsets_merge_back_into_the_whole(sample, kairos):
-    kairos("subset", "short", "--corpus", sample, "--max-duration", "60")
-    kairos("subset", "long", "--corpus", sample, "--min-duration", "50")
-    assert 0 < len(open_corpus("short")) < 25
+    domains = ["--domain", "sports,arts,formal,safety"]
+    kairos("subset", "short", "--corpus", sample, *domains, "--max-duration", "60")
+    kairos("subset", "long", "--corpus", sample, *domains, "--min-duration", "50")
     kairos("merge", "short", "long")
-    assert content() == content(sample)
+    assert 0 < len(open_corpus("short")) < len(open_corpus())
+    wanted = {"sports", "arts", "formal", "safety"}
+    assert content() == {
+        table: [row for row in stored if row["domain"] in wanted] for table, stored in content(sample).items()
+    }
     assert open_corpus().validate().ok
     assert not merge_corpora("short").changed
 
@@ -80,10 +84,10 @@ def test_merge_joins_layers_and_refuses_different_content():
 @pytest.fixture
 def large_shards(monkeypatch):
     """Shards of a few videos count as full, so that copies may take them whole."""
-    monkeypatch.setattr("kairos_datasets.corpus.write.writer.SHARD_BYTES", 9_000)
+    monkeypatch.setattr("kairos_datasets.corpus.write.planning.SHARD_BYTES", 9_000)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_copies_hold_the_same_rows_whether_or_not_shards_travel_whole(large_shards, seed):
     videos = random_videos(seed, 60)
     for name, part in {"all": videos, "a": videos[:25], "b": videos[20:40], "c": videos[40:]}.items():

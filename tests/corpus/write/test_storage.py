@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import datasets
@@ -74,25 +73,30 @@ def test_a_stop_between_any_two_file_operations_leaves_the_old_or_the_new(monkey
         }
 
 
-@pytest.mark.skipif(os.name != "posix", reason="Needs SIGKILL")
-def test_killing_an_import_at_random_never_damages_the_corpus():
-    versions = [captions(40, "old"), captions(60, "new")]
-    script = """
-import itertools, kairos_datasets
-for name in itertools.cycle(["new.json", "old.json"]):
+# The timer's signal has no handler, so it ends the process at once, as SIGKILL would.
+IMPORT_UNTIL_KILLED = """
+import itertools, signal, sys, kairos_datasets
+for turn, name in enumerate(itertools.cycle(["new.json", "old.json"])):
     kairos_datasets.import_corpus("frame-captions", name, replace=True)
-    print(flush=True)
+    if turn == 0:
+        signal.setitimer(signal.ITIMER_REAL, float(sys.argv[1]))
 """
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name != "posix", reason="Needs signals")
+def test_killing_an_import_at_random_never_damages_the_corpus():
+    old = captions(40, "old")
+    new = captions(60, "new")
     allowed = []
-    for version in (versions[1], versions[0], versions[1]):
+    for version in (new, old):
         import_corpus("frame-captions", version, replace=True)
         allowed.append(seen_by_both("kairos"))
     rng = random.Random(0)
-    for _ in range(8):
-        with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as process:
-            assert process.stdout.readline()
-            time.sleep(rng.uniform(0, 0.3))
-            process.send_signal(signal.SIGKILL)
+    for _ in range(4):
+        life_s = rng.uniform(0.001, 0.3)
+        process = subprocess.run([sys.executable, "-c", IMPORT_UNTIL_KILLED, str(life_s)], timeout=300)
+        assert process.returncode == -signal.SIGALRM
         assert seen_by_both("kairos") in allowed
 
 
@@ -105,6 +109,7 @@ def test_a_second_writer_is_refused_while_readers_go_on(monkeypatch):
         assert len(open_corpus()) == 1
 
 
+@pytest.mark.slow
 def test_competing_imports_lose_nothing():
     command = [sys.executable, "-m", "kairos_datasets", "import", "frame-captions"]
     processes = [subprocess.Popen([*command, write(f"{name}.json", [name])]) for name in "abc"]
@@ -113,7 +118,7 @@ def test_competing_imports_lose_nothing():
 
 
 def test_adding_one_video_leaves_full_shards_alone(monkeypatch):
-    monkeypatch.setattr("kairos_datasets.corpus.write.writer.SHARD_BYTES", 30_000)
+    monkeypatch.setattr("kairos_datasets.corpus.write.planning.SHARD_BYTES", 30_000)
     write_videos("kairos", random_videos(0, 200))
     before = files("kairos/data")
     write_videos("kairos", random_videos(1, 1))

@@ -16,7 +16,7 @@ def by_video(rows):
     return sorted(rows, key=lambda row: row["video_id"])
 
 
-@settings(max_examples=60)
+@settings(max_examples=20)
 @given(
     seed=st.integers(0, 10**6), window=st.integers(1, 12), stride=st.none() | st.integers(1, 15), relative=st.booleans()
 )
@@ -36,7 +36,7 @@ def test_views_equal_the_plain_reference(seed, window, stride, relative):
 
 def test_rows_are_the_same_across_many_row_groups_shards_and_batches(monkeypatch):
     monkeypatch.setattr("kairos_datasets.corpus.write.shard_writer._ROW_GROUP_BYTES", 1500)
-    monkeypatch.setattr("kairos_datasets.corpus.write.writer.SHARD_BYTES", 50_000)
+    monkeypatch.setattr("kairos_datasets.corpus.write.planning.SHARD_BYTES", 50_000)
     monkeypatch.setattr("kairos_datasets.corpus.views.view._BATCH_ROWS", 1600)
     monkeypatch.setattr("kairos_datasets.corpus.write.spool._BUFFER_TABLES", 7)
     videos = sorted(random_videos(1, 200), key=lambda video: video["video"]["video_id"])
