@@ -15,8 +15,8 @@ LINK_NAME = "kairos-link.txt"
 CorpusName = str | os.PathLike[str]
 
 
-def _expanded(name: CorpusName) -> CorpusName:
-    """Only the text ``kairos`` is special, never ``./kairos`` or a Path."""
+def expanded_name(name: CorpusName) -> CorpusName:
+    """Put ``$KAIROS_CORPUS`` in place of the text ``kairos``, but never of ``./kairos`` or a Path."""
     if name == DEFAULT_NAME:
         return os.environ.get("KAIROS_CORPUS") or name
     return name
@@ -24,13 +24,13 @@ def _expanded(name: CorpusName) -> CorpusName:
 
 def link_at(name: CorpusName) -> Path | None:
     """The folder of this name, if it is a link to a published corpus."""
-    path = Path(_expanded(name)).expanduser().absolute()
+    path = Path(expanded_name(name)).expanduser().absolute()
     return path if (path / LINK_NAME).is_file() else None
 
 
 def remote_address(name: CorpusName) -> str | None:
     """The address of the published corpus that a name stands for, or None for a local one."""
-    name = _expanded(name)
+    name = expanded_name(name)
     if isinstance(name, str) and ("://" in name or _is_hub_name(name)):
         return name
     link = link_at(name)
@@ -45,7 +45,7 @@ def _is_hub_name(name: str) -> bool:
 
 def corpus_path(name: CorpusName) -> Path:
     """The folder to write a corpus to."""
-    name = _expanded(name)
+    name = expanded_name(name)
     if "://" in str(name) or link_at(name):
         address = without_secrets(remote_address(name) or str(name))
         raise InvalidInput(

@@ -23,6 +23,8 @@ _MOST_CACHED_FOOTERS = 2048
 
 _HOW_TO_GET_ONE = """\
 This package ships no Kairos annotations, and the paper's authors name no download. To get a corpus:
+  kairos get --list              lists public datasets, each of which loads by a name such as "kairos-nextgqa"
+  kairos annotate VIDEOS...      makes one by running models on your own videos
   kairos import FORMAT PATH...   builds one from annotation files (see `kairos import --help`)
   kairos link ORG/NAME           points ./kairos at one that someone has published
   kairos demo                    writes a small synthetic sample to ./kairos
