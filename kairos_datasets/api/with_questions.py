@@ -1,23 +1,27 @@
 """The methods of ``Corpus`` that make questions, measure their leakage and score models on them."""
 
-from collections import Counter
+import os
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from kairos_datasets.api.base import Base
+from kairos_datasets.api.evaluation_result import Evaluation
+from kairos_datasets.bench.evaluate.protocols import ProtocolName
+from kairos_datasets.bench.evaluate.results import Leaderboard
 from kairos_datasets.bench.generate.results import Generation
 from kairos_datasets.bench.leakage.results import Audit, Leakage
 from kairos_datasets.bench.options import (
     DEFAULT_GENERATED_BENCHMARK,
     DEFAULT_LEAKAGE_SAMPLE,
+    DEFAULT_LONG_SIDE,
     DEFAULT_QUESTIONS_PER_VIDEO,
     Benchmarks,
     SampleSize,
     Stage,
 )
-from kairos_datasets.corpus.naming import CorpusName
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_MAX_TOKENS, DEFAULT_SEED, DEFAULT_STAGE
+from kairos_datasets.media.frames.sampling import Size
 from kairos_datasets.models import Effort, Model
+from kairos_datasets.search.options import SearchMethod, SearchOptions
 
 
 class WithQuestions(Base):
@@ -182,33 +186,137 @@ class WithQuestions(Base):
         self,
         model: str | Model | None = None,
         *,
-        select: str | None = None,
-        search: Mapping[str, Any] | None = None,
-        effort: str | None = None,
+        predictions: str | os.PathLike[str] | None = None,
+        keys: Mapping[str, str] | None = None,
+        protocol: ProtocolName | None = None,
+        template: str | None = None,
+        span_template: str | None = None,
+        by: str | Sequence[str] | None = None,
+        judge: str | Model | None = None,
+        benchmark: Benchmarks = None,
+        stage: Stage = DEFAULT_STAGE,
+        sample: SampleSize = "all",
+        seed: int = DEFAULT_SEED,
+        frames: int | None = None,
+        size: Size = DEFAULT_LONG_SIDE,
+        select: SearchMethod | None = None,
+        search: SearchOptions | None = None,
+        subtitles: bool = False,
+        fetch: bool = True,
         concurrency: int = DEFAULT_CONCURRENCY,
-        **options: Any,
-    ) -> dict[str, Any]:
-        """Score a model, or a file of ``predictions``, as ``kairos eval`` does. ``search`` has ``select``'s options."""
-        from kairos_datasets.bench.evaluate.evaluating import evaluate
-        from kairos_datasets.search.searcher import Searcher
+        max_tokens: int = DEFAULT_MAX_TOKENS,
+        effort: Effort | None = None,
+        judge_effort: Effort | None = None,
+        output: str | os.PathLike[str] | None = None,
+    ) -> Evaluation:
+        """Score a model, or a file of predictions, on the questions. A rerun asks only for what is new.
 
-        tested = Model.of(model, concurrency, effort) if model else None
-        given = {key: options[key] for key in ("seed", "fetch") if key in options} | dict(search or {})
-        if tested and (select or "").lower() in ("tstar", "guided"):
-            grounder = given.get("grounder") or tested
-            its_effort = given.get("effort") or (effort if isinstance(grounder, str) else None)
-            given["grounder"] = tested.reused_for(grounder, its_effort)
-        searcher = Searcher.parse(self._resolver, select or "uniform", **given)
-        choose = searcher.select if select else None
-        found = evaluate(self._selection, self._resolver, tested, select=choose, concurrency=concurrency, **options)
-        if searcher.grounder and searcher.grounder is not tested:
-            usage = Counter[str](found["usage"])
-            usage.update(searcher.account.usage)
-            found["usage"] = dict(usage)
-        return found | {"select": select, "search": searcher.record() if select else None}
+        Args:
+            model: The model to test, such as ``openai:MODEL@URL``.
+            predictions: A file to score instead: a table, keyed or nested JSON, or an lmms-eval samples log.
+            keys: The file's own names for fields that are not found by themselves, as in ``{"prediction": "text"}``.
+            protocol: How to ask and what to report. By default each benchmark has its own.
+            template: The exact prompt, with ``{question}``, ``{options}``, ``{frames}``, and ``{subtitles}`` or
+                ``{subtitle_text}``.
+            span_template: The same for a protocol's second prompt, which asks for the span.
+            by: Labels or columns to break the scores down by, besides the protocol's own.
+            judge: Ask without the options, and have this model grade each answer from 0 to 3.
+            benchmark: Use only the questions of this benchmark, or of these.
+            stage: Use only the questions that have reached this stage of audit and review.
+            sample: How many questions to draw, or ``all``.
+            seed: Fixes the sample, and the draws of a search method.
+            frames: The most frames to show; 0 needs no video. The default is 32, or on Gemini the video itself.
+            size: The frames' long side, or their width and height.
+            select: A search method that chooses each question's frames. By default they are evenly spread.
+            search: The options of that method.
+            subtitles: Also give the speech as text, in the way that the protocol does.
+            fetch: Download videos that are missing.
+            concurrency: The most calls to a model at a time.
+            max_tokens: The room that a reply starts with. One that is cut short gets more.
+            effort: How hard the model thinks. By default it decides.
+            judge_effort: How hard the judge thinks.
+            output: A ``.jsonl`` file to write each question's reply and mark to.
 
-    def leaderboard(self, runs: Sequence[CorpusName], **options: Any) -> dict[str, Any]:
-        """Rank files of predictions on the questions that all of them answer."""
-        from kairos_datasets.bench.evaluate.evaluating import leaderboard
+        Returns:
+            The ``headline`` with its interval, its breakdowns in ``by``, any ``grounding`` scores, what became of
+            the questions, and how the run was made.
 
-        return leaderboard(self._selection, self._resolver, runs, **options)
+        Raises:
+            InvalidInput: The options do not fit together, or the file cannot be matched to the questions.
+            ModelError: A model cannot be used at all.
+        """
+        from kairos_datasets.api.evaluation import evaluate
+
+        return evaluate(
+            self._selection.narrow(benchmark=benchmark or None),
+            self._resolver,
+            model,
+            predictions=predictions,
+            keys=keys,
+            protocol=protocol,
+            template=template,
+            span_template=span_template,
+            by=by,
+            judge=judge,
+            stage=stage,
+            sample=sample,
+            seed=seed,
+            frames=frames,
+            size=size,
+            select=select,
+            search=search,
+            subtitles=subtitles,
+            fetch=fetch,
+            concurrency=concurrency,
+            max_tokens=max_tokens,
+            effort=effort,
+            judge_effort=judge_effort,
+            output=output,
+        )
+
+    def leaderboard(
+        self,
+        runs: Sequence[str | os.PathLike[str]],
+        *,
+        keys: Mapping[str, str] | None = None,
+        protocol: ProtocolName | None = None,
+        by: str | Sequence[str] | None = None,
+        judge: str | Model | None = None,
+        benchmark: Benchmarks = None,
+        stage: Stage = DEFAULT_STAGE,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        judge_effort: Effort | None = None,
+    ) -> Leaderboard:
+        """Rank files of predictions by their headline, on the questions that all of them attempted.
+
+        Args:
+            runs: Two or more files, in any form that ``evaluate`` reads.
+            keys: The files' own names for fields that are not found by themselves.
+            protocol: What to rank by. By default it is the benchmark's own.
+            by: Labels or columns to break each run's scores down by, besides the protocol's own.
+            judge: Take the predictions as open-ended answers, and have this model grade them.
+            benchmark: Use only the questions of this benchmark, or of these.
+            stage: Use only the questions that have reached this stage of audit and review.
+            concurrency: The most calls to the judge at a time.
+            judge_effort: How hard the judge thinks.
+
+        Returns:
+            The runs, best first, each with its scores and its paired difference from every other.
+
+        Raises:
+            InvalidInput: A file cannot be matched to the questions, or the runs have none in common.
+        """
+        from kairos_datasets.api.evaluation import leaderboard
+
+        return leaderboard(
+            self._selection.narrow(benchmark=benchmark or None),
+            self._resolver,
+            runs,
+            keys=keys,
+            protocol=protocol,
+            by=by,
+            judge=judge,
+            stage=stage,
+            concurrency=concurrency,
+            judge_effort=judge_effort,
+        )

@@ -1,63 +1,264 @@
-"""Putting a multiple-choice question into words, and reading which option a reply chose."""
+"""Lettering a question's options, and reading which of them a reply chose.
+
+The exported lmms-eval task runs a copy of this file, so it imports only the standard library and suits Python 3.10.
+"""
 
 import re
 import string
 import unicodedata
 from collections.abc import Sequence
+from typing import NamedTuple
 
 LETTERS = string.ascii_uppercase
 _LONGEST_REPLY = 20_000
-_STATED = re.compile(
-    r"(?:\b(?:answer|(?:correct|best|final) (?:option|choice))|答案)(?: ?(?:is|would be|是|为) ?:?| ?[:=])\s*", re.I
+_KEPT_AT_EACH_END = 2000
+
+# The words that introduce a reply's answer.
+_STATEMENT = re.compile(
+    r"(?:\b(?:answer|antwort|réponse|respuesta|resposta|risposta|ответ"
+    r"|(?:correct|right|best|final|closest|(?:most )?(?:likely|appropriate|accurate|suitable)) (?:option|choice|one)"
+    r"|my (?:choice|pick|guess))\b|答案|正确选项|答え|정답)"
+    r"[\"']?(?: (?:to|for|here)\b[^.:\n]{0,60}?)?"
+    r"(?: ?(?:(?:is|(?:would|should|must) be|ist|est|es)\b(?: (?:most )?(?:likely|probably|clearly|therefore))?"
+    r"|是|为|は|은) ?:?| ?[:=])\s*"
+    r"|\bI(?: would| will|'d|'ll)? (?:choose|pick|select|go with) "
+    r"|\"(?:result|choice|option|prediction)\" ?: ?",
+    re.IGNORECASE,
 )
-_LETTER = re.compile(r"(?:(?:option|choice) )?(?:[(\[]([a-z])[)\]]|([a-z])(?![a-z0-9'\u2019-]))", re.I)
-_SECOND_LETTER = re.compile(r"\)? ?(?:,|/|&|,? (?i:or|and)) ?\(?[A-Z]\b(?! [a-z])")
+# Words before a statement which show that it is not the reply's own answer.
+_ASIDE = re.compile(
+    r"\b(?:(?:another|other|alternative|second|wrong|incorrect) (?:\w+ )?|(?:if(?! I\b)|unless|otherwise)\b[^.\n]*)$",
+    re.IGNORECASE,
+)
+_OPENING_LETTER = re.compile(
+    r"(?:(?:option|choice) )?(?:[(\[](?P<enclosed>[a-z])[)\]]|[(\[]?(?P<bare>[a-z])(?![a-z0-9'\u2019-]))",
+    re.IGNORECASE | re.ASCII,
+)
+_SECOND_LETTER = re.compile(
+    r"[).]* ?(?:[,/&;、]|,? (?i:or|and)(?: maybe| possibly)?) ?(?i:option )?\(?(?:[A-Z]\b(?! [a-z])|[B-H] (?=are\b))"
+)
+_PUNCTUATION = re.compile(r"[^\w ](?![a-z]\.)| [-(\u2013\u2014]| *\n")
+_LINE_LETTER = re.compile(r"^[ \t]*(?:(?i:option) )?\(?([A-Z])[.):](?= )", re.MULTILINE)
+_LONE_LETTER = re.compile(r"\(?([A-Z])\)?\.?")
+_MENTION = re.compile(
+    r"\((?P<enclosed>[A-Z])\)|\b(?i:option|choice) (?P<named>[A-Z])\b|(?<![\w.'-])(?P<bare>[A-Z])[.):](?= |$)"
+)
+_APPROVAL = re.compile(
+    r"\)? (?:(?:fits|matches) best|is (?:the )?(?:correct|right|best|answer|most (?:likely|accurate|appropriate)))\b"
+    r"(?! (?:hand|arm|side|at|in|after|before|next)\b)"
+)
+_REJECTION_AFTER = re.compile(
+    r"[).]?(?: (?:is|are|was|seems|can be|would be)(?: also| clearly)?|:| -) "
+    r"(?:not|no|never|wrong|incorrect|false|unlikely|absent|ruled out|eliminated)\b"
+    r"|[).]? (?:isn't|doesn't|does not|cannot|can't)\b",
+    re.IGNORECASE,
+)
+# Words by which a sentence may mention an option without choosing it.
+_DOUBT = re.compile(
+    r"n't\b|\b(?:not|no|never|none|neither|nor|cannot|unable|unclear|impossible|without|wrong|incorrect|rule[ds]? out"
+    r"|eliminated?|excluded?|than|instead|unlike|if|whether|either|or|but|although|may|might|could)\b|\?",
+    re.IGNORECASE,
+)
+_SENTENCE_END = re.compile(r"(?<=[^A-Z][.!?])\s+|\n+")
+
+
+class _Opening(NamedTuple):
+    """The option that a text starts with."""
+
+    choice: int | None
+    is_hedged: bool = False
+    """Whether it goes straight on to another option."""
 
 
 def lettered(options: Sequence[str]) -> str:
     return "\n".join(f"{letter}. {option}" for letter, option in zip(LETTERS, options, strict=False))
 
 
-def parse_answer(reply: str | None, options: Sequence[str]) -> int | None:
-    """The index of the option that a reply chose, or None.
-
-    After any ``<think>`` block, the last ``Answer: X`` counts; else a leading letter; else an option's full text.
-    Markdown is ignored. A reply that hedges between letters, or only starts with the word "A", chooses nothing.
-    """
-    text = (reply or "").rpartition("</think>")[2].partition("<think>")[0]
-    text = unicodedata.normalize("NFKC", text if len(text) <= _LONGEST_REPLY else text[:2000] + "\n" + text[-2000:])
-    text = re.sub(r"\\boxed\{|<answer>", "Answer: ", text)
-    text = re.sub(r"</answer>|\\text\{|[*_`#${}]|^\s*[>-] ", "", text, flags=re.MULTILINE).strip()
-    for start in [*reversed([match.end() for match in _STATED.finditer(text)]), 0]:
-        if (index := _leading(text[start:].lstrip(" \"'"), options, is_stated=start > 0)) is not None:
-            return index
-    return None
-
-
-def _leading(text: str, options: Sequence[str], *, is_stated: bool) -> int | None:
-    match = _LETTER.match(text)
-    index = (
-        LETTERS.index((match[1] or match[2]).upper()) if match and (match[1] or match[2]).isascii() else len(options)
-    )
-    rest = text[match.end() :] if match else ""
-    # An option may itself start like a letter, as "A man" or "B. B. King" do.
-    line = plain(text.partition("\n")[0])
-    named = [number for number, option in enumerate(options) if line and line == plain(option)]
-    if len(named) == 1 and (index >= len(options) or plain(rest)):
-        return named[0]
-    if not match or index >= len(options) or _SECOND_LETTER.match(rest):
-        return None
-    if match[1] or not rest or re.match(r"[^\w ](?![a-z]\.)| [-(\u2013\u2014]| *\n", rest):
-        return index
-    # A bare letter before a word: "B because it rains" is a choice, "A man opens the door" is not.
-    is_word = match[2] in "AI" or match[2].islower()
-    follows_option = bool(plain(options[index])) and plain(rest).startswith(plain(options[index]))
-    is_verdict = match[2].isupper() and re.match(
-        r" (?:is|because|since|as)\b" if is_stated else r" (?:is|because)\b", rest
-    )
-    return index if not is_word or follows_option or is_verdict else None
-
-
 def plain(text: str) -> str:
+    """A text without case, Markdown or closing punctuation, for comparing."""
     text = re.sub(r"[*_`#${}]", "", unicodedata.normalize("NFKC", text))
     return " ".join(text.casefold().split()).strip(" .!\"'\u3002")
+
+
+def without_thoughts(reply: str) -> str:
+    """What follows any ``<think>`` block. Of a very long reply, only the two ends are kept."""
+    text = reply.rpartition("</think>")[2].partition("<think>")[0]
+    if len(text) > _LONGEST_REPLY:
+        return f"{text[:_KEPT_AT_EACH_END]}\n{text[-_KEPT_AT_EACH_END:]}"
+    return text
+
+
+def parse_answer(reply: str | None, options: Sequence[str]) -> int | None:
+    """Read which option a reply chose. A reply that is unclear chooses nothing; no letter is ever guessed.
+
+    Thoughts in a ``<think>`` block and Markdown are ignored. The last statement such as ``Answer: B`` counts. Without
+    one, the choice is an option that the reply calls right, opens or ends with, or is alone in mentioning.
+
+    Args:
+        reply: A model's whole reply.
+        options: The options in the order that they were shown, without their letters.
+
+    Returns:
+        The index of the option, or None.
+    """
+    text = _cleaned(reply or "")
+    for statement in reversed(list(_STATEMENT.finditer(text))):
+        if _ASIDE.search(text, max(0, statement.start() - 200), statement.start()):
+            continue
+        opening = _opening(text[statement.end() :], options, is_stated=True)
+        if opening.choice is not None or opening.is_hedged:
+            return opening.choice
+
+    opening = _opening(text, options, is_stated=False)
+    candidates = {opening.choice, _closing_letter(text, options), *_approved(text, options)} - {None}
+    if not candidates and not opening.is_hedged:
+        candidates = {*_mentioned_by_letter(text, options)} or {*_mentioned_by_text(text, options)}
+    return candidates.pop() if len(candidates) == 1 else None
+
+
+def _cleaned(reply: str) -> str:
+    text = unicodedata.normalize("NFKC", without_thoughts(reply)).replace("\u2019", "'")
+    text = re.sub(r"\\boxed\{|<answer>|<\|begin_of_box\|>", " Answer: ", text)
+    text = re.sub(r"</answer>|</?s>|<\|\w+\|>|<end_of_\w+>|\\text(?:bf)?\{", "", text)
+    # A bold letter is marked as surely as one in brackets.
+    text = re.sub(r"\*\*([A-Z])\*\*", r"(\1)", text)
+    text = re.sub(r"[*_`#${}]|^[ \t]*[>-] ", "", text, flags=re.MULTILINE)
+    return re.sub(r"[^\S\n]+", " ", text).strip()
+
+
+def _index(letter: str, options: Sequence[str]) -> int | None:
+    index = LETTERS.index(letter.upper())
+    return index if index < len(options) else None
+
+
+def _opening(text: str, options: Sequence[str], *, is_stated: bool) -> _Opening:
+    text = text.lstrip(" \"'")
+    first_line, _, later_lines = text.partition("\n")
+    match = _OPENING_LETTER.match(text)
+    index = _index(match["enclosed"] or match["bare"], options) if match else None
+    rest = text[match.end() :] if match else ""
+
+    # An option may itself start like a letter, as "A man" and "B. B. King" do.
+    spelled_out = [number for number, option in enumerate(options) if plain(option) == plain(first_line) != ""]
+    is_lone_letter = index is not None and not plain(rest.partition("\n")[0]).strip(")")
+    if len(spelled_out) == 1 and not is_lone_letter:
+        return _Opening(spelled_out[0])
+    if match is None or index is None:
+        return _Opening(None)
+    if _SECOND_LETTER.match(rest) or _SECOND_LETTER.match(_after_option(rest, options[index])):
+        return _Opening(None, is_hedged=True)
+    if match["bare"] and _is_word(match["bare"], rest, options, is_stated=is_stated):
+        return _Opening(None)
+    if _is_rejected(rest, options[index]):
+        return _Opening(None)
+    if not is_lone_letter and _opens_a_list(index, later_lines, options, is_stated=is_stated):
+        return _Opening(None, is_hedged=True)
+    return _Opening(index)
+
+
+def _is_word(letter: str, rest: str, options: Sequence[str], *, is_stated: bool) -> bool:
+    """Tells "B because it rains", which is a choice, from "A man opens the door" and "C is washing up"."""
+    if not rest or _PUNCTUATION.match(rest):
+        return False
+    option = plain(options[LETTERS.index(letter.upper())])
+    if option and plain(rest).startswith(option):
+        return False
+    if letter.islower():
+        return True
+    if _APPROVAL.match(rest) or re.match(r" (?:because|since|as)\b" if is_stated else r" because\b", rest):
+        return False
+    # EgoSchema calls the person who wears the camera C.
+    is_in_options = any(letter.lower() in plain(each).split() for each in options)
+    return letter in "AI" or is_in_options
+
+
+def _after_option(rest: str, option: str) -> str:
+    """What follows a letter, without the option's own text if it comes next."""
+    own_text = re.escape(" ".join(option.split()).rstrip("."))
+    match = re.match(rf"[).:]? ?{own_text}(?!\w)", rest, re.IGNORECASE) if own_text else None
+    return rest[match.end() :] if match else rest
+
+
+def _is_rejected(rest: str, option: str) -> bool:
+    """Whether what follows a letter says that it is wrong."""
+    return bool(_REJECTION_AFTER.match(_after_option(rest, option)))
+
+
+def _opens_a_list(index: int, later_lines: str, options: Sequence[str], *, is_stated: bool) -> bool:
+    """Whether an opening option is only the first of several that the reply copies or goes through."""
+    later_lines = later_lines.lstrip()
+    listed = []
+    rivals = []
+    for match in _LINE_LETTER.finditer(later_lines):
+        other = _index(match[1], options)
+        if other is None:
+            continue
+        listed.append(other)
+        line = later_lines[match.end(1) :].partition("\n")[0]
+        if other != index and not _DOUBT.search(_after_option(line, options[other])):
+            rivals.append(match)
+    is_listed_again = index in listed and listed[0] == 0
+    if not rivals or is_listed_again:
+        return False
+    return rivals[0].start() == 0 or (index == 0 and not is_stated)
+
+
+def _closing_letter(text: str, options: Sequence[str]) -> int | None:
+    """A letter that stands alone on the last line."""
+    match = _LONE_LETTER.fullmatch(text.rpartition("\n")[2].strip())
+    return _index(match[1], options) if match else None
+
+
+def _approved(text: str, options: Sequence[str]) -> list[int]:
+    """The options of which it says "B is correct" or "B fits best"."""
+    approved = []
+    for match in re.finditer(r"(?<![\w'-])[A-Z]\b", text):
+        index = _index(match[0], options)
+        if index is None or not _APPROVAL.match(_after_option(text[match.end() :], options[index])):
+            continue
+        clause = re.split(r"[.,;:\n]", text[max(0, match.start() - 200) : match.start()])[-1]
+        if not _DOUBT.search(clause):
+            approved.append(index)
+    return approved
+
+
+def _mentioned_by_letter(text: str, options: Sequence[str]) -> list[int]:
+    """The options that it names by letter in a sentence that casts no doubt on them."""
+    mentioned = []
+    for sentence in _SENTENCE_END.split(text):
+        for match in _MENTION.finditer(sentence):
+            group = str(match.lastgroup)
+            index = _index(match[group], options)
+            if index is None:
+                continue
+            before = sentence[: match.start()]
+            rest = sentence[match.end(group) :]
+            after = _after_option(rest, options[index])
+            # In "It is rich in vitamin C." the letter is no option.
+            is_marked = group != "bare" or after != rest or before.endswith((" is ", " be ", "'s ", ": "))
+            if is_marked and not _DOUBT.search(f"{before} {after}"):
+                mentioned.append(index)
+    return mentioned
+
+
+def _mentioned_by_text(text: str, options: Sequence[str]) -> list[int]:
+    """The options whose whole text it asserts. The first sentence must assert one."""
+    sentences = [plain(sentence) for sentence in _SENTENCE_END.split(text)]
+    # The longest go first, since one option may be part of another.
+    by_length = sorted(range(len(options)), key=lambda index: -len(options[index]))
+    mentioned = []
+    for sentence in sentences:
+        quoted = []
+        for index in by_length:
+            wording = plain(options[index])
+            # A single word or number turns up by chance in anything but a short reply.
+            is_telling = " " in wording or (len(wording) > 0 and len(sentences) == 1 and "," not in sentence)
+            pattern = rf"(?<![\w-]){re.escape(wording)}(?![\w-])"
+            if is_telling and re.search(pattern, sentence):
+                quoted += [other for other in by_length if plain(options[other]) == wording]
+                sentence = re.sub(pattern, "\0", sentence)
+        if not _DOUBT.search(sentence):
+            mentioned += quoted
+        if not mentioned:
+            return []
+    return mentioned

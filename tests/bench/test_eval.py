@@ -140,7 +140,7 @@ def test_open_ended_answers_are_judged_by_text_alone(corpus, chat):
         chat.spec, judge=chat.spec.replace("made-up", "j"), max_tokens=9
     )
     assert (found["accuracy"], found["mean_score"], found["answered"], found["coverage"]["failed"]) == (0.5, 1.5, 4, 2)
-    assert found["accuracy_with_failed"] == 2 / 6
+    assert found["headline"]["value"] == 2 / 6
 
 
 def test_a_thought_that_was_cut_off_is_never_scored(corpus, chat, kairos):
@@ -149,10 +149,10 @@ def test_a_thought_that_was_cut_off_is_never_scored(corpus, chat, kairos):
     command = ["eval", "--model", chat.spec, "--frames", 0, "--effort", "low", "--output", "out.jsonl"]
     found = kairos(*command, "--json", code=1)
     assert (found["accuracy"], found["answered"], found["coverage"]["failed"]) == (1, 8, 4)
-    assert found["accuracy_with_failed"] == 8 / 12
+    assert found["headline"]["value"] == 8 / 12
     assert found["settings"] == {"temperature": 0, "effort": "low", "largest_max_tokens": 6144, "schema_dropped": False}
     assert "Maybe" not in Path("out.jsonl").read_text()
-    assert "counted as wrong: 66.67%" in kairos(*command, code=1)
+    assert "Accuracy 66.67%" in kairos(*command, code=1)
 
 
 def test_a_judge_gets_room_to_think_and_its_own_effort(corpus, chat, kairos):
@@ -222,7 +222,7 @@ def test_predictions_as_people_save_them(corpus, name, form):
         ([("a0", 0), ("a1", "B")], [], "from 0 or from 1"),
         ([("a0", "A"), ("a0", "B")], [], "line 2: the question 'a0' was already"),
         ([("zz", "A")], [], "names none"),
-        ([("a0", ["A"])], [], "line 1"),
+        ([("a0", ["A", "B"])], [], "line 1"),
         ([("a0", "A")], ["--output", "p.jsonl"], "overwrite"),
         ([("a0", "A")], ["--model", "openai:x"], "either"),
         ([("a0", "A")], ["--stage", "verified"], "12 not verified"),

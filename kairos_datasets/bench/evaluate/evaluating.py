@@ -1,116 +1,100 @@
-"""Evaluating a model or a file of predictions, and ranking several runs."""
+"""Evaluating a model or a file of predictions."""
 
-import os
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
-from kairos_datasets.bench.evaluate.answering import Answering, Select
-from kairos_datasets.bench.evaluate.predictions import check_output, read_predictions, write_rows
-from kairos_datasets.bench.evaluate.scoring import Figures, Judge, compare, mark, summarise
-from kairos_datasets.bench.questions import Benchmarks, QuestionRow, Stage, chosen_items, sample_of
-from kairos_datasets.corpus.read.selection import Selection
-from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_MAX_TOKENS, DEFAULT_SEED, DEFAULT_STAGE
-from kairos_datasets.errors import InvalidInput
-from kairos_datasets.media.frames.sampling import Request, Size
+from kairos_datasets.bench.evaluate.answering import Answering, Contestant
+from kairos_datasets.bench.evaluate.exam import Exam
+from kairos_datasets.bench.evaluate.judging import Judge
+from kairos_datasets.bench.evaluate.marking import Mark, mark_all
+from kairos_datasets.bench.evaluate.prediction import Prediction
+from kairos_datasets.bench.evaluate.predictions import read_predictions, write_rows
+from kairos_datasets.bench.evaluate.protocols import Protocol, with_templates
+from kairos_datasets.bench.evaluate.results import JudgeRecord, PromptRecord, ScoredRun, SourceRecord
+from kairos_datasets.bench.evaluate.scoring import summarise
+from kairos_datasets.bench.options import DEFAULT_FRAMES as DEFAULT_FRAMES
+from kairos_datasets.bench.options import SampleSize
+from kairos_datasets.bench.questions import Key
 from kairos_datasets.media.resolver import VideoResolver
-from kairos_datasets.models import Model
-
-File = str | os.PathLike[str]
-DEFAULT_FRAMES = 32
-_FEWEST_OPEN_TOKENS = 256
 
 
-def evaluate(
-    selection: Selection,
+def evaluate_model(
+    exam: Exam,
     resolver: VideoResolver,
-    model: Model | None = None,
+    contestant: Contestant,
     *,
-    predictions: File | None = None,
-    judge: str | Model | None = None,
-    benchmark: Benchmarks = None,
-    stage: Stage = DEFAULT_STAGE,
-    sample: int | str = "all",
-    seed: int = DEFAULT_SEED,
-    frames: int | None = None,
-    size: Size = 512,
-    select: Select | None = None,
-    subtitles: bool = False,
-    fetch: bool = True,
-    concurrency: int = DEFAULT_CONCURRENCY,
-    max_tokens: int = DEFAULT_MAX_TOKENS,
-    judge_effort: str | None = None,
-    output: File | None = None,
-) -> Figures:
-    if (model is None) == (predictions is None):
-        raise InvalidInput("Give either a model (--model) or a file of predictions (--predictions).")
-    if predictions and (frames is not None or select or subtitles):
-        raise InvalidInput("Frames and subtitles go to a model, and do not apply to a file of predictions.")
-    if select and frames == 0:
-        raise InvalidInput("There is nothing to select for 0 frames.")
-    file, output = (Path(path).expanduser() if path else None for path in (predictions, output))
-    check_output(output, file)
-    grader = _judge(resolver, judge, judge_effort, concurrency, model)
-    questions, left_out = _askable(selection, benchmark, stage, is_open=bool(judge))
-    questions = [questions[place] for place in sample_of(questions, sample, seed)]
-    run: Figures = {"stage": stage, "left_out": dict(left_out), "judge": None, "sample": sample, "seed": seed}
-    if file:
-        found, run["unmatched_rows"] = read_predictions(file, questions, is_open=bool(judge))
-    elif model:
-        size = Request.parse(count=frames or DEFAULT_FRAMES, size=size).size
-        if frames is None and (select or not model.takes_video):
-            frames = DEFAULT_FRAMES
-        max_tokens = max(max_tokens, _FEWEST_OPEN_TOKENS if judge else 1)
-        found = Answering(resolver, model, frames, size, select, subtitles, bool(judge), max_tokens, fetch).run(
-            questions
-        )
-        run |= {"model": model.name, "frames": frames, "size": size, "subtitles": subtitles}
-        run |= {"usage": dict(model.usage), "settings": model.settings()}
-    marks = mark(questions, found, grader)
-    if grader:
-        run |= grader.record()
-    if output:
-        write_rows(output, [each.row() for each in marks])
-    return summarise(marks, is_open=bool(judge)) | run
-
-
-def leaderboard(
-    selection: Selection,
-    resolver: VideoResolver,
-    runs: Sequence[File],
-    *,
-    judge: str | Model | None = None,
-    benchmark: Benchmarks = None,
-    stage: Stage = DEFAULT_STAGE,
-    concurrency: int = DEFAULT_CONCURRENCY,
-    judge_effort: str | None = None,
-) -> Figures:
-    if len(paths := list(dict.fromkeys(Path(run).expanduser() for run in runs))) < 2:
-        raise InvalidInput("Give two or more files of predictions, such as `kairos eval --output` writes.")
-    grader = _judge(resolver, judge, judge_effort, concurrency)
-    stems = Counter(path.stem for path in paths)
-    questions, left_out = _askable(selection, benchmark, stage, is_open=bool(judge))
-    marks = {
-        path.stem if stems[path.stem] == 1 else str(path): mark(
-            questions, read_predictions(path, questions, is_open=bool(judge))[0], grader
-        )
-        for path in paths
+    template: str | None,
+    span_template: str | None,
+    judge: Judge | None,
+    sample: SampleSize,
+    seed: int,
+    output: Path | None,
+) -> ScoredRun:
+    exam = exam.sampled(sample, seed)
+    protocols = {
+        benchmark: with_templates(protocol, template, span_template, subtitles=contestant.subtitles)
+        for benchmark, protocol in exam.protocols.items()
     }
-    return compare(marks, is_open=bool(judge)) | {"left_out": dict(left_out)} | (grader.record() if grader else {})
+    answering = Answering(resolver, contestant, protocols)
+    predictions = answering.run(exam.questions)
+    source = SourceRecord(
+        model=contestant.model.name,
+        prompts={name: _prompt_record(protocol, contestant) for name, protocol in protocols.items()},
+        frames=contestant.frames,
+        size=contestant.size,
+        subtitles=contestant.subtitles,
+        without_subtitles=answering.without_subtitles,
+        incomplete=sum(each.status == "answered" and each.reason is not None for each in predictions.values()),
+        usage=contestant.model.usage,
+        settings=contestant.model.settings(),
+    )
+    return _scored(exam, predictions, source, judge=judge, sample=sample, seed=seed, output=output)
 
 
-def _judge(
-    resolver: VideoResolver, name: str | Model | None, effort: str | None, concurrency: int, tested: Model | None = None
-) -> Judge | None:
-    if not name:
-        return None
-    return Judge(tested.reused_for(name, effort) if tested else Model.of(name, concurrency, effort), resolver)
+def evaluate_file(
+    exam: Exam,
+    path: Path,
+    *,
+    keys: Mapping[str, str],
+    judge: Judge | None,
+    sample: SampleSize,
+    seed: int,
+    output: Path | None,
+) -> ScoredRun:
+    predictions, unmatched_rows = read_predictions(path, exam, keys)
+    exam = exam.of_benchmarks_in_files({benchmark for benchmark, _ in predictions}).sampled(sample, seed)
+    source = SourceRecord(unmatched_rows=unmatched_rows)
+    return _scored(exam, predictions, source, judge=judge, sample=sample, seed=seed, output=output)
 
 
-def _askable(
-    selection: Selection, benchmark: Benchmarks, stage: Stage, *, is_open: bool
-) -> tuple[list[QuestionRow], Counter[str]]:
-    questions, left_out = chosen_items(selection, benchmark, stage)
-    if not (askable := [question for question in questions if is_open or question.has_choices]):
-        raise InvalidInput("These questions have no options. Name a --judge to have them asked open-ended.")
-    return askable, left_out + Counter({"without options": len(questions) - len(askable)})
+def marks_of(exam: Exam, predictions: Mapping[Key, Prediction], judge: Judge | None) -> list[Mark]:
+    marks = mark_all(exam.questions, exam.protocols, predictions)
+    return judge.grade(marks) if judge else marks
+
+
+def _scored(
+    exam: Exam,
+    predictions: Mapping[Key, Prediction],
+    source: SourceRecord,
+    *,
+    judge: Judge | None,
+    sample: SampleSize,
+    seed: int,
+    output: Path | None,
+) -> ScoredRun:
+    marks = marks_of(exam, predictions, judge)
+    if output:
+        write_rows(output, [mark.row() for mark in marks])
+    scores = summarise(marks, exam.labels, exam.breakdowns)
+    judged_by = judge.record() if judge else JudgeRecord(judge=None)
+    return {**scores, **exam.record(), "sample": sample, "seed": seed, **source, **judged_by}
+
+
+def _prompt_record(protocol: Protocol, contestant: Contestant) -> PromptRecord:
+    return PromptRecord(
+        template=protocol.answer_template,
+        span_template=protocol.span_template,
+        is_custom=protocol.is_custom,
+        option_form=protocol.option_form,
+        subtitle_rule=protocol.subtitle_rule if contestant.subtitles else None,
+    )

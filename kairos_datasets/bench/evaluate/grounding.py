@@ -125,14 +125,21 @@ def average_precision(case: GroundingCase, threshold: float) -> float:
     return sum(max(precisions[hit:]) for hit in range(len(precisions))) / len(case.labelled)
 
 
+def mean_average_precision(case: GroundingCase) -> float:
+    return fmean(average_precision(case, threshold) for threshold in _MAP_THRESHOLDS)
+
+
+def is_grounded_answer(case: GroundingCase, rule: SpanRule = "first") -> bool:
+    """Whether a question counts towards Acc@GQA."""
+    return bool(case.is_right) and case_overlap(case, rule).iop >= _GQA_THRESHOLD
+
+
 def score_grounding(cases: Sequence[GroundingCase], rule: SpanRule = "first") -> Grounding:
     """The scores of one or more questions, each of which has a labelled span."""
     overlaps = [case_overlap(case, rule) for case in cases]
     ious = [each.iou for each in overlaps]
     iops = [each.iop for each in overlaps]
     has_answers = any(case.is_right is not None for case in cases)
-    # A wrong answer earns nothing for its span.
-    earned = [each if case.is_right else Overlap(0.0, 0.0) for case, each in zip(cases, overlaps, strict=True)]
     scores = Grounding(
         questions=len(cases),
         without_span=sum(not case.predicted for case in cases),
@@ -140,11 +147,13 @@ def score_grounding(cases: Sequence[GroundingCase], rule: SpanRule = "first") ->
         miop=fmean(iops),
         iou_at=_recalls(ious),
         iop_at=_recalls(iops),
-        acc_gqa=fmean(each.iop >= _GQA_THRESHOLD for each in earned) if has_answers else None,
+        acc_gqa=fmean(is_grounded_answer(case, rule) for case in cases) if has_answers else None,
     )
     if rule == "union":
         scores["rec_at_iou"] = _mean_share_above(ious)
-        scores["acc_at_iou"] = _mean_share_above([each.iou for each in earned]) if has_answers else None
+        # A wrong answer earns nothing for its span.
+        earned = [iou if case.is_right else 0.0 for case, iou in zip(cases, ious, strict=True)]
+        scores["acc_at_iou"] = _mean_share_above(earned) if has_answers else None
     if rule == "ranked":
         scores["map_at"] = {
             str(threshold): fmean(average_precision(case, threshold) for case in cases) for threshold in _MAP_THRESHOLDS

@@ -101,10 +101,9 @@ def probe(
             results[each] = _solver_leakage(outcomes, {})
 
     first_name = next(iter(results))
-    # mypy cannot tell that a SolverLeakage has no key "quoted" of another type.
-    leakage: Leakage = {  # type: ignore[typeddict-item]
+    leakage: Leakage = {
         "solver": first_name,
-        **results[first_name],
+        **results[first_name],  # type: ignore[typeddict-item]  # mypy wants the optional key here too.
         "sample": checked_sample(sample),
         "seed": seed,
         "options_only": options_only,
