@@ -139,8 +139,8 @@ class WaitingInputs:
         resolver = self._resolver
         resolver.apply_takedowns()
         resolver.listing.add(video.identity for video in videos)
-        tasks = batch.plan(resolver, videos, "fetch", audio=False)
-        batch.work(resolver, tasks, audio=False, wait_out=False, now=False)
+        visits = batch.plan_visits(resolver, videos, "fetch", audio=False)
+        batch.make_visits(resolver, visits, audio=False, wait=False, now=False)
 
     def _complete(self, listed: Sequence[VideoRecord], subtitles: Sequence[CorpusName]) -> list[VideoRecord]:
         """The videos of the listed sources as they now stand, with subtitles and all that the destination knows."""

@@ -1,23 +1,10 @@
 """The methods of ``Corpus`` that fetch, check, cache and delete videos."""
 
-import itertools
-import operator
-from collections import defaultdict
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
-
 from kairos_datasets.api.base import Base
-from kairos_datasets.corpus.read.shard_slice import ShardSlice, filed_under
-from kairos_datasets.corpus.write.waiting import drop_waiting, manifest_or_empty, waiting_corpora
-from kairos_datasets.media.coverage import Coverage, coverage, estimate
-from kairos_datasets.media.frames.sampling import Decoder, Request, Size
-from kairos_datasets.progress import track
-from kairos_datasets.sample.builtin import drawn_video
-
-if TYPE_CHECKING:
-    from kairos_datasets.media.batch import Mode
-
-_RAY_TASKS = 512
+from kairos_datasets.media.coverage import selection_coverage
+from kairos_datasets.media.defaults import DEFAULT_DECODER
+from kairos_datasets.media.frames.sampling import Decoder, Size
+from kairos_datasets.media.results import CachedFrames, Coverage, FetchEstimate
 
 
 class WithMedia(Base):
@@ -30,50 +17,99 @@ class WithMedia(Base):
         now: bool = False,
         ray: str | None = None,
     ) -> Coverage:
-        """Download what is missing, and renew verdicts that are due. The options are those of ``kairos fetch``."""
-        if ray:
-            results = self._on_ray(ray, shard, "fetch", audio=audio, wait=wait, now=now)
-            return replace(
-                self._shard(shard).status(), paused={k: v for found in results for k, v in found.paused.items()}
-            )
-        return self._work("fetch", audio=audio, shard=shard, wait=wait, now=now)
+        """Download the selected videos that this machine lacks, and check again those that are due.
+
+        It can be stopped at any time, and the next call does only what is left. A video that cannot be had raises
+        nothing: the result says why. ``FetchOptions``, given to ``open_corpus``, set the resolution and the pace.
+
+        Args:
+            audio: Fetch the sound too.
+            shard: ``"I/N"`` does only the I-th of N shares of the sources. I may count from 0 or from 1.
+            wait: When a platform blocks this machine, sit out the pause and go on, instead of stopping.
+            now: Try a paused platform at once, as after changing network.
+            ray: The address of a Ray cluster to run on, such as ``"auto"``. Its nodes must share ``$KAIROS_HOME``.
+
+        Returns:
+            Which of the videos can now be read, and why the others cannot.
+
+        Raises:
+            StoreError: A download cannot be saved, as when the disk is full.
+        """
+        from kairos_datasets.api.fetching import fetch_videos
+
+        return fetch_videos(self._selection, self._resolver, audio=audio, shard=shard, wait=wait, now=now, ray=ray)
 
     def check(self, *, all: bool = False, shard: str | None = None, wait: bool = False, now: bool = False) -> Coverage:
-        """Ask the platforms about the sources that are due, or about ``all`` selected ones."""
-        return self._work("check all" if all else "check", audio=False, shard=shard, wait=wait, now=now)
+        """Ask the platforms whether the selected videos are still up, without downloading anything.
 
-    def estimate_fetch(self, *, audio: bool = False, shard: str | None = None) -> dict[str, Any]:
-        """The ``sources``, ``bytes`` and ``hours`` that ``fetch`` would take, without using the network."""
-        from kairos_datasets.media import batch
+        By default it asks about the fetched sources that were last seen 30 days ago or more, and about gone ones that
+        are due or whose files are still here.
 
-        tasks = batch.plan(self._resolver, batch.in_shard(self._selection.records(), shard), "fetch", audio=audio)
-        return estimate(self._resolver, tasks, audio=audio)
+        Args:
+            all: Ask about every selected source, due or not, fetched or not.
+            shard: ``"I/N"`` does only the I-th of N shares of the sources. I may count from 0 or from 1.
+            wait: When a platform blocks this machine, sit out the pause and go on, instead of stopping.
+            now: Try a paused platform at once, as after changing network.
+
+        Returns:
+            Which of the videos can now be read, and why the others cannot.
+        """
+        from kairos_datasets.api.fetching import check_videos
+
+        return check_videos(self._selection, self._resolver, all=all, shard=shard, wait=wait, now=now)
+
+    def estimate_fetch(self, *, audio: bool = False, shard: str | None = None) -> FetchEstimate:
+        """Work out how much ``fetch`` would download and how long it would take, without asking any platform.
+
+        Args:
+            audio: Count the sound too.
+            shard: ``"I/N"`` counts only the I-th of N shares of the sources. I may count from 0 or from 1.
+
+        Returns:
+            The number of sources, their size and the least time, with the free space.
+        """
+        from kairos_datasets.api.fetching import estimate_fetch
+
+        return estimate_fetch(self._selection, self._resolver, audio=audio, shard=shard)
 
     def cache_frames(
         self,
         *,
         size: Size = None,
-        decoder: Decoder = "pyav",
+        decoder: Decoder = DEFAULT_DECODER,
         fetch: bool = True,
         shard: str | None = None,
         ray: str | None = None,
-    ) -> dict[str, Any]:
-        """Fill the frame cache. Returns the ids ``cached``, the reason for each that ``failed``, and the ``bytes``."""
-        from kairos_datasets.media.frames.of_videos import fill_cache
+    ) -> CachedFrames:
+        """Store a JPEG of every second of the selected videos, for reading with ``cache=True``.
 
-        request = Request.parse(fps=1, size=size, decoder=decoder)
-        if not ray:
-            return fill_cache(self._resolver, self._shard(shard)._selection.records(), request, fetch=fetch)
-        results = self._on_ray(ray, shard, "cache_frames", size=size, decoder=decoder, fetch=fetch)
-        return {
-            "cached": sorted(video_id for found in results for video_id in found["cached"]),
-            "failed": {video_id: why for found in results for video_id, why in found["failed"].items()},
-            "bytes": sum(found["bytes"] for found in results),
-        }
+        Args:
+            size: (width, height), or the length of the long side. By default, the size on screen. Reads use these
+                frames only if they ask for the same size and decoder.
+            decoder: ``"pyav"``, or ``"decord"`` for decord's pixels.
+            fetch: Download videos that are missing.
+            shard: ``"I/N"`` does only the I-th of N shares of the sources. I may count from 0 or from 1.
+            ray: The address of a Ray cluster to run on, such as ``"auto"``. Its nodes must share ``$KAIROS_HOME``.
+
+        Returns:
+            The videos that are cached, the size of their frames, and why each of the others could not be read.
+
+        Raises:
+            StoreError: The cache has reached ``$KAIROS_FRAME_CACHE_GB``, or cannot be written to.
+        """
+        from kairos_datasets.api.fetching import cache_frames
+
+        return cache_frames(
+            self._selection, self._resolver, size=size, decoder=decoder, fetch=fetch, shard=shard, ray=ray
+        )
 
     def status(self) -> Coverage:
-        """Which videos can be read, and why the others cannot, without using the network."""
-        return coverage(self._resolver, self._selection.records())
+        """Tell which of the selected videos can be read on this machine, without asking any platform.
+
+        Returns:
+            The videos that can be read, and why the others cannot.
+        """
+        return selection_coverage(self._selection, self._resolver)
 
     def clean(
         self,
@@ -84,56 +120,20 @@ class WithMedia(Base):
         all: bool = False,
         dry_run: bool = False,
     ) -> int:
-        """Delete unfinished downloads, and gone sources, caches or ``all`` if asked. Returns the bytes freed.
+        """Free disk space. Without arguments, it deletes only the selection's unfinished downloads.
 
-        What models said of a source that is not gone was paid for, and goes only with ``replies``.
+        The corpus's annotations and your own video files are never deleted.
+
+        Args:
+            gone: Also delete all that is kept of gone sources, at once, and models' replies about them too.
+            caches: Also delete cached frames and views, and the downloaded copy of a published corpus.
+            replies: Also delete models' replies, which a rerun must pay for again.
+            all: Also delete the fetched videos and the caches. Models' replies stay, unless ``replies`` is given.
+            dry_run: Delete nothing, and only count.
+
+        Returns:
+            The number of bytes freed.
         """
-        from kairos_datasets.corpus.write.transaction import remove_unheld
-        from kairos_datasets.media.cleaning import clean
+        from kairos_datasets.media.cleaning import CleanOptions, clean
 
-        reader = self._selection.reader
-        # Unfinished annotations belong to no selection, so they go with the whole corpus.
-        waiting = waiting_corpora(reader) if self._selection.is_everything else []
-        shard_slices = self._selection.shard_slices()
-        shard_slices += (ShardSlice.whole(each, shard) for each in waiting for shard in manifest_or_empty(each).shards)
-        sources = [alias for source in filed_under(shard_slices) for alias in source.aliases]
-        freed = clean(
-            self._resolver, sources, gone=gone, caches=caches, replies=replies, everything=all, dry_run=dry_run
-        )
-        if not dry_run and not reader.is_remote:
-            remove_unheld(reader.path)
-            if all and replies:
-                drop_waiting(waiting)
-        return freed
-
-    def _shard(self, shard: str | None) -> Self:
-        from kairos_datasets.media.batch import in_shard
-
-        return (
-            self.select(video_ids=[v.video_id for v in in_shard(self._selection.records(), shard)]) if shard else self
-        )
-
-    def _on_ray(self, address: str, shard: str | None, method: str, **options: Any) -> list[Any]:
-        """Call a method on shares of the selection. A source's videos stay together."""
-        from kairos_datasets.cluster import on_ray
-
-        by_source = defaultdict(list)
-        for video in self._shard(shard)._selection.records():
-            by_source[video.source].append(video.video_id)
-        groups, count = list(by_source.values()), min(len(by_source), _RAY_TASKS)
-        shares = [self.select(video_ids=itertools.chain(*groups[n::count])) for n in range(count)]
-        return [
-            found for results in on_ray(address, operator.methodcaller(method, **options), shares) for found in results
-        ]
-
-    def _work(self, mode: Mode, *, audio: bool, shard: str | None, wait: bool, now: bool) -> Coverage:
-        from kairos_datasets.media import batch
-
-        resolver, videos = self._resolver, batch.in_shard(self._selection.records(), shard)
-        resolver.apply_takedowns()
-        if mode == "fetch":
-            resolver.listing.add(video.identity for video in videos)
-            for video in track([video for video in videos if video.synthetic], "Drawing"):
-                drawn_video(video, True)
-        tasks = batch.plan(resolver, videos, mode, audio=audio)
-        return coverage(resolver, videos, batch.work(resolver, tasks, audio=audio, wait_out=wait, now=now))
+        return clean(self._selection, CleanOptions(gone=gone, caches=caches, replies=replies, all=all, dry_run=dry_run))

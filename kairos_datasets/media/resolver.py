@@ -15,28 +15,30 @@ from kairos_datasets.corpus.read.shard_slice import ShardSlice, locate
 from kairos_datasets.corpus.write.waiting import manifest_or_empty
 from kairos_datasets.errors import StoreError, VideoNotFound, VideoUnavailable
 from kairos_datasets.hashing import text_hash
-from kairos_datasets.media.fetch.options import FetchOptions
+from kairos_datasets.media.fetch.options import FetchOptions, pace_s
 from kairos_datasets.media.fetch.pace import Pacer, Paused
-from kairos_datasets.media.lengths import mismatch
+from kairos_datasets.media.lengths import length_mismatch
 from kairos_datasets.media.local.imported import remembered_paths
-from kairos_datasets.media.local.own_videos import OwnVideos, VideoFile, VideoFolders, named_folders
+from kairos_datasets.media.local.own_videos import OwnVideos, SearchOutcome, VideoFile, VideoFolders, named_folders
+from kairos_datasets.media.results import State
 from kairos_datasets.media.store.listings import SourceListing
 from kairos_datasets.media.store.purging import purge_listed, purge_source
 from kairos_datasets.media.store.source_folder import SourceFolder, is_writable, store_root
-from kairos_datasets.media.store.status import State, Status, now
+from kairos_datasets.media.store.status import SourceStatus, now
 from kairos_datasets.schema.records import VideoRecord
 from kairos_datasets.schema.sources import Source
 
 # After a failed try, readers leave a source alone for this long.
 _RETRY_AFTER = timedelta(hours=1)
-_OWN_COPY = "If you have a copy, name its folder with --videos, videos= or $KAIROS_VIDEOS."
+_MOST_LIKELY_CONTROLS = 200
+_USE_OWN_COPY = "If you have a copy, name its folder with --videos, videos= or $KAIROS_VIDEOS."
 _NEXT_STEPS: dict[State, str] = {
     "available": "Run `kairos fetch`.",
     "pending": "Run `kairos fetch`.",
     "gone": "Its annotations stay loadable. `kairos check --all` asks the platform again.",
     "restricted": "Run `kairos fetch` with --cookies or --proxy, if you are entitled to see it.",
     "blocked": "Run `kairos fetch` later. If it persists, see `kairos doctor`, or try --cookies or another network.",
-    "unknown": f"Run `kairos fetch` later. {_OWN_COPY}",
+    "unknown": f"Run `kairos fetch` later. {_USE_OWN_COPY}",
 }
 
 
@@ -47,11 +49,16 @@ class Availability(NamedTuple):
     reason: str = ""
     next_step: str = ""
     time: datetime | None = None
-    served: VideoFile | None = None
+    """When the platform said so."""
+    file: VideoFile | None = None
+    """None unless the video can be read right now."""
     is_own: bool = False
+    """The file is the user's or is drawn by a script, so nothing needs fetching."""
 
 
 class VideoResolver:
+    """Finds the file of each video of one corpus, fetches it if need be, and refuses what was taken down."""
+
     def __init__(
         self,
         reader: CorpusReader,
@@ -60,15 +67,21 @@ class VideoResolver:
         drawn: Callable[[VideoRecord, bool], Path | None] | None = None,
         destination: CorpusReader | None = None,
     ) -> None:
-        """``drawn`` gives the path of a video that a script makes, and makes it if asked to.
-
-        ``destination`` is the corpus that the videos are waiting to enter, whose takedowns count as well.
         """
-        self._destination = destination
-        self.reader, self.options, self._drawn = reader, options or FetchOptions(), drawn
+        Args:
+            reader: The corpus.
+            videos: The folders of videos that the user already has. By default, those in ``$KAIROS_VIDEOS``.
+            options: How to fetch.
+            drawn: Gives the path of a video that a script makes, and makes it if the second argument is true.
+            destination: The corpus that the videos are waiting to enter, whose takedowns count as well.
+        """
+        self.reader = reader
+        self.options = options or FetchOptions()
         self._folders = None if videos is None else named_folders(videos)
-        self._applied: str | None = None
-        self._listed: set[Source] = set()
+        self._drawn = drawn
+        self._destination = destination
+        self._purged_digest: str | None = None
+        self._listed_sources: set[Source] = set()
 
     def __reduce__(self) -> tuple[type[VideoResolver], tuple[object, ...]]:
         # A worker on another machine has neither this one's working folder nor its variables.
@@ -79,27 +92,29 @@ class VideoResolver:
         return SourceListing.of(self.reader)
 
     @functools.cached_property
-    def _own(self) -> OwnVideos:
+    def _own_videos(self) -> OwnVideos:
         return OwnVideos([*named_folders(self._folders), *remembered_paths(self.reader)])
 
     def source_folder(self, source: Source) -> SourceFolder:
         return SourceFolder(store_root(), source)
 
-    def pacer(self, platform: str, *, forget_pause: bool = False) -> Pacer:
-        return Pacer(store_root(), platform, self.options.pace_s(platform), forget_pause=forget_pause)
+    def pacer(self, platform: str) -> Pacer:
+        return Pacer(store_root(), platform, pace_s(self.options, platform))
 
     def apply_takedowns(self) -> None:
-        if (digest := self.reader.manifest().digest) != self._applied:
+        """Delete what this machine holds of the corpus's takedowns, once for each version of the corpus."""
+        digest = self.reader.manifest().digest
+        if digest != self._purged_digest:
             purge_listed(self.reader)
-            self._applied = digest
+            self._purged_digest = digest
 
     def locate(self, manifest: Manifest, video_id: str) -> ShardSlice:
         """The video's rows in this version of the corpus, or an error that says why it has none."""
-        if found := locate(self.reader, manifest, [video_id]):
-            return found[0]
+        if shard_slices := locate(self.reader, manifest, [video_id]):
+            return shard_slices[0]
         self.apply_takedowns()
-        if entry := manifest.takedown_of(f"local:{video_id}"):
-            raise entry.error(video_id)
+        if takedown := manifest.takedown_of(f"local:{video_id}"):
+            raise takedown.error(video_id)
         raise VideoNotFound(f"The video {video_id!r} is no longer in the corpus.")
 
     def record(self, video_id: str) -> VideoRecord:
@@ -109,111 +124,133 @@ class VideoResolver:
     def check(self, video: VideoRecord) -> None:
         """Raise if the video has been taken down. Call this before work on it, and again after keeping anything."""
         self.apply_takedowns()
-        for reader in filter(None, (self.reader, self._destination)):
-            if entry := manifest_or_empty(reader).takedown_of(video.source.key, video.fingerprint):
-                # What was being made meanwhile may have arrived after the purge.
-                if video.identity in self._listed:
-                    with contextlib.suppress(OSError):
-                        purge_source(video.identity, entry)
-                raise entry.error(video.video_id)
+        for reader in (self.reader, self._destination):
+            if reader is None:
+                continue
+            takedown = manifest_or_empty(reader).takedown_of(video.source.key, video.fingerprint)
+            if takedown is None:
+                continue
+            # What was being made meanwhile may have arrived after the purge.
+            if video.identity in self._listed_sources:
+                with contextlib.suppress(OSError):
+                    purge_source(video.identity, takedown)
+            raise takedown.error(video.video_id)
 
     def derived(self, video: VideoRecord) -> SourceFolder:
         """Where to keep what is made from the video, so that a takedown finds it."""
-        self.check(video)
-        if video.identity not in self._listed:
-            self.listing.add([video.identity])
-            self._listed.add(video.identity)
+        self._check_and_list(video)
         return self.source_folder(video.identity)
 
     def signature(self, video: VideoRecord) -> object:
         """What changes whenever the video's pictures would. No video file is opened."""
         status = self.source_folder(video.source).read()
-        files = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in self._own.candidates(video)]
-        return status.is_gone, status.files.get("video"), files
+        own_files = []
+        for path in self._own_videos.candidates(video):
+            stat = path.stat()
+            own_files.append((str(path), stat.st_size, stat.st_mtime_ns))
+        return status.is_gone, status.files.get("video"), own_files
 
-    def availability(self, video: VideoRecord, status: Status | None = None) -> Availability:
+    def availability(self, video: VideoRecord, status: SourceStatus | None = None) -> Availability:
+        """Give the ``status`` of the video's source if it has been read already."""
         source_folder = self.source_folder(video.source)
         status = status or source_folder.read()
         if status.is_gone and status.verdict:
-            step = "Drop it from this corpus with `kairos takedown`." if status.withdrawn else _NEXT_STEPS["gone"]
-            return Availability("gone", status.verdict.reason, step, status.verdict.time)
-        own = (
-            VideoFile(path, video.source_start, path)
-            if self._drawn and (path := self._drawn(video, False))
-            else self._own.find(video)
-        )
-        if isinstance(own, VideoFile):
-            return Availability("available", served=own, is_own=True)
-        time = status.verdict.time if status.verdict else None
-        if held := source_folder.held(status):
-            if problem := mismatch(video, status.files["video"].duration):
-                return Availability("unknown", problem, _OWN_COPY, time)
-            return Availability(
-                "available",
-                time=time,
-                served=VideoFile(held, video.source_start, source_folder.held(status, "audio") or held),
-            )
-        if video.platform == "local":
-            return Availability("unknown", own or "No file was found for this local video", _OWN_COPY)
-        if (latest := status.latest) is None:
-            return Availability("pending", own or "Not fetched yet", _NEXT_STEPS["pending"])
-        return Availability(
-            latest.state, latest.reason or "Up, but not fetched yet", _NEXT_STEPS[latest.state], latest.time
-        )
+            next_step = _NEXT_STEPS["gone"]
+            if status.withdrawn:
+                next_step = "Drop it from this corpus with `kairos takedown`."
+            return Availability("gone", status.verdict.reason, next_step, status.verdict.time)
 
-    def lacks_files(self, source_folder: SourceFolder, status: Status, *, audio: bool) -> bool:
-        sound_is_there = status.sound_is_settled and (
-            "audio" not in status.files or source_folder.held(status, "audio")
-        )
-        return not source_folder.held(status) or (audio and not sound_is_there)
+        own = self._find_own(video)
+        if own.file:
+            return Availability("available", file=own.file, is_own=True)
+
+        if video_path := source_folder.held(status):
+            time = status.verdict.time if status.verdict else None
+            if problem := length_mismatch(video, status.files["video"].duration):
+                return Availability("unknown", problem, _USE_OWN_COPY, time)
+            audio_path = source_folder.held(status, "audio") or video_path
+            return Availability("available", time=time, file=VideoFile(video_path, video.source_start, audio_path))
+
+        if video.platform == "local":
+            return Availability("unknown", own.problem or "No file was found for this local video", _USE_OWN_COPY)
+        finding = status.latest
+        if finding is None:
+            return Availability("pending", own.problem or "Not fetched yet", _NEXT_STEPS["pending"])
+        reason = finding.reason or "Up, but not fetched yet"
+        return Availability(finding.state, reason, _NEXT_STEPS[finding.state], finding.time)
 
     def serve(self, video: VideoRecord, *, fetch: bool = True, audio: bool = False, retry: bool = False) -> VideoFile:
-        """The video's file. With ``fetch``, a missing one is downloaded and an old verdict renewed.
+        """The video's file, or ``VideoUnavailable``.
 
-        Without ``retry``, a source that failed within the hour is not tried again.
+        Args:
+            video: The video's row.
+            fetch: Download a missing file, and renew an old verdict.
+            audio: The sound is needed too.
+            retry: Also try a source that failed within the hour.
         """
-        self.derived(video)
+        self._check_and_list(video)
         if self._drawn:
             self._drawn(video, True)
         source_folder = self.source_folder(video.source)
-        availability = self.availability(video, status := source_folder.read())
+        status = source_folder.read()
+        availability = self.availability(video, status)
         if fetch and video.platform != "local" and not availability.is_own:
-            rested = retry or not status.latest or now() - status.latest.time > _RETRY_AFTER
-            if status.is_due(held=bool(source_folder.held(status))) and rested:
-                self._recheck(source_folder)
-            status = source_folder.read()
-            if (
-                not status.is_gone
-                and self.lacks_files(source_folder, status, audio=audio)
-                and (rested or status.latest == status.verdict)
-            ):
-                self._download(source_folder, video, audio)
+            self._bring_up_to_date(source_folder, status, video, audio=audio, retry=retry)
             self.check(video)
-            availability = self.availability(video, status := source_folder.read())
-        if (
-            availability.served
-            and audio
-            and not availability.is_own
-            and self.lacks_files(source_folder, status, audio=True)
-        ):
-            cause = status.latest.reason if status.latest else ""
-            availability = Availability(
-                "pending", f"Its sound is not fetched. {cause}".strip(), "Run `kairos fetch --audio`."
-            )
-        if availability.served is None:
-            message = (
-                f"The video {video.video_id} is not available ({availability.state}): "
-                f"{availability.reason.rstrip('.')}. {availability.next_step}"
-            )
-            raise VideoUnavailable(message, video.video_id, availability.state, availability.reason)
-        return availability.served
+            status = source_folder.read()
+            availability = self.availability(video, status)
 
-    def peers(self, platform: str) -> Iterator[Source]:
-        """The corpus's sources that are most likely to be up."""
-        keys = {key for shard in self.reader.manifest().shards for key in shard.sources if key.startswith(platform)}
-        sources = [Source.from_key(key) for key in sorted(keys, key=text_hash)[:200]]
-        states = {source: (latest := self.source_folder(source).read().latest) and latest.state for source in sources}
-        yield from (source for state in ("available", None, "blocked") for source in sources if states[source] == state)
+        if availability.file is None:
+            raise _unavailable(video, availability)
+        if audio and not availability.is_own and source_folder.lacks_files(status, audio=True):
+            cause = status.latest.reason if status.latest else ""
+            reason = f"Its sound is not fetched. {cause}".strip()
+            raise _unavailable(video, Availability("pending", reason, "Run `kairos fetch --audio`."))
+        return availability.file
+
+    def likely_controls(self, platform: str) -> Iterator[Source]:
+        """Some of the corpus's sources on this platform, those most likely to be up first."""
+        keys: set[str] = set()
+        for shard in self.reader.manifest().shards:
+            keys.update(key for key in shard.sources if key.startswith(platform))
+
+        by_state: dict[State | None, list[Source]] = {"available": [], None: [], "blocked": []}
+        for key in sorted(keys, key=text_hash)[:_MOST_LIKELY_CONTROLS]:
+            source = Source.from_key(key)
+            finding = self.source_folder(source).read().latest
+            state = finding.state if finding else None
+            if state in by_state:
+                by_state[state].append(source)
+        for sources in by_state.values():
+            yield from sources
+
+    def _check_and_list(self, video: VideoRecord) -> None:
+        """Only a source in the corpus's listing is reached by the corpus's later takedowns."""
+        self.check(video)
+        if video.identity not in self._listed_sources:
+            self.listing.add([video.identity])
+            self._listed_sources.add(video.identity)
+
+    def _find_own(self, video: VideoRecord) -> SearchOutcome:
+        drawn_path = self._drawn(video, False) if self._drawn else None
+        if drawn_path:
+            return SearchOutcome(file=VideoFile(drawn_path, video.source_start, drawn_path))
+        return self._own_videos.find(video)
+
+    def _bring_up_to_date(
+        self, source_folder: SourceFolder, status: SourceStatus, video: VideoRecord, *, audio: bool, retry: bool
+    ) -> None:
+        may_ask_again = retry or not status.latest or now() - status.latest.time > _RETRY_AFTER
+        is_held = bool(source_folder.held(status))
+        if may_ask_again and status.is_due(held=is_held):
+            self._recheck(source_folder)
+
+        status = source_folder.read()
+        if status.is_gone or not source_folder.lacks_files(status, audio=audio):
+            return
+        last_try_succeeded = status.latest == status.verdict
+        if may_ask_again or last_try_succeeded:
+            self._download(source_folder, video, audio=audio)
 
     def _recheck(self, source_folder: SourceFolder) -> None:
         """Renew a verdict only if that needs no waiting; otherwise the last one stands."""
@@ -221,31 +258,41 @@ class VideoResolver:
             contextlib.suppress(filelock.Timeout, Paused, OSError, StoreError),
             source_folder.work_lock().acquire(blocking=False),
         ):
-            self._visit(source_folder.source, [], audio=False)
+            if self.pacer(source_folder.source.platform).take_turn_if_free():
+                self._visit(source_folder, [], audio=False, hurried=True)
 
-    def _download(self, source_folder: SourceFolder, video: VideoRecord, audio: bool) -> None:
+    def _download(self, source_folder: SourceFolder, video: VideoRecord, *, audio: bool) -> None:
+        if not is_writable(source_folder.folder.parent):
+            return
         try:
-            if not is_writable(source_folder.folder.parent):
-                return
             with source_folder.work_lock():
                 # Whoever held the lock has probably fetched it.
-                if self.lacks_files(source_folder, status := source_folder.read(), audio=audio) and not status.is_gone:
-                    self._visit(source_folder.source, [video], audio=audio)
+                status = source_folder.read()
+                if not status.is_gone and source_folder.lacks_files(status, audio=audio):
+                    self._visit(source_folder, [video], audio=audio, hurried=False)
         except Paused as paused:
-            if not source_folder.read().is_gone:
-                message = (
-                    f"The video {video.video_id} cannot be fetched while {video.platform} is paused: {paused.reason}"
-                )
-                raise VideoUnavailable(
-                    f"{message} {_NEXT_STEPS['blocked']}", video.video_id, "blocked", paused.reason
-                ) from None
+            if source_folder.read().is_gone:
+                return
+            message = (
+                f"The video {video.video_id} cannot be fetched while {video.platform} is paused: "
+                f"{paused.reason} {_NEXT_STEPS['blocked']}"
+            )
+            raise VideoUnavailable(message, video.video_id, "blocked", paused.reason) from None
 
-    def _visit(self, source: Source, videos: list[VideoRecord], *, audio: bool) -> None:
-        from kairos_datasets.media.fetch.client import Client
-        from kairos_datasets.media.fetch.fetcher import Fetcher, Run
+    def _visit(self, source_folder: SourceFolder, videos: list[VideoRecord], *, audio: bool, hurried: bool) -> None:
+        # These load yt-dlp.
+        from kairos_datasets.media.fetch.client import PlatformClient
+        from kairos_datasets.media.fetch.fetcher import Fetcher, PlatformSession
 
-        run = Run(store_root(), self.pacer(source.platform), functools.partial(self.peers, source.platform))
-        hurried = not videos
-        if not hurried or run.pacer.take_turn(run.stop, wait=False):
-            with contextlib.closing(Client(source.platform, self.options, run.stop, hurried=hurried)) as client:
-                Fetcher(run, client, hurried=hurried).visit(source, videos, audio=audio)
+        platform = source_folder.source.platform
+        session = PlatformSession(self.pacer(platform), functools.partial(self.likely_controls, platform))
+        with PlatformClient(platform, self.options, session.stop, hurried=hurried) as client:
+            Fetcher(session, client, hurried=hurried).visit(source_folder, videos, audio=audio)
+
+
+def _unavailable(video: VideoRecord, availability: Availability) -> VideoUnavailable:
+    message = (
+        f"The video {video.video_id} is not available ({availability.state}): "
+        f"{availability.reason.rstrip('.')}. {availability.next_step}"
+    )
+    return VideoUnavailable(message, video.video_id, availability.state, availability.reason)

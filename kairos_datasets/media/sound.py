@@ -8,28 +8,40 @@ from typing import NamedTuple
 
 import av
 import numpy as np
-import numpy.typing as npt
 
 from kairos_datasets.checks import whole_number
 from kairos_datasets.errors import InvalidInput, UnreadableVideo
-from kairos_datasets.media.frames.plan import plan
+from kairos_datasets.media.defaults import DEFAULT_CHANNELS, DEFAULT_SAMPLE_RATE_HZ
+from kairos_datasets.media.frames.plan import plan_groups
 from kairos_datasets.media.frames.sampling import clip_span
-from kairos_datasets.media.packets.container import MPEG_FORMATS, Demuxer, Packet
+from kairos_datasets.media.packets.container import MPEG_FORMATS, Demuxer, Packet, is_cover_art
 from kairos_datasets.media.packets.mpeg_timing import LONGEST_STEP_S
 from kairos_datasets.media.packets.probe import probe
-from kairos_datasets.media.packets.timing import Piece
+from kairos_datasets.media.packets.timing import Recording
 from kairos_datasets.media.packets.track import VideoTrack
+from kairos_datasets.media.results import Sound
+
+__all__ = ["Sound", "read_sound", "sound_of"]
 
 # Decoders and the resampler need some sound before their output is right.
 _RUN_UP_S = 1
 _SHORTEST_GAP_S = 0.25
+_HIGHEST_SAMPLE_RATE_HZ = 384_000
 _MOST_SAMPLES = 4 << 30
 
 
-class Sound(NamedTuple):
-    data: npt.NDArray[np.float32]
-    """Samples from -1 to 1; as channels, samples if there are two channels."""
-    sample_rate: int
+class _Span(NamedTuple):
+    """Where the wanted sound lies in its file."""
+
+    start_s: float
+    """From the start of the video, as the user counts."""
+    length_s: float
+    clock_start_s: float
+    """By the file's own timestamps."""
+    stated_length_s: float
+    """What the header says of all the sound, or 0."""
+    has_video: bool
+    recordings: Sequence[Recording]
 
 
 def read_sound(
@@ -37,10 +49,25 @@ def read_sound(
     start: float = 0,
     end: float | None = None,
     *,
-    sample_rate: int = 16_000,
-    channels: int = 1,
+    sample_rate: int = DEFAULT_SAMPLE_RATE_HZ,
+    channels: int = DEFAULT_CHANNELS,
 ) -> Sound:
-    """The sound of a file from ``start`` to ``end``, in seconds from its first frame. Gaps are silence."""
+    """Read a span of the sound of a video or sound file. Gaps in the sound come as silence.
+
+    Args:
+        path: The file.
+        start: Where the span starts, in seconds from the first frame, or from the first sample if there is no video.
+        end: Where the span ends. By default, at the end of the file.
+        sample_rate: How many samples a second to give, up to 384,000.
+        channels: 1 for mono, or 2 for stereo.
+
+    Returns:
+        The samples as float32, and their rate.
+
+    Raises:
+        InvalidInput: An argument is wrong, the span holds nothing of the file, or the array would take over 16 GiB.
+        UnreadableVideo: The file is missing, has no sound, or is damaged within the span.
+    """
     return sound_of(Path(path).expanduser(), start, end, sample_rate, channels)
 
 
@@ -53,76 +80,117 @@ def sound_of(
     offset_s: float = 0,
     duration: float | None = None,
 ) -> Sound:
-    """``offset_s`` and ``duration`` make a window on the file."""
-    rate, channels = whole_number("sample_rate", sample_rate, 384_000), whole_number("channels", channels, 2)
+    """Like ``read_sound``, for a video that starts at ``offset_s`` in its file and lasts ``duration`` seconds."""
+    sample_rate = whole_number("sample_rate", sample_rate, _HIGHEST_SAMPLE_RATE_HZ)
+    channels = whole_number("channels", channels, 2)
     with Demuxer(path, "audio") as demuxer:
-        stream = demuxer.stream
-        pieces: Sequence[Piece] = ()
-        first_s = float((stream.start_time or 0) * stream.time_base)
-        stated_s = float((stream.duration or 0) * stream.time_base)
-        has_video = any(not s.disposition & s.disposition.attached_pic for s in demuxer.container.streams.video)
-        if has_video:
-            with VideoTrack(path) as track:
-                origin_s, length_s = track.origin * track.tick_s, track.duration
-                start, end = clip_span(start, end, duration or length_s - offset_s, path)
-                track.check_intact(offset_s + end)
-                pieces = track.pieces
-            if demuxer.format in MPEG_FORMATS:
-                # FFmpeg only guesses it, from the last timestamp.
-                stated_s = 0
-        else:
-            origin_s = first_s
-            start, end = clip_span(start, end, duration or (stated_s or probe(path, "audio").duration) - offset_s, path)
-        if (count := round((end - start) * rate)) * channels > _MOST_SAMPLES:
-            raise InvalidInput(f"{end - start:g} s of {path} would take over 16 GiB. Ask for a shorter span.")
-        from_s = origin_s + offset_s + start
-        packets = _packets_from(demuxer, from_s - _RUN_UP_S, pieces)
-        if has_video:
-            packets = _without_losses(packets, demuxer, from_s, from_s + end - start)
-        # The resampler trims and pads by the timestamps, so that its first sample lies a whole run-up before the span.
-        options = {
-            "async": "1",
-            "first_pts": str(round((from_s - _RUN_UP_S) * stream.cctx.sample_rate)),
-            "rematrix_maxval": "1",
-        }
+        span = _locate_span(demuxer, start, end, offset_s=offset_s, duration_s=duration)
+        return _read_span(demuxer, span, sample_rate=sample_rate, channels=channels)
+
+
+def _locate_span(
+    demuxer: Demuxer, start: float, end: float | None, *, offset_s: float, duration_s: float | None
+) -> _Span:
+    path = demuxer.path
+    stated_length_s = float((demuxer.stream.duration or 0) * demuxer.stream.time_base)
+    has_video = not all(is_cover_art(stream) for stream in demuxer.container.streams.video)
+    if has_video:
+        with VideoTrack(path) as track:
+            origin_s = track.origin * track.tick_s
+            start, end = clip_span(start, end, duration_s or track.duration - offset_s, path)
+            track.check_intact(offset_s + end)
+            recordings = track.recordings
         if demuxer.format in MPEG_FORMATS:
-            # By default it would let the sound slip by 0.1 s at a join or a cut.
-            options["min_hard_comp"] = "0.01"
-        # No decoder gives this format. Given its own, the resampler would pass the sound on untrimmed.
-        resampler = av.AudioResampler("dblp", "mono" if channels == 1 else "stereo", rate, options=options)
-        data, place = np.zeros((channels, count), np.float32), -_RUN_UP_S * rate
-        try:
-            for frame in itertools.chain(_decoded(packets, demuxer, from_s), [None]):
-                for block in resampler.resample(frame):
-                    low, high = max(0, place), min(count, place + block.samples)
-                    if low < high:
-                        data[:, low:high] = block.to_ndarray()[:, low - place : high - place]
-                    place += block.samples
-                if place >= count:
-                    break
-            is_whole = place >= count or from_s + place / rate >= min(first_s, 0) + stated_s - 1
-        except av.FFmpegError, ValueError:
-            is_whole = False
-        if not is_whole:
-            raise UnreadableVideo(f"The sound of {path} is truncated or corrupt at {start + max(0, place) / rate:g} s")
-    np.clip(data, -1, 1, out=data)
-    return Sound(data[0] if channels == 1 else data, rate)
+            # FFmpeg only guesses it, from the last timestamp.
+            stated_length_s = 0
+    else:
+        origin_s = _first_sample_s(demuxer)
+        if not duration_s:
+            file_length_s = stated_length_s or probe(path, "audio").duration
+            duration_s = file_length_s - offset_s
+        start, end = clip_span(start, end, duration_s, path)
+        recordings = ()
+    return _Span(
+        start_s=start,
+        length_s=end - start,
+        clock_start_s=origin_s + offset_s + start,
+        stated_length_s=stated_length_s,
+        has_video=has_video,
+        recordings=recordings,
+    )
 
 
-def _packets_from(demuxer: Demuxer, from_s: float, pieces: Sequence[Piece]) -> Iterator[Packet]:
+def _first_sample_s(demuxer: Demuxer) -> float:
+    return float((demuxer.stream.start_time or 0) * demuxer.stream.time_base)
+
+
+def _read_span(demuxer: Demuxer, span: _Span, *, sample_rate: int, channels: int) -> Sound:
+    sample_count = round(span.length_s * sample_rate)
+    if sample_count * channels > _MOST_SAMPLES:
+        raise InvalidInput(f"{span.length_s:g} s of {demuxer.path} would take over 16 GiB. Ask for a shorter span.")
+
+    run_up_start_s = span.clock_start_s - _RUN_UP_S
+    packets = _packets_from(demuxer, run_up_start_s, span.recordings)
+    if span.has_video:
+        packets = _checked_for_losses(packets, demuxer, span)
+    frames = _decoded(packets, demuxer, span.clock_start_s)
+    resampler = _resampler(demuxer, run_up_start_s, sample_rate=sample_rate, channels=channels)
+
+    samples = np.zeros((channels, sample_count), np.float32)
+    # Where the next block belongs in the samples. The run-up lies before them.
+    position = -_RUN_UP_S * sample_rate
+    try:
+        for frame in itertools.chain(frames, [None]):
+            for block in resampler.resample(frame):
+                first = max(0, position)
+                stop = min(sample_count, position + block.samples)
+                if first < stop:
+                    samples[:, first:stop] = block.to_ndarray()[:, first - position : stop - position]
+                position += block.samples
+            if position >= sample_count:
+                break
+    except av.FFmpegError, ValueError:
+        is_whole = False
+    else:
+        # Sound may end before the pictures do, but not well before its own header says.
+        reached_s = span.clock_start_s + position / sample_rate
+        stated_end_s = min(_first_sample_s(demuxer), 0) + span.stated_length_s
+        is_whole = position >= sample_count or reached_s >= stated_end_s - 1
+    if not is_whole:
+        second = span.start_s + max(0, position) / sample_rate
+        raise UnreadableVideo(f"The sound of {demuxer.path} is truncated or corrupt at {second:g} s")
+
+    np.clip(samples, -1, 1, out=samples)
+    return Sound(samples[0] if channels == 1 else samples, sample_rate)
+
+
+def _resampler(demuxer: Demuxer, from_s: float, *, sample_rate: int, channels: int) -> av.AudioResampler:
+    """It trims and pads by the timestamps, so that its first sample is the one at ``from_s``."""
+    first_sample = round(from_s * demuxer.stream.cctx.sample_rate)
+    options = {"async": "1", "first_pts": str(first_sample), "rematrix_maxval": "1"}
+    if demuxer.format in MPEG_FORMATS:
+        # By default it would let the sound slip by 0.1 s at a join or a cut.
+        options["min_hard_comp"] = "0.01"
+    layout = "mono" if channels == 1 else "stereo"
+    # No decoder gives this format. Given the decoder's own, the resampler would pass the sound on untrimmed.
+    return av.AudioResampler("dblp", layout, sample_rate, options=options)
+
+
+def _packets_from(demuxer: Demuxer, from_s: float, recordings: Sequence[Recording]) -> Iterator[Packet]:
     """Packets from about a time on the video's clock."""
     tick = int(from_s / demuxer.tick_s)
-    if len(pieces) > 1:
-        packets = _on_one_clock(demuxer, pieces)
+    if len(recordings) > 1:
+        packets = _on_one_clock(demuxer, recordings)
     elif demuxer.format == "mpeg":
         # A seek in a program stream lands inside a packet, and the timestamps are off until the parser recovers.
-        packets = _from_tick(demuxer, tick - int(_RUN_UP_S / demuxer.tick_s))
+        packets = _seek(demuxer, tick - int(_RUN_UP_S / demuxer.tick_s))
     else:
-        return _from_tick(demuxer, tick)
+        return _seek(demuxer, tick)
     return itertools.dropwhile(lambda packet: packet.pts is None or packet.pts < tick, packets)
 
 
-def _from_tick(demuxer: Demuxer, tick: int) -> Iterator[Packet]:
+def _seek(demuxer: Demuxer, tick: int) -> Iterator[Packet]:
+    """Packets from about this tick, or from the start if seeking fails."""
     if tick > (demuxer.stream.start_time or 0):
         packets = demuxer.from_tick(tick)
         if first := next(packets, None):
@@ -130,43 +198,48 @@ def _from_tick(demuxer: Demuxer, tick: int) -> Iterator[Packet]:
     return demuxer.from_start()
 
 
-def _on_one_clock(demuxer: Demuxer, pieces: Sequence[Piece]) -> Iterator[Packet]:
+def _on_one_clock(demuxer: Demuxer, recordings: Sequence[Recording]) -> Iterator[Packet]:
     """All packets of joined recordings, each shifted as the pictures of its own recording are."""
-    piece = pieces[0]
+    recording = recordings[0]
     position = 0
-    previous = None
+    previous_tick = None
     for packet in demuxer.from_start():
         position = packet.pos or position
-        if packet.pts is not None:
+        tick = packet.pts
+        if tick is not None:
             # Sound is not stored exactly beside its pictures, so its own jump says where a recording starts.
-            if previous is None or not 0 <= (packet.pts - previous) * demuxer.tick_s <= LONGEST_STEP_S:
-                piece = _nearest(pieces, position)
-            previous = packet.pts
-            packet.pts = packet.dts = packet.pts + piece.shift_ticks
+            if previous_tick is None or not 0 <= (tick - previous_tick) * demuxer.tick_s <= LONGEST_STEP_S:
+                recording = _starting_nearest(recordings, position)
+            previous_tick = tick
+            packet.pts = packet.dts = tick + recording.shift_ticks
         yield packet
 
 
-def _nearest(pieces: Sequence[Piece], position: int) -> Piece:
-    return min(pieces, key=lambda piece: abs(piece.position - position))
+def _starting_nearest(recordings: Sequence[Recording], position: int) -> Recording:
+    return min(recordings, key=lambda recording: abs(recording.position - position))
 
 
-def _without_losses(packets: Iterable[Packet], demuxer: Demuxer, from_s: float, to_s: float) -> Iterator[Packet]:
+def _checked_for_losses(packets: Iterable[Packet], demuxer: Demuxer, span: _Span) -> Iterator[Packet]:
     """A gap in the span is silence, unless the pictures of that time are lost too."""
-    heard_until_s = from_s
+    heard_until_s = span.clock_start_s
+    span_end_s = span.clock_start_s + span.length_s
     for packet in packets:
         if packet.pts is not None:
-            start_s = packet.pts * demuxer.tick_s
-            if start_s - heard_until_s > _SHORTEST_GAP_S and heard_until_s < to_s:
-                _check_pictures(demuxer.path, (heard_until_s + min(start_s, to_s)) / 2)
-            heard_until_s = max(heard_until_s, start_s + (packet.duration or 0) * demuxer.tick_s)
+            packet_start_s = packet.pts * demuxer.tick_s
+            if packet_start_s - heard_until_s > _SHORTEST_GAP_S and heard_until_s < span_end_s:
+                gap_end_s = min(packet_start_s, span_end_s)
+                _check_pictures(demuxer.path, (heard_until_s + gap_end_s) / 2)
+            packet_end_s = packet_start_s + (packet.duration or 0) * demuxer.tick_s
+            heard_until_s = max(heard_until_s, packet_end_s)
         yield packet
 
 
 def _check_pictures(path: Path, clock_s: float) -> None:
     with VideoTrack(path) as track:
         tick = max(track.origin, int(clock_s / track.tick_s))
-        if any(packet.is_corrupt for group in plan(track, [tick]) for packet in group.packets):
-            raise UnreadableVideo(f"The sound of {path} is corrupt at {track.seconds(tick):g} s")
+        for group in plan_groups(track, [tick]):
+            if any(packet.is_corrupt for packet in group.packets):
+                raise UnreadableVideo(f"The sound of {path} is corrupt at {track.seconds(tick):g} s")
 
 
 def _decoded(packets: Iterable[Packet], demuxer: Demuxer, from_s: float) -> Iterator[av.AudioFrame]:

@@ -15,26 +15,56 @@ _LOW_SPACE_BYTES = 10 * 10**9
 _UPGRADE = 'pip install --upgrade "yt-dlp[default]"'
 
 
-class Check(NamedTuple):
+class Diagnosis(NamedTuple):
+    """The outcome of looking at one thing."""
+
     name: str
     ok: bool
     found: str
     remedy: str
+    """What to do if it is not ``ok``."""
 
 
-def examine() -> list[Check]:
-    age_days = (datetime.date.today() - datetime.date(*map(int, yt_dlp_version.split(".")[:3]))).days
-    runtimes = [info for name in JS_RUNTIMES if (info := supported_js_runtimes.value[name]().info)]
-    described = ", ".join(
-        f"{info.name} {info.version}{'' if info.supported else ' (unsupported)'}" for info in runtimes
-    )
-    has_solver = importlib.util.find_spec("yt_dlp_ejs") is not None
-    root, free = store_root(), free_bytes()
-    writable = is_writable(root)
-    return [
-        Check("yt-dlp", age_days <= _STALE_AFTER_DAYS, f"{yt_dlp_version}, {age_days} days old", _UPGRADE),
-        Check("JavaScript runtime", any(info.supported for info in runtimes), described or "none", "pip install deno"),
-        Check("challenge solver", has_solver, "yt-dlp-ejs" if has_solver else "none", _UPGRADE),
-        Check("free space", free >= _LOW_SPACE_BYTES, f"{free / 1e9:,.1f} GB", "`kairos clean`, or move $KAIROS_HOME"),
-        Check("store", writable, f"{root}{'' if writable else ' (read-only)'}", "set $KAIROS_HOME to fetch more"),
-    ]
+def examine() -> list[Diagnosis]:
+    return [_yt_dlp_age(), _javascript_runtime(), _challenge_solver(), _free_space(), _store_access()]
+
+
+def _yt_dlp_age() -> Diagnosis:
+    # Its versions are dates, and nightly ones add a time.
+    year, month, day, *_ = yt_dlp_version.split(".")
+    age = datetime.date.today() - datetime.date(int(year), int(month), int(day))
+    return Diagnosis("yt-dlp", age.days <= _STALE_AFTER_DAYS, f"{yt_dlp_version}, {age.days} days old", _UPGRADE)
+
+
+def _javascript_runtime() -> Diagnosis:
+    descriptions = []
+    has_supported = False
+    for name in JS_RUNTIMES:
+        runtime = supported_js_runtimes.value[name]().info
+        if not runtime:
+            continue
+        description = f"{runtime.name} {runtime.version}"
+        if runtime.supported:
+            has_supported = True
+        else:
+            description += " (unsupported)"
+        descriptions.append(description)
+    return Diagnosis("JavaScript runtime", has_supported, ", ".join(descriptions) or "none", "pip install deno")
+
+
+def _challenge_solver() -> Diagnosis:
+    is_installed = importlib.util.find_spec("yt_dlp_ejs") is not None
+    return Diagnosis("challenge solver", is_installed, "yt-dlp-ejs" if is_installed else "none", _UPGRADE)
+
+
+def _free_space() -> Diagnosis:
+    space_bytes = free_bytes()
+    remedy = "`kairos clean`, or move $KAIROS_HOME"
+    return Diagnosis("free space", space_bytes >= _LOW_SPACE_BYTES, f"{space_bytes / 1e9:,.1f} GB", remedy)
+
+
+def _store_access() -> Diagnosis:
+    root = store_root()
+    can_write = is_writable(root)
+    description = str(root) if can_write else f"{root} (read-only)"
+    return Diagnosis("store", can_write, description, "set $KAIROS_HOME to fetch more")

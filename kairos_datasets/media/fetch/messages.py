@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from enum import Enum
 
 
-class Kind(Enum):
+class FailureKind(Enum):
     BLOCK = "block"
     """The platform refuses this client, whatever the video."""
     OUTAGE = "outage"
@@ -17,8 +17,8 @@ class Kind(Enum):
     RESTRICTED = "restricted"
     REMOVED = "removed"
     """A definite sentence, to be believed if another video is up."""
-    BARE = "bare"
-    """Words that removals share with blocks; they need a second signal."""
+    AMBIGUOUS = "ambiguous"
+    """Words that removals share with blocks; they need a second opinion."""
     MISMATCH = "mismatch"
     """The platform has another cut than the annotated one."""
     OTHER = "other"
@@ -26,7 +26,7 @@ class Kind(Enum):
 
 # The first match wins: the words of a removal also occur inside blocks and restrictions.
 _PATTERNS = {
-    Kind.BLOCK: (
+    FailureKind.BLOCK: (
         r"this content isn't available",
         r"confirm you're not a bot",
         r"hit the request limit|rate.limit",
@@ -35,31 +35,31 @@ _PATTERNS = {
         r"failed to extract any player response",
         r"http error (429|412)",
     ),
-    Kind.TRANSFER: (
+    FailureKind.TRANSFER: (
         r"unable to download video data",
         r"got error:|giving up after|fragment \d+ not found",
         r"did not get any data blocks|downloaded file is empty|content too short",
     ),
-    Kind.CLIENT: (
+    FailureKind.CLIENT: (
         r"no video formats found|requested format is not available",
         r"page needs to be reloaded|not available on this app|error code: 152",
         r"playback on other websites",
     ),
-    Kind.RESTRICTED: (
+    FailureKind.RESTRICTED: (
         r"in your country|from your location",
         r"confirm your age|inappropriate for some users",
         r"members-only|channel's members|premium members|payment|supporter-only",
         r"workspace administrator|drm protected|registered users",
         r"^(video unavailable\. )?please sign in",
     ),
-    Kind.REMOVED: (
+    FailureKind.REMOVED: (
         r"has been removed by the (uploader|user)",
         r"account associated with this video has been terminated",
         r"has been removed for violating",
         r"no longer available due to a copyright claim",
         r"^(video unavailable\. )?(private video|this video is private)",
     ),
-    Kind.BARE: (
+    FailureKind.AMBIGUOUS: (
         r"^((video unavailable|this video is (unavailable|not available))\.? ?)+$",
         r"who has blocked it on copyright grounds",
         # Nothing confirms this wording, so it is not trusted alone.
@@ -67,7 +67,7 @@ _PATTERNS = {
         r"may be deleted or geo-restricted|keyerror\('(bvid|videoinfo)'\)",
         r"unable to extract initial state|unable to download webpage: http error 404|page has no streams",
     ),
-    Kind.OUTAGE: (r"unable to download (api page|webpage|json metadata)",),
+    FailureKind.OUTAGE: (r"unable to download (api page|webpage|json metadata)",),
 }
 # Bilibili's page had no video, and the API that yt-dlp then tries failed. That API may be closed while pages are open.
 _ONLY_THE_API_FAILED = "failed to download redirection url"
@@ -75,18 +75,29 @@ _BLOCK_IN_WARNING = re.compile(r"http error (429|412)|unable to download video i
 _OUTAGE_IN_WARNING = re.compile(r"transporterror|proxyerror|sslerror|http error 5\d\d")
 
 
-def classify(reason: str, warnings: Sequence[str]) -> Kind:
+def classify(reason: str, warnings: Sequence[str]) -> FailureKind:
     """``reason`` is without the id, which may itself contain ``429`` or ``bot``."""
-    text, warned = (
-        " ".join(words.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").split())
-        for words in (reason, " ".join(warnings))
-    )
+    text = _normalised(reason)
+    warning_text = _normalised(" ".join(warnings))
     if _ONLY_THE_API_FAILED in text:
-        return Kind.BARE
-    kind = next((kind for kind, patterns in _PATTERNS.items() if re.search("|".join(patterns), text)), Kind.OTHER)
+        return FailureKind.AMBIGUOUS
+    kind = _first_match(text)
     # The real cause is often only a warning.
-    if kind is not Kind.TRANSFER and _BLOCK_IN_WARNING.search(warned):
-        return Kind.BLOCK
-    if _OUTAGE_IN_WARNING.search(warned) and (kind is Kind.CLIENT or "any player response" in text):
-        return Kind.OUTAGE
+    if kind is not FailureKind.TRANSFER and _BLOCK_IN_WARNING.search(warning_text):
+        return FailureKind.BLOCK
+    may_be_outage = kind is FailureKind.CLIENT or "any player response" in text
+    if may_be_outage and _OUTAGE_IN_WARNING.search(warning_text):
+        return FailureKind.OUTAGE
     return kind
+
+
+def _normalised(text: str) -> str:
+    text = text.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    return " ".join(text.split())
+
+
+def _first_match(text: str) -> FailureKind:
+    for kind, patterns in _PATTERNS.items():
+        if any(re.search(pattern, text) for pattern in patterns):
+            return kind
+    return FailureKind.OTHER

@@ -13,58 +13,84 @@ from pathlib import Path
 from typing import Any
 
 from kairos_datasets.errors import InvalidInput
+from kairos_datasets.media.defaults import DEFAULT_PACE_S, DEFAULT_RESOLUTION
 
-# YouTube allows about 300 videos an hour when logged out. Bilibili publishes nothing and has blocked after 200.
-DEFAULT_PACE_S = {"youtube": 12.0, "bilibili": 20.0}
-_PARSING = threading.Lock()
+# Parsing redirects stderr, which all threads share.
+_PARSING_LOCK = threading.Lock()
+# Domain, subdomains, path, secure, expiry, name and value.
+_COOKIE_LINE = re.compile(r"([^\t]*\t){4}[\d.]*\t[^\t]*\t[^\t]*")
 
 
 @dataclass(frozen=True, kw_only=True)
 class FetchOptions:
-    """How to fetch. ``$KAIROS_PACE`` and ``$KAIROS_YTDLP_ARGS`` stand in for ``pace`` and ``yt_dlp``."""
+    """How videos are downloaded. Pass it as ``fetch_options=``.
 
-    resolution: int = 720
-    """The preferred greatest length of the shorter side."""
+    Cookies, the proxy and yt-dlp's options are never logged or stored.
+
+    Args:
+        resolution: The greatest length of a picture's shorter side, in pixels, if the platform offers that.
+        pace: Seconds between two videos of one platform, over all processes that share the store. By default
+            ``$KAIROS_PACE``, or else 12 on YouTube and 20 on Bilibili.
+        cookies: A cookie file in Netscape format. It is read, never written.
+        proxy: The URL of a proxy.
+        yt_dlp: yt-dlp's command-line options as one string, or its Python options. By default
+            ``$KAIROS_YTDLP_ARGS``. Those for output, logging, cutting, stopping early and post-processing are ignored.
+    """
+
+    resolution: int = DEFAULT_RESOLUTION
     pace: float | None = None
-    """Seconds between two videos of one platform, over all processes that share the store."""
     cookies: str | os.PathLike[str] | None = field(default=None, repr=False)
-    """A cookie file in Netscape format. It is read, never written."""
     proxy: str | None = field(default=None, repr=False)
-    yt_dlp: str | Mapping[str, Any] | None = field(default=None, repr=False)
-    """yt-dlp's command-line options as one string, or its Python options."""
+    yt_dlp: str | Mapping[str, object] | None = field(default=None, repr=False)
 
-    def pace_s(self, platform: str) -> float:
-        given = os.environ.get("KAIROS_PACE") or DEFAULT_PACE_S[platform] if self.pace is None else self.pace
-        if not re.fullmatch(r"\d*\.?\d+(e-\d+)?", str(given)):
-            raise InvalidInput(f"The pace {given!r} must be a number of seconds, 0 or more.")
-        return float(given)
 
-    def user_params(self) -> dict[str, Any]:
-        """What the user set, as yt-dlp's Python options."""
-        given = os.environ.get("KAIROS_YTDLP_ARGS", "") if self.yt_dlp is None else self.yt_dlp
-        params = _parse_arguments(given) if isinstance(given, str) else dict(given)
-        return params | {
-            key: value for key, value in (("cookiefile", self.cookies), ("proxy", self.proxy)) if value is not None
-        }
+def pace_s(options: FetchOptions, platform: str) -> float:
+    """The seconds between two videos of this platform."""
+    pace: float | str | None = options.pace
+    if pace is None:
+        pace = os.environ.get("KAIROS_PACE") or DEFAULT_PACE_S[platform]
+    if not re.fullmatch(r"\d*\.?\d+(e-\d+)?", str(pace)):
+        raise InvalidInput(f"The pace {pace!r} must be a number of seconds, 0 or more.")
+    return float(pace)
+
+
+def user_params(options: FetchOptions) -> dict[str, Any]:
+    """What the user set, as yt-dlp's Python options."""
+    given = options.yt_dlp
+    if given is None:
+        given = os.environ.get("KAIROS_YTDLP_ARGS", "")
+    params = _parse_arguments(given) if isinstance(given, str) else dict(given)
+    if options.cookies is not None:
+        params["cookiefile"] = options.cookies
+    if options.proxy is not None:
+        params["proxy"] = options.proxy
+    return params
 
 
 def _parse_arguments(text: str) -> dict[str, Any]:
+    """The Python options that differ from yt-dlp's defaults after this command line."""
     if not text.strip():
         return {}
     import yt_dlp
 
+    if os.name == "nt":
+        # Backslashes are parts of paths there.
+        text = text.replace("\\", "\\\\")
     try:
-        arguments = shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)
+        arguments = shlex.split(text)
         # With --verbose the parser prints every option, secrets included.
-        with _PARSING, contextlib.redirect_stderr(io.StringIO()):
-            given, defaults = (yt_dlp.parse_options(["--ignore-config", *extra]) for extra in (arguments, []))
+        with _PARSING_LOCK, contextlib.redirect_stderr(io.StringIO()):
+            given = yt_dlp.parse_options(["--ignore-config", *arguments])
+            defaults = yt_dlp.parse_options(["--ignore-config"])
     except (optparse.OptParseError, ValueError) as error:
         # Only the option's name is repeated, as its value may be a secret.
-        named = re.search(r"(?<!\S)--?[a-zA-Z][\w-]*", str(error).rpartition("error:")[2])
-        raise InvalidInput(f"yt-dlp does not accept these options{f', at {named[0]}' if named else ''}.") from None
+        _, _, complaint = str(error).rpartition("error:")
+        option = re.search(r"(?<!\S)--?[a-zA-Z][\w-]*", complaint)
+        where = f", at {option.group()}" if option else ""
+        raise InvalidInput(f"yt-dlp does not accept these options{where}.") from None
     if given.urls:
         raise InvalidInput("The yt-dlp options hold a word that belongs to no option. Quote values that have spaces.")
-    return {key: value for key, value in given.ydl_opts.items() if value != defaults.ydl_opts.get(key)}
+    return {name: value for name, value in given.ydl_opts.items() if value != defaults.ydl_opts.get(name)}
 
 
 def read_cookies(path: str | os.PathLike[str]) -> str:
@@ -75,24 +101,23 @@ def read_cookies(path: str | os.PathLike[str]) -> str:
         raise InvalidInput(f"The cookie file cannot be read: {error.strerror}.") from None
     for number, line in enumerate(text.splitlines(), 1):
         entry = line.removeprefix("#HttpOnly_")
-        if (
-            entry.strip()
-            and not entry.startswith("#")
-            and not re.fullmatch(r"([^\t]*\t){4}[\d.]*\t[^\t]*\t[^\t]*", entry)
-        ):
+        if not entry.strip() or entry.startswith("#"):
+            continue
+        if not _COOKIE_LINE.fullmatch(entry):
             raise InvalidInput(f"Line {number} of the cookie file is not in Netscape format. Export the file again.")
     return "# Netscape HTTP Cookie File\n" + text
 
 
 def secrets_in(value: object) -> Iterator[str]:
-    """Every text within some options, and the parts of each that could be quoted alone."""
+    """Every text within some options, and the parts of each address that could be quoted alone."""
     if isinstance(value, Mapping):
         value = list(value.values())
     if isinstance(value, list | tuple | set):
-        for item in value:
-            yield from secrets_in(item)
+        for member in value:
+            yield from secrets_in(member)
     elif isinstance(value, str | os.PathLike):
         text = str(value)
         yield text
         if "://" in text or "@" in text:
-            yield from re.split(r"[:@/]+", text.rpartition("://")[2])
+            _, _, without_scheme = text.rpartition("://")
+            yield from re.split(r"[:@/]+", without_scheme)

@@ -43,7 +43,7 @@ _BATCH_PIXELS = 1 << 14
 
 
 def to_rgb(picture: av.VideoFrame, shape: tuple[int, int], reformatter: VideoReformatter, interpolation: str) -> Pixels:
-    """Scaled to this (width, height)."""
+    """The picture as a player shows it, scaled to this (width, height)."""
     is_mapped = needs_mapping(picture)
     rgb = reformatter.reformat(
         picture,
@@ -54,9 +54,10 @@ def to_rgb(picture: av.VideoFrame, shape: tuple[int, int], reformatter: VideoRef
         src_color_range=picture.color_range,
         threads=1,
     )
+    # A picture that needed no conversion still lies in the decoder's memory.
     values = rgb.to_ndarray(copy=True if rgb is picture else None)
     if is_mapped:
-        return _mapped(values.astype(np.uint16, copy=False), picture.color_trc, _primaries(picture))
+        return _map_to_bt709(values.astype(np.uint16, copy=False), picture.color_trc, _primaries(picture))
     return values.astype(np.uint8, copy=False)
 
 
@@ -82,7 +83,7 @@ def _primaries(picture: av.VideoFrame) -> int:
     return picture.color_primaries
 
 
-def _mapped(signal: npt.NDArray[np.uint16], transfer: int, primaries: int) -> Pixels:
+def _map_to_bt709(signal: npt.NDArray[np.uint16], transfer: int, primaries: int) -> Pixels:
     # FFmpeg's own mapping builds a table for each new scaler, which costs more than reading a few frames.
     source = signal.reshape(-1, 3)
     result = np.empty(source.shape, np.uint8)
@@ -90,7 +91,8 @@ def _mapped(signal: npt.NDArray[np.uint16], transfer: int, primaries: int) -> Pi
         batch = slice(first, first + _BATCH_PIXELS)
         light = _light_table(transfer).take(source[batch].T)
         if transfer == ColorTrc.ARIB_STD_B67:
-            light *= (_BT2020_LUMINANCE @ light) ** (_HLG_SYSTEM_GAMMA - 1) * (_HLG_PEAK_NITS / _WHITE_NITS)
+            luminance = _BT2020_LUMINANCE @ light
+            light *= luminance ** (_HLG_SYSTEM_GAMMA - 1) * (_HLG_PEAK_NITS / _WHITE_NITS)
         light = _to_bt709(primaries) @ light
         if transfer in _HDR_TRANSFERS:
             light *= _highlight_gain(light.max(axis=0))
@@ -124,15 +126,20 @@ def _light_table(transfer: int) -> Light:
 
 @functools.cache
 def _display_table() -> Pixels:
-    return np.round(np.linspace(0, 1, _LEVELS) ** (1 / _DISPLAY_GAMMA) * 255).astype(np.uint8)
+    """The 8-bit signal for each level of light."""
+    signal = np.linspace(0, 1, _LEVELS) ** (1 / _DISPLAY_GAMMA)
+    return np.round(signal * 255).astype(np.uint8)
 
 
 @functools.cache
 def _to_bt709(primaries: int) -> Light:
-    return np.linalg.solve(_to_xyz(_BT709), _to_xyz(_WIDE_GAMUTS.get(primaries, _BT709))).astype(np.float32)
+    """The matrix from RGB with these primaries to RGB with those of BT.709."""
+    gamut = _WIDE_GAMUTS.get(primaries, _BT709)
+    return np.linalg.solve(_to_xyz(_BT709), _to_xyz(gamut)).astype(np.float32)
 
 
 def _to_xyz(gamut: tuple[tuple[float, float], ...]) -> npt.NDArray[np.float64]:
+    """The matrix from a gamut's RGB to CIE XYZ."""
     points = np.array([(x / y, 1, (1 - x - y) / y) for x, y in gamut]).T
     colours = points[:, :3]
     white = points[:, 3]

@@ -19,38 +19,44 @@ def fingerprint(path: Path) -> str:
 
     Of a large file it reads both ends, evenly spread samples, and an MP4's index, which says how to show the pictures.
     """
-    status = path.stat()
-    return _fingerprint(path, status.st_size, (status.st_ino, status.st_mtime_ns, status.st_ctime_ns))
+    stat = path.stat()
+    file_version = (stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns)
+    return _fingerprint(path, stat.st_size, file_version)
 
 
 def first_released_fingerprint(path: Path) -> str:
     """What version 0.1 knew a file by. Replies that were paid for then are found through it."""
     size_bytes = path.stat().st_size
-    pieces = ((max(0, size_bytes - _SAMPLE_BYTES) * eighth // 8, _SAMPLE_BYTES) for eighth in range(9))
+    last_start = max(0, size_bytes - _SAMPLE_BYTES)
+    byte_ranges = [(last_start * eighth // 8, _SAMPLE_BYTES) for eighth in range(9)]
     with path.open("rb") as file:
-        return f"{size_bytes}-{_digest(file, pieces)}"
+        return f"{size_bytes}-{_digest(file, byte_ranges)}"
 
 
 def size_in(fingerprint: str) -> int:
-    return int(fingerprint.partition("-")[0])
+    """The size in bytes of the file that has this fingerprint."""
+    size, _, _ = fingerprint.partition("-")
+    return int(size)
 
 
 @functools.lru_cache(maxsize=100_000)
-def _fingerprint(path: Path, size_bytes: int, version: object) -> str:
+def _fingerprint(path: Path, size_bytes: int, file_version: object) -> str:
+    """``file_version`` is there so that a changed file is read again."""
     with path.open("rb") as file:
-        return f"{size_bytes}-{_digest(file, _pieces(file, size_bytes))[:32]}"
+        digest = _digest(file, _byte_ranges(file, size_bytes))
+    return f"{size_bytes}-{digest[:32]}"
 
 
-def _digest(file: BinaryIO, pieces: Iterable[tuple[int, int]]) -> str:
+def _digest(file: BinaryIO, byte_ranges: Iterable[tuple[int, int]]) -> str:
     digest = hashlib.sha256()
-    for start, length in pieces:
+    for start, length in byte_ranges:
         file.seek(start)
         digest.update(file.read(length))
     return digest.hexdigest()
 
 
-def _pieces(file: BinaryIO, size_bytes: int) -> Iterator[tuple[int, int]]:
-    """The start and length of each piece to read."""
+def _byte_ranges(file: BinaryIO, size_bytes: int) -> Iterator[tuple[int, int]]:
+    """The start and length of each stretch to read."""
     if size_bytes <= _WHOLE_BYTES:
         yield 0, size_bytes
         return
@@ -69,6 +75,7 @@ def _mp4_index(file: BinaryIO, size_bytes: int) -> Iterator[tuple[int, int]]:
         header = file.read(16)
         length = int.from_bytes(header[:4])
         if length == 1:
+            # The true length follows, in 64 bits.
             length = int.from_bytes(header[8:])
         if header[4:8] == b"moov":
             yield start, min(length, _LARGEST_INDEX_BYTES)

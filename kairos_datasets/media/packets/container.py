@@ -3,18 +3,20 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import av
 
 from kairos_datasets.errors import UnreadableVideo
 
 Packet = av.Packet[Any]
+StreamType = Literal["video", "audio"]
 # No codec lets more packets than this overtake one that is shown before them: H.264 allows 16 frames of two fields.
 MOST_REORDERED = 32
 # These have no table of contents, may leave out timestamps, and can be joined by appending one file to another.
 MPEG_FORMATS = ("mpegts", "mpeg", "mpegvideo", "h264", "hevc")
 
+_ASSUMED_FPS = 25
 # A playlist can be named .mp4 too, and would have FFmpeg open other files or the network.
 _VIDEO_FORMATS = ("mov", "matroska", "avi", "flv", "asf", "ogg", "mxf", "dv", "gif", *MPEG_FORMATS)
 _SOUND_FORMATS = ("wav", "mp3", "flac", "aac")
@@ -38,16 +40,21 @@ def _open(path: Path, options: dict[str, str]) -> av.container.InputContainer:
         if isinstance(error, OSError) and not path.is_file():
             raise UnreadableVideo(f"{path} does not exist") from None
         with path.open("rb") as file:
-            is_page = file.read(512).lstrip().startswith(b"<")
-        cause = "it is an HTML page" if is_page else f"it is truncated or in an unknown format ({error.strerror})"
+            is_html = file.read(512).lstrip().startswith(b"<")
+        cause = "it is an HTML page" if is_html else f"it is truncated or in an unknown format ({error.strerror})"
         raise UnreadableVideo(f"{path} is not a video: {cause}") from None
 
 
-def only_stream(container: av.container.InputContainer, kind: str, path: Path) -> Any:
-    """The ``video`` or ``audio`` stream that a player would choose. The others are no longer read."""
-    best = container.streams.best(kind)  # type: ignore[arg-type]
-    if best is None or not best.time_base or best.cctx is None or best.disposition & best.disposition.attached_pic:
-        raise UnreadableVideo(f"{path} has no {kind} stream that can be decoded")
+def is_cover_art(stream: av.stream.Stream) -> bool:
+    """Sound files store their cover as a video stream of one picture."""
+    return bool(stream.disposition & av.stream.Disposition.attached_pic)
+
+
+def _select_stream(container: av.container.InputContainer, stream_type: StreamType, path: Path) -> Any:
+    """The stream that a player would choose. The others are no longer read."""
+    best = container.streams.best(stream_type)
+    if best is None or not best.time_base or best.cctx is None or is_cover_art(best):
+        raise UnreadableVideo(f"{path} has no {stream_type} stream that can be decoded")
     for stream in container.streams:
         if stream.index != best.index:
             stream.discard = av.stream.Discard.all
@@ -57,23 +64,25 @@ def only_stream(container: av.container.InputContainer, kind: str, path: Path) -
 def tick_of(packet: Packet) -> int:
     """When a packet's picture is shown, in the stream's own units."""
     tick = packet.dts if packet.pts is None else packet.pts
-    assert tick is not None, "Track.packets gives only packets with timestamps"
+    assert tick is not None, "VideoTrack.packets gives only packets with timestamps"
     return tick
 
 
 class Demuxer(contextlib.AbstractContextManager["Demuxer"]):
     """The ``video`` or ``audio`` stream of a file. Of the iterators over its packets, only the latest works."""
 
-    def __init__(self, path: Path, kind: str = "video") -> None:
+    def __init__(self, path: Path, stream_type: StreamType = "video") -> None:
         self.path = path
-        self._kind = kind
+        self.stream_type = stream_type
         self._stack = contextlib.ExitStack()
         try:
             self._open()
         except UnreadableVideo:
             self._stack.close()
             raise
-        self.format = self.container.format.name.partition(",")[0]
+        # FFmpeg names a family of formats by a list, such as "mov,mp4,m4a".
+        self.format, _, _ = self.container.format.name.partition(",")
+        self.codec_name: str = self.stream.cctx.codec.canonical_name
         self.tick_s = float(self.stream.time_base)
 
     def __exit__(self, *_: object) -> None:
@@ -81,13 +90,14 @@ class Demuxer(contextlib.AbstractContextManager["Demuxer"]):
 
     def _open(self) -> None:
         self.container = self._stack.enter_context(open_media(self.path))
-        self.stream = only_stream(self.container, self._kind, self.path)
+        self.stream = _select_stream(self.container, self.stream_type, self.path)
         self._is_at_start = True
 
     @property
     def frame_ticks(self) -> int:
         """How long a frame lasts at the video's nominal rate."""
-        return max(1, round(1 / float(self.stream.guessed_rate or 25) / self.tick_s))
+        frame_s = 1 / float(self.stream.guessed_rate or _ASSUMED_FPS)
+        return max(1, round(frame_s / self.tick_s))
 
     def from_start(self) -> Iterator[Packet]:
         if not self._is_at_start:
@@ -122,6 +132,7 @@ class Demuxer(contextlib.AbstractContextManager["Demuxer"]):
                     # Theora repeats a picture with an empty packet.
                     previous.duration = (previous.duration or 0) + packet.duration
         except av.FFmpegError as error:
-            tick = (previous.dts if previous else None) or 0
-            time = max(0, tick - (stream.start_time or 0)) * self.tick_s
-            raise UnreadableVideo(f"{self.path} is truncated or corrupt after {time:g} s ({error.strerror})") from None
+            last_tick = previous.dts if previous and previous.dts else 0
+            read_s = max(0, last_tick - (stream.start_time or 0)) * self.tick_s
+            message = f"{self.path} is truncated or corrupt after {read_s:g} s ({error.strerror})"
+            raise UnreadableVideo(message) from None

@@ -20,16 +20,20 @@ class Geometry:
         self._height = stream.cctx.height
 
         # The decoder applies the codec's own cropping, but not the container's.
-        top, bottom, left, right = struct.unpack("<4I", side_data.get("frame_cropping", bytes(16))[:16])
+        cropping = side_data.get("frame_cropping", bytes(16))
+        top, bottom, left, right = struct.unpack_from("<4I", cropping)
         if left + right >= self._width or top + bottom >= self._height:
             top = bottom = left = right = 0
         self.is_cropped = any((top, bottom, left, right))
-        self._corner = (left, top)
-        self._visible = (self._width - left - right, self._height - top - bottom)
+        self._left = left
+        self._top = top
+        self._visible_width = self._width - left - right
+        self._visible_height = self._height - top - bottom
 
         stretch = float(stream.sample_aspect_ratio or 1)
         self._stretch = stretch if 1 / _MOST_STRETCH <= stretch <= _MOST_STRETCH else 1
 
+        # The matrix shows the stored point (x, y) at (a x + c y, b x + d y).
         matrix = side_data.get("display_matrix")
         a, b, _, c, d = np.frombuffer(matrix, np.int32, 5).tolist() if matrix else (1, 0, 0, 0, 1)
         self._swaps_axes = abs(b) > abs(a)
@@ -39,27 +43,35 @@ class Geometry:
 
     @property
     def is_mirrored(self) -> bool:
-        return bool(self._swaps_axes == (self._row_step == self._column_step))
+        # Each of these is a reflection, and two reflections make a rotation.
+        reflections = [self._swaps_axes, self._row_step < 0, self._column_step < 0]
+        return sum(reflections) % 2 == 1
 
     def shape(self, size: Size) -> tuple[int, int]:
         """The shape of the pictures that ``size`` asks for."""
         if isinstance(size, tuple):
             return size
-        width = self._visible[0] * self._stretch
-        height = self._visible[1]
+        width = self._visible_width * self._stretch
+        height = self._visible_height
         scale = size / max(width, height) if size else 1
-        return self._turned((max(1, round(width * scale)), max(1, round(height * scale))))
+        scaled_width = max(1, round(width * scale))
+        scaled_height = max(1, round(height * scale))
+        return self._turned((scaled_width, scaled_height))
 
     def stored_shape(self, shape: tuple[int, int]) -> tuple[int, int]:
         """What a stored picture is scaled to, so that ``on_screen`` can make this shape of it."""
         width, height = self._turned(shape)
-        return round(width * self._width / self._visible[0]), round(height * self._height / self._visible[1])
+        uncropped_width = round(width * self._width / self._visible_width)
+        uncropped_height = round(height * self._height / self._visible_height)
+        return uncropped_width, uncropped_height
 
     def on_screen(self, pixels: Pixels, shape: tuple[int, int]) -> Pixels:
+        """Crop, turn and mirror a picture of ``stored_shape``, without copying it."""
         if self.is_cropped:
+            stored_height, stored_width, _ = pixels.shape
             width, height = self._turned(shape)
-            left = min(round(self._corner[0] * width / self._visible[0]), pixels.shape[1] - width)
-            top = min(round(self._corner[1] * height / self._visible[1]), pixels.shape[0] - height)
+            left = min(round(self._left * width / self._visible_width), stored_width - width)
+            top = min(round(self._top * height / self._visible_height), stored_height - height)
             pixels = pixels[top : top + height, left : left + width]
         if self._swaps_axes:
             pixels = pixels.swapaxes(0, 1)

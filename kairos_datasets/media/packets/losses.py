@@ -16,7 +16,7 @@ from kairos_datasets.media.packets.container import MOST_REORDERED, Demuxer, Pac
 # Parsers hold packets back, so a demuxer's complaint arrives up to this many packets before the gap.
 _LAG_PACKETS = 4
 # Longer than any container's padding, and as long as a disk's block.
-_BLANK = bytes(4096)
+_ZEROS = bytes(4096)
 _LONGEST_SEAM_S = 0.5
 _AVI_CHUNK_HEADER_BYTES = 8
 
@@ -30,16 +30,17 @@ def flag_losses(demuxer: Demuxer, packets: Iterable[Packet], *, is_from_start: b
         # It lists every frame, so the decoder meets the damage.
         yield from packets
         return
-    witness = _WITNESSES.get(demuxer.format, _Witness)(demuxer)
-    recent = witness.recent
+    detector = _LOSS_DETECTORS.get(demuxer.format, _LossDetector)(demuxer)
+    recent = detector.recent
     held = deque[Packet]()
     for packet in packets:
-        witness.correct(packet)
-        if not recent and is_from_start and witness.has_lost_start(packet):
+        detector.correct_timestamps(packet)
+        if not recent and is_from_start and detector.has_lost_start(packet):
             raise UnreadableVideo(f"{demuxer.path} is corrupt: its first frames are lost, so no time can be told")
-        if recent and witness.has_loss_before(packet):
+        if recent and detector.has_loss_before(packet):
             _flag_last_shown(recent)
-            packet.is_corrupt |= not packet.is_keyframe
+            if not packet.is_keyframe:
+                packet.is_corrupt = True
         recent.append(packet)
         held.append(packet)
         if len(held) > _LAG_PACKETS:
@@ -48,7 +49,10 @@ def flag_losses(demuxer: Demuxer, packets: Iterable[Packet], *, is_from_start: b
 
 
 def _flag_last_shown(recent: deque[Packet]) -> None:
-    """A lost frame may be due as early as the last packet is decoded, which is before some that came earlier."""
+    """Flag the packets that may be on screen when a lost frame is due.
+
+    That can be as early as the last packet is decoded, which is before some earlier packets are shown.
+    """
     last = recent[-1]
     last.is_corrupt = True
     for packet in recent:
@@ -56,22 +60,24 @@ def _flag_last_shown(recent: deque[Packet]) -> None:
             packet.is_corrupt = True
 
 
-class _Witness:
-    """Sees each packet in turn. Where nothing is known of the container, only blank bytes give a loss away."""
+class _LossDetector:
+    """Sees each packet in turn. Where nothing is known of the container, only a block of zeros gives a loss away."""
 
     def __init__(self, demuxer: Demuxer) -> None:
         self.recent = deque[Packet](maxlen=MOST_REORDERED // 2)
         self._demuxer = demuxer
         self._frame_ticks = demuxer.frame_ticks
 
-    def correct(self, packet: Packet) -> None:
+    def correct_timestamps(self, packet: Packet) -> None:
         """Undo what an earlier loss has done to a packet's timestamps."""
 
     def has_lost_start(self, first: Packet) -> bool:
+        """Whether frames are lost before the first packet that was found."""
         return False
 
     def has_loss_before(self, packet: Packet) -> bool:
-        return self._gap_s(packet) > 0 and self._follows_foreign_bytes(packet)
+        """Whether frames are lost between the last of ``recent`` and this packet."""
+        return self._gap_s(packet) > 0 and self._follows_broken_bytes(packet)
 
     def _gap_s(self, packet: Packet) -> float:
         """The time that no packet accounts for, unless it is only jitter."""
@@ -79,42 +85,44 @@ class _Witness:
         if packet.dts is None or previous.dts is None:
             return 0
         gap_ticks = packet.dts - previous.dts - self._frame_ticks
-        return gap_ticks * self._demuxer.tick_s if gap_ticks > self._frame_ticks / 2 else 0
+        is_jitter = gap_ticks <= self._frame_ticks / 2
+        return 0 if is_jitter else gap_ticks * self._demuxer.tick_s
 
-    def _follows_foreign_bytes(self, packet: Packet) -> bool:
-        positions = [known.pos for known in (*self.recent, packet) if known.pos is not None][-_LAG_PACKETS:]
-        return bool(positions) and self._is_foreign(positions[0], positions[-1])
+    def _follows_broken_bytes(self, packet: Packet) -> bool:
+        positions = [known.pos for known in (*self.recent, packet) if known.pos is not None]
+        positions = positions[-_LAG_PACKETS:]
+        return bool(positions) and self._is_broken_between(positions[0], positions[-1])
 
-    def _is_foreign(self, start: int, end: int) -> bool:
+    def _is_broken_between(self, start: int, end: int) -> bool:
         """Unfinished downloads and rescued disks leave zeros."""
         with self._demuxer.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            return content.find(_BLANK, start, end) >= 0
+            return content.find(_ZEROS, start, end) >= 0
 
 
-class _MpegWitness(_Witness):
-    def _is_foreign(self, start: int, end: int) -> bool:
+class _MpegLossDetector(_LossDetector):
+    def _is_broken_between(self, start: int, end: int) -> bool:
         return mpeg.is_broken_between(self._demuxer.path, self._demuxer.format, start, end)
 
 
-class _TransportWitness(_MpegWitness):
+class _TransportLossDetector(_MpegLossDetector):
     """Transport streams number their pieces, and FFmpeg flags a packet where the count skips."""
 
     def has_loss_before(self, packet: Packet) -> bool:
         gap_s = self._gap_s(packet)
         if not gap_s and not packet.is_keyframe:
             return False
-        if gap_s and self._follows_foreign_bytes(packet):
+        if gap_s and self._follows_broken_bytes(packet):
             return True
-        latest = list(itertools.islice(reversed(self.recent), 2))
+        last_two = list(itertools.islice(reversed(self.recent), 2))
         if packet.is_keyframe and gap_s < _LONGEST_SEAM_S:
             # The count also skips where segments were joined. If there is damage as well, the decoder finds it.
-            for earlier in latest:
+            for earlier in last_two:
                 earlier.is_corrupt = False
             return False
-        return any(earlier.is_corrupt for earlier in latest)
+        return any(earlier.is_corrupt for earlier in last_two)
 
 
-class _MatroskaWitness(_Witness):
+class _MatroskaLossDetector(_LossDetector):
     def __init__(self, demuxer: Demuxer) -> None:
         super().__init__(demuxer)
         self._is_reordered = demuxer.stream.cctx.has_b_frames
@@ -129,7 +137,7 @@ class _MatroskaWitness(_Witness):
         return is_suspect and matroska.is_broken_between(self._demuxer.path, self.recent[-1], packet)
 
 
-class _OggWitness(_Witness):
+class _OggLossDetector(_LossDetector):
     _page_after_break: int | None = None
 
     def has_lost_start(self, first: Packet) -> bool:
@@ -145,32 +153,33 @@ class _OggWitness(_Witness):
         return is_mistimed
 
 
-class _AsfWitness(_Witness):
+class _AsfLossDetector(_LossDetector):
     def has_loss_before(self, packet: Packet) -> bool:
         start = self.recent[-1].pos or 0
         return self._gap_s(packet) > 0 and asf.is_broken_between(self._demuxer.path, start, packet.pos or 0)
 
 
-class _MxfWitness(_Witness):
+class _MxfLossDetector(_LossDetector):
     def has_loss_before(self, packet: Packet) -> bool:
-        # Its rate is constant.
+        # MXF has a constant rate, so every gap is a loss.
         return self._gap_s(packet) > 0
 
 
-class _RawWitness(_Witness):
+class _BareStreamLossDetector(_LossDetector):
     """A bare stream has no clock, so after a loss no time can be told."""
 
     _has_lost_count = False
 
     def has_loss_before(self, packet: Packet) -> bool:
-        self._has_lost_count |= _BLANK in bytes(self.recent[-1])
+        if _ZEROS in bytes(self.recent[-1]):
+            self._has_lost_count = True
         return self._has_lost_count
 
 
-class _AviWitness(_Witness):
+class _AviLossDetector(_LossDetector):
     """FFmpeg times an AVI's frames by counting those that it finds. The file's own index says which they are."""
 
-    def correct(self, packet: Packet) -> None:
+    def correct_timestamps(self, packet: Packet) -> None:
         number = self._entry_number(packet)
         if number is None or packet.dts is None:
             return
@@ -180,7 +189,8 @@ class _AviWitness(_Witness):
             packet.pts += lost_ticks
 
     def has_lost_start(self, first: Packet) -> bool:
-        return bool(self._entry_number(first))
+        number = self._entry_number(first)
+        return number is not None and number > 0
 
     def has_loss_before(self, packet: Packet) -> bool:
         if not self._gap_s(packet):
@@ -193,17 +203,18 @@ class _AviWitness(_Witness):
         entries = self._demuxer.stream.index_entries
         position = (packet.pos or 0) - _AVI_CHUNK_HEADER_BYTES
         number = bisect.bisect_left(entries, position, key=lambda entry: entry.pos)
-        return number if number < len(entries) and entries[number].pos == position else None
+        is_listed = number < len(entries) and entries[number].pos == position
+        return number if is_listed else None
 
 
-_WITNESSES = {
-    "mpeg": _MpegWitness,
-    "mpegts": _TransportWitness,
-    "matroska": _MatroskaWitness,
-    "ogg": _OggWitness,
-    "asf": _AsfWitness,
-    "mxf": _MxfWitness,
-    "h264": _RawWitness,
-    "hevc": _RawWitness,
-    "avi": _AviWitness,
+_LOSS_DETECTORS = {
+    "mpeg": _MpegLossDetector,
+    "mpegts": _TransportLossDetector,
+    "matroska": _MatroskaLossDetector,
+    "ogg": _OggLossDetector,
+    "asf": _AsfLossDetector,
+    "mxf": _MxfLossDetector,
+    "h264": _BareStreamLossDetector,
+    "hevc": _BareStreamLossDetector,
+    "avi": _AviLossDetector,
 }

@@ -8,19 +8,17 @@ import numpy as np
 
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.errors import UnreadableVideo
-from kairos_datasets.media.packets.container import MPEG_FORMATS, Demuxer, Packet, open_media, tick_of
+from kairos_datasets.media.packets.container import MPEG_FORMATS, Demuxer, Packet, StreamType, open_media, tick_of
 from kairos_datasets.media.packets.index import needs_index
 from kairos_datasets.media.packets.timing import has_variable_rate
 from kairos_datasets.media.packets.track import VideoTrack
 
-__all__ = ["MediaInfo", "has_sound_track", "open_media", "probe", "quick_duration"]
-
 
 @dataclass(frozen=True)
-class MediaInfo:
+class StreamFacts:
     duration: float
-    """Measured from the packets, since a truncated file still states its full length."""
-    stated_duration: float | None
+    """In seconds. It is measured from the packets, since a truncated file still states its full length."""
+    stated_duration_s: float | None
     longest_gap_s: float
     """In a stream that is otherwise regular. Where the rate varies, a gap is only a still picture."""
     codec: str
@@ -32,54 +30,60 @@ def has_sound_track(path: Path) -> bool:
 
 
 def quick_duration(path: Path) -> float:
-    """The duration that an MP4's header states for its video. Other headers mislead, so those files are measured."""
+    """The seconds that an MP4's header states for its video. Other headers mislead, so those files are measured."""
     with Demuxer(path) as demuxer:
-        if demuxer.format == "mov" and not needs_index(demuxer) and (stated_s := _stated_s(demuxer)):
-            return stated_s
+        has_reliable_header = demuxer.format == "mov" and not needs_index(demuxer)
+        stated_s = _stated_duration_s(demuxer)
+    if has_reliable_header and stated_s:
+        return stated_s
     with VideoTrack(path) as track:
         return round(track.measured_duration, 6)
 
 
-def probe(path: Path, kind: str = "video") -> MediaInfo:
+def probe(path: Path, stream_type: StreamType = "video") -> StreamFacts:
     """Read one stream's packets to the end, without decoding them."""
-    with Demuxer(path, kind) as demuxer:
-        if kind == "video" and demuxer.format in MPEG_FORMATS:
+    with Demuxer(path, stream_type) as demuxer:
+        if stream_type == "video" and demuxer.format in MPEG_FORMATS:
             with VideoTrack(path) as track:
-                starts_s, end_s = _spans(track.packets(), demuxer, kind)
+                starts_s, end_s = _packet_times(track.packets(), demuxer)
         else:
-            starts_s, end_s = _spans(demuxer.from_start(), demuxer, kind)
-        duration = end_s - float(starts_s[0])
-        if kind == "video":
+            starts_s, end_s = _packet_times(demuxer.from_start(), demuxer)
+
+        if stream_type == "video":
             # The same measure as frames are read by.
             with VideoTrack(path) as track:
-                duration = track.measured_duration
-        return MediaInfo(
-            duration=round(duration, 6),
-            stated_duration=_stated_s(demuxer),
+                duration_s = track.measured_duration
+        else:
+            duration_s = end_s - float(starts_s[0])
+        return StreamFacts(
+            duration=round(duration_s, 6),
+            stated_duration_s=_stated_duration_s(demuxer),
             longest_gap_s=_longest_gap_s(np.diff(starts_s)),
-            codec=demuxer.stream.cctx.codec.canonical_name,
+            codec=demuxer.codec_name,
         )
 
 
-def _stated_s(demuxer: Demuxer) -> float | None:
+def _stated_duration_s(demuxer: Demuxer) -> float | None:
     if demuxer.format in MPEG_FORMATS or not demuxer.stream.duration:
         return None
     return float(demuxer.stream.duration * demuxer.stream.time_base)
 
 
-def _spans(packets: Iterable[Packet], demuxer: Demuxer, kind: str) -> tuple[Floats, float]:
+def _packet_times(packets: Iterable[Packet], demuxer: Demuxer) -> tuple[Floats, float]:
     """The ascending seconds at which packets start, and the second at which the last one ends."""
-    starts: list[int] = []
-    ends: list[int] = []
+    start_ticks: list[int] = []
+    end_ticks: list[int] = []
     for packet in packets:
         if packet.is_corrupt:
-            raise UnreadableVideo(f"{demuxer.path} is truncated or corrupt after {len(starts)} packets")
-        if not packet.is_discard and (packet.pts is not None or packet.dts is not None):
-            starts.append(tick_of(packet))
-            ends.append(starts[-1] + (packet.duration or 0))
-    if not starts:
-        raise UnreadableVideo(f"{demuxer.path} has an empty {kind} stream")
-    return np.unique(starts) * demuxer.tick_s, max(ends) * demuxer.tick_s
+            raise UnreadableVideo(f"{demuxer.path} is truncated or corrupt after {len(start_ticks)} packets")
+        has_timestamp = packet.pts is not None or packet.dts is not None
+        if has_timestamp and not packet.is_discard:
+            tick = tick_of(packet)
+            start_ticks.append(tick)
+            end_ticks.append(tick + (packet.duration or 0))
+    if not start_ticks:
+        raise UnreadableVideo(f"{demuxer.path} has an empty {demuxer.stream_type} stream")
+    return np.unique(start_ticks) * demuxer.tick_s, max(end_ticks) * demuxer.tick_s
 
 
 def _longest_gap_s(steps_s: Floats) -> float:

@@ -10,9 +10,10 @@ from kairos_datasets.errors import UnreadableVideo
 from kairos_datasets.media.packets.container import MOST_REORDERED, MPEG_FORMATS, Demuxer, Packet
 from kairos_datasets.media.packets.losses import flag_losses
 
-Rows = npt.NDArray[Any]
+PacketRows = npt.NDArray[Any]
 """One for each packet, in the order of decoding."""
 UNKNOWN = -(1 << 62)
+"""Stands for a position or a timestamp that a packet lacks."""
 
 _ROW = np.dtype(
     [
@@ -37,7 +38,9 @@ _MPEG2_B_TYPE = 3
 _MPEG2_HEADERS_BYTES = 2048
 
 
-class Role(IntEnum):
+class PacketRole(IntEnum):
+    """What a packet's content tells of when it is shown."""
+
     PLAIN = 0
     """Nothing more is known than its timestamps say."""
     EARLY = 1
@@ -50,24 +53,25 @@ class Role(IntEnum):
     """The first MPEG-1 or MPEG-2 frame of another size, at which FFmpeg forgets the frame it holds back."""
 
 
-def scan(demuxer: Demuxer) -> Rows:
-    role_of = _ROLE_FINDERS.get(demuxer.stream.cctx.codec.canonical_name, _Roles)(demuxer)
-    rows = bytearray()
+def scan(demuxer: Demuxer) -> PacketRows:
+    role_finder = _ROLE_FINDERS.get(demuxer.codec_name, _RoleFinder)(demuxer)
+    row_bytes = bytearray()
     # A packet may be flagged after it has come, so the latest ones wait.
-    waiting: list[tuple[Packet, Role]] = []
+    waiting: list[tuple[Packet, PacketRole]] = []
     for packet in flag_losses(demuxer, demuxer.from_start(), is_from_start=True):
-        waiting.append((packet, role_of(packet)))
+        waiting.append((packet, role_finder.role_of(packet)))
         if len(waiting) == 2 * MOST_REORDERED:
-            rows += _as_rows(waiting[:MOST_REORDERED]).tobytes()
+            row_bytes += _as_rows(waiting[:MOST_REORDERED]).tobytes()
             del waiting[:MOST_REORDERED]
-    rows += _as_rows(waiting).tobytes()
-    found = np.frombuffer(rows, _ROW)
-    if not found["is_keyframe"].any():
+    row_bytes += _as_rows(waiting).tobytes()
+
+    rows = np.frombuffer(row_bytes, _ROW)
+    if not rows["is_keyframe"].any():
         raise UnreadableVideo(f"{demuxer.path} has no picture at 0 s: it is truncated or corrupt")
-    return found
+    return rows
 
 
-def _as_rows(packets: list[tuple[Packet, Role]]) -> Rows:
+def _as_rows(packets: list[tuple[Packet, PacketRole]]) -> PacketRows:
     rows = [
         (
             UNKNOWN if packet.pos is None else packet.pos,
@@ -75,7 +79,7 @@ def _as_rows(packets: list[tuple[Packet, Role]]) -> Rows:
             UNKNOWN if packet.pts is None else packet.pts,
             UNKNOWN if packet.dts is None else packet.dts,
             packet.duration or 0,
-            packet.is_keyframe and role in (Role.PLAIN, Role.NEW_SIZE),
+            packet.is_keyframe and role in (PacketRole.PLAIN, PacketRole.NEW_SIZE),
             packet.is_discard,
             role,
             packet.is_corrupt,
@@ -85,17 +89,17 @@ def _as_rows(packets: list[tuple[Packet, Role]]) -> Rows:
     return np.array(rows, _ROW)
 
 
-class _Roles:
-    """Is called with each packet in turn."""
+class _RoleFinder:
+    """Must see each packet in turn. A codec with roles other than ``PLAIN`` has a subclass."""
 
     def __init__(self, demuxer: Demuxer) -> None:
         self._demuxer = demuxer
 
-    def __call__(self, packet: Packet) -> Role:
-        return Role.PLAIN
+    def role_of(self, packet: Packet) -> PacketRole:
+        return PacketRole.PLAIN
 
 
-class _Mpeg4Roles(_Roles):
+class _Mpeg4RoleFinder(_RoleFinder):
     """DivX and Xvid pack a B-frame in with the frame before it.
 
     The decoder then runs a packet behind, until a placeholder lets it catch up on the last B-frame.
@@ -103,46 +107,55 @@ class _Mpeg4Roles(_Roles):
 
     _is_behind = False
 
-    def __call__(self, packet: Packet) -> Role:
-        pictures = bytes(packet).split(_MPEG4_PICTURE, 2)[1:]
+    def role_of(self, packet: Packet) -> PacketRole:
+        _, *pictures = bytes(packet).split(_MPEG4_PICTURE, 2)
         if not pictures or not pictures[0]:
-            return Role.PLAIN
-        if pictures[0][0] >> 6 == _MPEG4_B_TYPE:
-            return Role.EARLY
+            return PacketRole.PLAIN
+        picture_type = pictures[0][0] >> 6
+        if picture_type == _MPEG4_B_TYPE:
+            return PacketRole.EARLY
         was_behind = self._is_behind
         self._is_behind = len(pictures) > 1
         if was_behind and packet.size <= _LONGEST_PLACEHOLDER_BYTES:
-            return Role.EARLY
-        return Role.EMPTY if packet.size <= _LONGEST_EMPTY_PICTURE_BYTES else Role.PLAIN
+            return PacketRole.EARLY
+        return PacketRole.EMPTY if packet.size <= _LONGEST_EMPTY_PICTURE_BYTES else PacketRole.PLAIN
 
 
-class _H264Roles(_Roles):
+class _H264RoleFinder(_RoleFinder):
     """Camcorders and broadcasts may code each field on its own, and FFmpeg gives those half a frame's duration."""
 
     _is_between_fields = False
 
-    def __call__(self, packet: Packet) -> Role:
-        frames_a_second = float(self._demuxer.stream.cctx.framerate or 0)
-        frames = (packet.duration or 0) * self._demuxer.tick_s * frames_a_second
+    def role_of(self, packet: Packet) -> PacketRole:
+        fps = float(self._demuxer.stream.cctx.framerate or 0)
+        frames = (packet.duration or 0) * self._demuxer.tick_s * fps
         is_field = self._demuxer.format in MPEG_FORMATS and 0 < frames < 0.75
         is_second = is_field and self._is_between_fields
         self._is_between_fields = is_field and not is_second
-        return Role.SECOND_FIELD if is_second else Role.PLAIN
+        return PacketRole.SECOND_FIELD if is_second else PacketRole.PLAIN
 
 
-class _Mpeg2Roles(_Roles):
-    _size = b""
+class _Mpeg2RoleFinder(_RoleFinder):
+    _size_field = b""
 
-    def __call__(self, packet: Packet) -> Role:
+    def role_of(self, packet: Packet) -> PacketRole:
         head = bytes(memoryview(packet)[:_MPEG2_HEADERS_BYTES])
-        picture = head.partition(_MPEG2_PICTURE)[2]
-        if len(picture) > 1 and picture[1] >> 3 & 7 == _MPEG2_B_TYPE:
-            return Role.EARLY
+        _, _, picture_header = head.partition(_MPEG2_PICTURE)
+        picture_type = (picture_header[1] >> 3) & 0b111 if len(picture_header) > 1 else None
+        if picture_type == _MPEG2_B_TYPE:
+            return PacketRole.EARLY
         if not head.startswith(_MPEG2_SEQUENCE):
-            return Role.PLAIN
-        previous = self._size
-        self._size = head.removeprefix(_MPEG2_SEQUENCE)[:3]
-        return Role.NEW_SIZE if previous and previous != self._size else Role.PLAIN
+            return PacketRole.PLAIN
+        previous_size_field = self._size_field
+        # The sequence header starts with 12 bits of width and 12 of height.
+        self._size_field = head.removeprefix(_MPEG2_SEQUENCE)[:3]
+        is_resized = previous_size_field and previous_size_field != self._size_field
+        return PacketRole.NEW_SIZE if is_resized else PacketRole.PLAIN
 
 
-_ROLE_FINDERS = {"mpeg4": _Mpeg4Roles, "h264": _H264Roles, "mpeg1video": _Mpeg2Roles, "mpeg2video": _Mpeg2Roles}
+_ROLE_FINDERS = {
+    "mpeg4": _Mpeg4RoleFinder,
+    "h264": _H264RoleFinder,
+    "mpeg1video": _Mpeg2RoleFinder,
+    "mpeg2video": _Mpeg2RoleFinder,
+}

@@ -1,7 +1,7 @@
 """Which sources each corpus has listed for this user, and so may withdraw.
 
 Anyone can write a takedown list. It reaches the store only for sources that the user fetched, read or copied through
-that same corpus: one with the same id, at the same place or moved from it.
+that same corpus: one with the same id, at the same location or moved from it.
 """
 
 import contextlib
@@ -17,6 +17,8 @@ from kairos_datasets.schema.sources import Source
 
 
 class SourceListing:
+    """The keys of the sources that came through one corpus at one location."""
+
     def __init__(self, location: str, corpus_id: str) -> None:
         self.location = location
         self.keys = LineSet(store_root() / "listings" / f"{listing_name(location, corpus_id)}.txt")
@@ -27,15 +29,17 @@ class SourceListing:
         return cls(reader.location, reader.manifest().corpus_id)
 
     @classmethod
-    def of_all_places(cls, reader: CorpusReader) -> list[Self]:
-        """The corpus's listing, and those from the places that it has left."""
-        here, corpus_id = cls.of(reader), reader.manifest().corpus_id
-        left = [
-            location
-            for location in here._locations.read()
-            if not reader.is_remote and Path(location).is_absolute() and not Path(location).exists()
-        ]
-        return [here, *(cls(location, corpus_id) for location in left)]
+    def of_all_locations(cls, reader: CorpusReader) -> list[Self]:
+        """The corpus's listing, and those from the folders that it was moved away from."""
+        current = cls.of(reader)
+        listings = [current]
+        if reader.is_remote:
+            return listings
+        for location in current._locations.read():
+            path = Path(location)
+            if path.is_absolute() and not path.exists():
+                listings.append(cls(location, reader.manifest().corpus_id))
+        return listings
 
     def add(self, sources: Iterable[Source]) -> None:
         # A read-only store serves all the same.

@@ -19,7 +19,7 @@ from kairos_datasets.corpus.views.cache import drop_pictures
 from kairos_datasets.errors import FormatTooNew
 from kairos_datasets.hashing import text_hash
 from kairos_datasets.home import kairos_home
-from kairos_datasets.media.store.status import Status
+from kairos_datasets.media.store.status import FORMAT_VERSION, SourceStatus
 from kairos_datasets.schema.sources import MOST_PAGES, Source
 
 
@@ -36,41 +36,63 @@ def free_bytes() -> int:
 
 
 def _nearest_existing(folder: Path) -> Path:
-    return next(each for each in (folder, *folder.parents) if each.exists())
+    return next(path for path in (folder, *folder.parents) if path.exists())
 
 
 def size_bytes(path: Path) -> int:
-    return sum(file.stat().st_size for file in (path.rglob("*") if path.is_dir() else [path]) if file.is_file())
+    """Of a file, or of all files under a folder."""
+    paths = path.rglob("*") if path.is_dir() else [path]
+    return sum(file.stat().st_size for file in paths if file.is_file())
 
 
 class SourceFolder:
-    """One source's place in the store."""
+    """One source's folder in the store."""
 
     def __init__(self, root: Path, source: Source) -> None:
         self.source = source
         # Ids differ by case alone and may start with a dash; the hash and the prefix make safe names of them.
         digest = text_hash(source.key, 12)
-        name = f"{source.platform}_{re.sub(r'[^A-Za-z0-9_-]', '_', source.id)[:40]}-{digest}"
-        self.folder = root / source.platform / digest[:2] / name
-        self.staging, self.derived = self.folder / "staging", self.folder / "derived"
+        safe_id = re.sub(r"[^A-Za-z0-9_-]", "_", source.id)[:40]
+        self.folder = root / source.platform / digest[:2] / f"{source.platform}_{safe_id}-{digest}"
+        self.staging = self.folder / "staging"
+        """Downloads that are unfinished or have not been verified."""
+        self.derived = self.folder / "derived"
+        """Caches, which can be made again."""
         self.replies = self.folder / "replies"
         """What models said of the source. Unlike ``derived`` it was paid for, so cleaning leaves it."""
 
-    def read(self) -> Status:
+    def read(self) -> SourceStatus:
+        """The status. A missing or damaged one reads as that of a source that was never tried."""
         try:
             data = json.loads((self.folder / "status.json").read_bytes())
-            if data["format_version"] > 1:
+            if data["format_version"] > FORMAT_VERSION:
                 raise FormatTooNew(f"{self.folder} was written by a later release. Upgrade kairos-datasets.")
-            return Status.model_validate(data)
+            return SourceStatus.model_validate(data)
         except FileNotFoundError, ValueError, KeyError, TypeError:
             # Without its record no file counts as held, so the platform is asked again.
-            return Status(source=self.source.key)
+            return SourceStatus(source=self.source.key)
 
-    def held(self, status: Status, kind: Literal["video", "audio"] = "video") -> Path | None:
-        with contextlib.suppress(KeyError, FileNotFoundError):
-            path = self.folder / status.files[kind].name
-            return path if path.stat().st_size == status.files[kind].size_bytes else None
-        return None
+    def held(self, status: SourceStatus, stream_type: Literal["video", "audio"] = "video") -> Path | None:
+        """The downloaded file, if it is there and has the recorded size."""
+        file = status.files.get(stream_type)
+        if file is None:
+            return None
+        path = self.folder / file.name
+        try:
+            is_intact = path.stat().st_size == file.size_bytes
+        except FileNotFoundError:
+            return None
+        return path if is_intact else None
+
+    def lacks_files(self, status: SourceStatus, *, audio: bool) -> bool:
+        """Whether something has to be downloaded for the pictures, and with ``audio`` for the sound."""
+        if not self.held(status):
+            return True
+        if not audio:
+            return False
+        if not status.sound_is_settled:
+            return True
+        return "audio" in status.files and not self.held(status, "audio")
 
     def work_lock(self) -> filelock.BaseFileLock:
         """Held by whoever is asking the platform about this source, or downloading it."""
@@ -80,12 +102,12 @@ class SourceFolder:
         """Held for moments only, around any change to the status or to what it lists."""
         return filelock.FileLock(self.folder / "status.lock")
 
-    def write(self, status: Status) -> None:
+    def write(self, status: SourceStatus) -> None:
         with replacing(self.folder / "status.json") as temporary:
             temporary.write_text(status.model_dump_json(indent=1), "utf-8")
 
     @contextlib.contextmanager
-    def editing(self) -> Iterator[Status]:
+    def editing(self) -> Iterator[SourceStatus]:
         """Change the status. A source that is then due for deletion is deleted."""
         with self.status_lock():
             status = self.read()
@@ -97,14 +119,15 @@ class SourceFolder:
             if status.must_be_deleted:
                 self.delete(status)
 
-    def contents(self, status: Status, *, replies: bool = True) -> list[Path]:
+    def contents(self, status: SourceStatus, *, replies: bool = True) -> list[Path]:
         """All that this package put here, and nothing else."""
-        paths = [self.derived, self.staging, *(self.folder / file.name for file in status.files.values())]
+        paths = [self.derived, self.staging]
+        paths += [self.folder / file.name for file in status.files.values()]
         if replies:
             paths.append(self.replies)
         return [path for path in paths if path.exists()]
 
-    def delete(self, status: Status, *, replies: bool = True) -> None:
+    def delete(self, status: SourceStatus, *, replies: bool = True) -> None:
         """Call this with the status lock held."""
         for path in self.contents(status, replies=replies):
             if path.is_dir():
@@ -112,7 +135,8 @@ class SourceFolder:
             else:
                 path.unlink()
         drop_pictures(self.source)
-        status.files, status.sound_is_settled = {}, False
+        status.files = {}
+        status.sound_is_settled = False
         self.write(status)
 
     def delete_if_due(self) -> None:
@@ -134,10 +158,11 @@ def pages_in_store(upload_id: str) -> list[Source]:
     """The pages of a Bilibili upload that have a folder. Its name tells the page only by a hash."""
     root = store_root()
     folders = set(root.glob(f"bilibili/*/bilibili_{upload_id}-*", case_sensitive=True))
-    found: list[Source] = []
+    pages: list[Source] = []
     for page in range(1, MOST_PAGES + 1):
-        if len(found) == len(folders):
+        if len(pages) == len(folders):
             break
-        if SourceFolder(root, source := Source("bilibili", upload_id, page)).folder in folders:
-            found.append(source)
-    return found
+        source = Source("bilibili", upload_id, page)
+        if SourceFolder(root, source).folder in folders:
+            pages.append(source)
+    return pages

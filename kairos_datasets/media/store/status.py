@@ -6,8 +6,11 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-State = Literal["available", "gone", "restricted", "blocked", "unknown", "pending"]
+from kairos_datasets.media.results import State
+
+FORMAT_VERSION = 1
 RECHECK_AFTER = timedelta(days=30)
+# A source is deleted only if it is still gone after this long.
 CONFIRM_AFTER = timedelta(days=1)
 
 
@@ -26,9 +29,12 @@ class Finding(BaseModel):
 
 
 class HeldFile(BaseModel):
+    """A downloaded file in the source's folder."""
+
     name: Annotated[str, Field(pattern=r"^(video|audio)\.[a-z0-9]{1,8}$")]
     size_bytes: int
     duration: float
+    """In seconds."""
     codec: str
     format_id: str | None = None
     width: int | None = None
@@ -36,12 +42,15 @@ class HeldFile(BaseModel):
     fps: float | None = None
 
 
-class Status(BaseModel):
-    format_version: int = 1
+class SourceStatus(BaseModel):
+    """The content of ``status.json``."""
+
+    format_version: int = FORMAT_VERSION
     source: str
     verdict: Finding | None = None
     """The latest "available" or "gone". No other outcome replaces it."""
     latest: Finding | None = None
+    """The outcome of the last try, whatever it was."""
     gone_since: datetime | None = None
     withdrawn: bool = False
     """Taken down by a corpus's maintainers, so the platform's word no longer counts."""
@@ -53,26 +62,35 @@ class Status(BaseModel):
     def is_gone(self) -> bool:
         return self.gone_since is not None
 
+    @property
+    def must_be_deleted(self) -> bool:
+        # What Bilibili hides from one region it may show in another, so only YouTube's word deletes anything.
+        return self.withdrawn or (self._is_confirmed_gone and self.source.startswith("youtube:"))
+
+    @property
+    def _is_confirmed_gone(self) -> bool:
+        if self.gone_since is None or self.verdict is None:
+            return False
+        return self.verdict.time >= self.gone_since + CONFIRM_AFTER
+
     def is_due(self, *, held: bool) -> bool:
-        """Whether the verdict is old enough to be asked for again."""
+        """Whether the verdict is old enough to be asked for again. ``held`` says that the video file is here."""
         if self.withdrawn or self.verdict is None:
             return False
-        if self.gone_since is None:
-            return held and now() >= self.verdict.time + RECHECK_AFTER
-        if not held:
+        if held and self.gone_since is not None:
+            waiting_since = self.verdict.time if self._is_confirmed_gone else self.gone_since
+            return now() >= waiting_since + CONFIRM_AFTER
+        if held or self.is_gone:
             return now() >= self.verdict.time + RECHECK_AFTER
-        is_confirmed = self.verdict.time >= self.gone_since + CONFIRM_AFTER
-        return now() >= (self.verdict.time if is_confirmed else self.gone_since) + CONFIRM_AFTER
+        return False
 
     def record(self, finding: Finding) -> None:
         self.latest = finding
-        if finding.state in ("available", "gone") and not self.withdrawn:
+        if self.withdrawn:
+            return
+        if finding.state == "available":
             self.verdict = finding
-            self.gone_since = (self.gone_since or finding.time) if finding.state == "gone" else None
-
-    @property
-    def must_be_deleted(self) -> bool:
-        # What Bilibili hides from one region it may show in another.
-        if self.gone_since is None or self.verdict is None or not self.source.startswith("youtube:"):
-            return self.withdrawn
-        return self.withdrawn or self.verdict.time >= self.gone_since + CONFIRM_AFTER
+            self.gone_since = None
+        elif finding.state == "gone":
+            self.verdict = finding
+            self.gone_since = self.gone_since or finding.time

@@ -14,12 +14,16 @@ def is_broken_between(path: Path, start: int, end: int) -> bool:
     """Both positions are those of data packets."""
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
-        properties = head.find(_FILE_PROPERTIES)
-        packet_bytes = int.from_bytes(head[properties + _PACKET_SIZE_OFFSET :][:4], "little")
-        if properties < 0 or not packet_bytes:
+        properties_at = head.find(_FILE_PROPERTIES)
+        size_at = properties_at + _PACKET_SIZE_OFFSET
+        packet_bytes = int.from_bytes(head[size_at : size_at + 4], "little")
+        if properties_at < 0 or not packet_bytes:
             return False
-        starts = []
+        starts_as_usual = []
         for position in range(start, end + 1, packet_bytes):
             file.seek(position)
-            starts.append(file.read(len(_PACKET_START)))
-    return starts[:1] == [_PACKET_START] and set(starts) != {_PACKET_START}
+            starts_as_usual.append(file.read(len(_PACKET_START)) == _PACKET_START)
+    # If even the first packet starts differently, that is the writer's way and tells nothing.
+    if not starts_as_usual or not starts_as_usual[0]:
+        return False
+    return not all(starts_as_usual)

@@ -15,6 +15,8 @@ def is_broken_between(path: Path, start: int, end: int) -> bool:
             page = file.read(_HEADER_BYTES + _MOST_SEGMENTS)
             if not page.startswith(b"OggS") or len(page) < _HEADER_BYTES:
                 return True
-            segments = page[_HEADER_BYTES - 1]
-            position += _HEADER_BYTES + segments + sum(page[_HEADER_BYTES : _HEADER_BYTES + segments])
-    return start < end != position
+            # The header ends with the number of segments, and their sizes follow it.
+            segment_count = page[_HEADER_BYTES - 1]
+            segment_sizes = page[_HEADER_BYTES : _HEADER_BYTES + segment_count]
+            position += _HEADER_BYTES + segment_count + sum(segment_sizes)
+    return start < end and position != end
