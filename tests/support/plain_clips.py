@@ -12,9 +12,11 @@ def write_grey(name, shade, seconds=2, title=None):
     with av.open(path, "w") as file:
         file.metadata["title"] = title or ""
         stream = file.add_stream("libx264", rate=2)
-        stream.cctx.width, stream.cctx.height = 48, 32
+        stream.cctx.width = 48
+        stream.cctx.height = 32
+        pixels = np.full((32, 48, 3), shade, np.uint8)
         for _ in range(2 * seconds):
-            file.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((32, 48, 3), shade, np.uint8), "rgb24")))
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         file.mux(stream.encode())
     return path
 

@@ -1,6 +1,7 @@
 """Made-up models that write and answer questions."""
 
 import hashlib
+import itertools
 import json
 import random
 import re
@@ -9,23 +10,26 @@ import pytest
 
 from servers import Ended
 
-WORDS = [
-    a + b + c for a in ("ba", "do", "ki", "mu", "ze") for b in ("l", "rn", "sko", "thra") for c in ("a", "or", "ix")
-]
+SYLLABLES = [("ba", "do", "ki", "mu", "ze"), ("l", "rn", "sko", "thra"), ("a", "or", "ix")]
+WORDS = ["".join(syllables) for syllables in itertools.product(*SYLLABLES)]
 
 
 def text_of(request):
     content = request["messages"][0]["content"]
-    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+    if isinstance(content, str):
+        return content
+    return "".join(part.get("text", "") for part in content)
 
 
 def pictures_of(request):
     content = request["messages"][0]["content"]
-    return [] if isinstance(content, str) else [part["image_url"]["url"] for part in content if "image_url" in part]
+    if isinstance(content, str):
+        return []
+    return [part["image_url"]["url"] for part in content if "image_url" in part]
 
 
 def limit_of(request):
-    """In any of the three protocols."""
+    """The most tokens that a request allows, in any of the three protocols."""
     config = request.get("generationConfig", {})
     return request.get("max_tokens") or request.get("max_completion_tokens") or config["maxOutputTokens"]
 
@@ -34,7 +38,9 @@ def thinking(answer, tokens, thought="Maybe the answer is B"):
     """A model that thinks for so many tokens before it gives ``answer``. Its chat template has opened the thoughts."""
 
     def think(request):
-        return f"{thought}</think>\n\n{answer(request)}" if limit_of(request) > tokens else Ended(thought, "cut")
+        if limit_of(request) <= tokens:
+            return Ended(thought, "cut")
+        return f"{thought}</think>\n\n{answer(request)}"
 
     return think
 
@@ -53,6 +59,7 @@ def use_for_every_protocol(chat, monkeypatch, key="made-up-key"):
 
 
 def rng_for(request):
+    """Random numbers that are the same whenever the request is."""
     return random.Random(hashlib.sha256(json.dumps(request).encode()).digest())
 
 
@@ -73,4 +80,5 @@ def draft(request, answer_words=(2, 6), **changes):
 
 
 def options_of(request):
+    """The options in a prompt, by their letters."""
     return dict(re.findall(r"^([A-Z])\. (.*)$", text_of(request), re.MULTILINE))

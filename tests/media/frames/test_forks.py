@@ -1,3 +1,5 @@
+"""A process can fork whatever it has decoded, as DataLoader workers need."""
+
 import os
 import subprocess
 import sys
@@ -55,4 +57,22 @@ if not os.fork():
     gc.collect()
     sys.exit(watched() is not None or gc.get_freeze_count() > 0)
 assert os.wait()[1] == 0"""
+    run(program, clip("closed").path)
+
+
+def test_a_forked_child_can_collect_garbage_after_the_parent_has_decoded():
+    program = """
+import gc, os, signal, sys
+from kairos_datasets import iter_frames, read_frames
+gc.disable()
+read_frames(sys.argv[1], times=[0.5], threads=2)
+abandoned = [iter_frames(sys.argv[1], times=[0.1, 0.5], threads=2)]
+next(abandoned[0])
+abandoned.append(abandoned)
+del abandoned
+if not os.fork():
+    signal.alarm(8)
+    gc.collect()
+    os._exit(0)
+sys.exit(os.wait()[1] != 0)"""
     run(program, clip("closed").path)

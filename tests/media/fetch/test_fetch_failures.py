@@ -4,14 +4,19 @@ import pytest
 
 from helpers import list_videos, stored_media
 from kairos_datasets import VideoUnavailable
-from platforms import BOT, REMOVED
+from platforms import BOT, REMOVED, made_up_ids
 
-Y, B = "a429bot403x", "BV1ab411c7mD"
+# This id holds words that also occur in the messages of a block.
+Y = "a429bot403x"
+B = "BV1ab411c7mD"
 UNAVAILABLE = "Video unavailable"
 
 
 def says(reason, subreason=None, **more):
-    return {"reason": reason, **({"subreason": subreason} if subreason else {}), **more}
+    behaviour = {"reason": reason, **more}
+    if subreason:
+        behaviour["subreason"] = subreason
+    return behaviour
 
 
 # Id, the platform's behaviour, status, words of the reason, and whether the platform pauses.
@@ -142,13 +147,13 @@ CASES = [
 def test_failure(world, later, name, behaviour, status, words, pauses):
     corpus = list_videos(name)
     world.set(name[:12], **behaviour)
-    found = corpus.fetch()
-    (source,) = found.sources.values()
-    assert found.videos[name] in status, source
+    coverage = corpus.fetch()
+    (source,) = coverage.sources.values()
+    assert coverage.videos[name] in status, source
     assert words in source["reason"]
     assert source["time"]
     assert source["next_step"]
-    assert bool(found.paused) == pauses
+    assert bool(coverage.paused) == pauses
     assert stored_media() == []
     with pytest.raises(VideoUnavailable) as raised:
         corpus.video(name).fetch()
@@ -169,16 +174,16 @@ def test_failure(world, later, name, behaviour, status, words, pauses):
 
 @pytest.mark.parametrize(("closed", "status"), [({}, "gone"), ({"/x/web-interface/wbi/view": 412}, "unknown")])
 def test_deleted_bilibili_videos_hold_up_no_others(world, closed, status):
-    names = [f"BV1a{n:08}" for n in range(6)]
+    names = made_up_ids(6, "bilibili")
     world.set("bilibili", http=closed)
     for name in names[::2]:
         world.set(name, page_code=62002, api=62002)
-    found = list_videos(*names).fetch()
-    assert [found.videos[name] for name in names] == [status, "available"] * 3
-    assert not found.paused
+    coverage = list_videos(*names).fetch()
+    assert [coverage.videos[name] for name in names] == [status, "available"] * 3
+    assert not coverage.paused
 
 
 def test_bilibili_pauses_when_its_pages_are_closed_as_well_as_its_api(world):
     world.set("bilibili", page="<html></html>", api=-352)
-    found = list_videos(B).fetch()
-    assert (found.videos[B], bool(found.paused)) == ("blocked", True)
+    coverage = list_videos(B).fetch()
+    assert (coverage.videos[B], bool(coverage.paused)) == ("blocked", True)

@@ -10,7 +10,9 @@ from kairos_datasets import VideoTakenDown, VideoUnavailable, import_corpus, loa
 from plain_clips import write_grey
 from platforms import REMOVED
 
-ID, OTHER, BILIBILI = "abcdefghijK", "other000000", "BV1ab411c7mD"
+ID = "abcdefghijK"
+OTHER = "other000000"
+BILIBILI = "BV1ab411c7mD"
 URL = f"https://youtu.be/{ID}"
 
 
@@ -28,14 +30,16 @@ def test_an_address_takes_down_what_was_imported_by_its_bare_id(name, address):
 
 @pytest.mark.parametrize(("name", "platform"), [(ID, "youtube"), (BILIBILI, "bilibili")])
 def test_a_bare_id_that_was_taken_down_bars_its_address(name, platform):
-    import_corpus("subtitles", path := subtitles(f"{name}.en.srt", "Secret"))
+    path = subtitles(f"{name}.en.srt", "Secret")
+    import_corpus("subtitles", path)
     open_corpus().takedown(name)
     import_corpus("subtitles", path, platform=platform)
     assert len(list_videos(name, f"{name}_p2" if platform == "bilibili" else name)) == 0
 
 
 def test_a_file_is_barred_under_any_name_and_its_namesake_is_not():
-    import_corpus("videos", path := write_grey("camB/0001.mp4", 200))
+    path = write_grey("camB/0001.mp4", 200)
+    import_corpus("videos", path)
     open_corpus().cache_frames()
     open_corpus().takedown("0001")
     assert (in_home("frames-*"), path.exists()) == ([], True)
@@ -48,7 +52,8 @@ def test_a_file_is_barred_under_any_name_and_its_namesake_is_not():
 
 
 def test_a_file_named_as_an_upload_is_barred_by_address_and_content():
-    import_corpus("videos", path := write_grey(f"{ID}.mp4", 200))
+    path = write_grey(f"{ID}.mp4", 200)
+    import_corpus("videos", path)
     open_corpus().takedown(URL)
     import_corpus("videos", path.rename("renamed.mp4"))
     assert len(list_videos(ID)) == 0
@@ -87,7 +92,7 @@ def test_a_corpus_that_was_moved_keeps_its_say(world, elsewhere):
 
 def test_pictures_that_map_cached_go_with_their_video(world):
     def mapped():
-        return load_dataset("kairos", split="train[:2]", frames=1).map(lambda row: {"pixels": row["frames"]})
+        return load_dataset("kairos", split="train[:2]", frames=1).map(lambda row: {"pixels": row["frames"][0]})
 
     list_videos(ID).fetch()
     assert mapped().cache_files[0]["filename"] == str(*in_home("cache-*"))
@@ -102,7 +107,8 @@ def test_a_takedown_stops_frames_in_the_middle_of_a_video(world, wait_2_s):
     corpus = list_videos(ID, OTHER)
     rows = iter(load_dataset("kairos", split="train", streaming=True, frames=1, columns="second"))
     frames = corpus.video(ID).iter_frames(fps=1)
-    next(rows), next(frames)
+    next(rows)
+    next(frames)
     corpus.takedown(ID)
     wait_2_s()
     assert [row["second"] for row in rows] == list(range(10))
@@ -124,9 +130,13 @@ def test_noting_a_source_does_not_rewrite_what_was_noted_before():
     for number in range(3):
         write_grey(f"films/{number}.mp4", 50 * number)
     import_corpus("videos", "films")
-    versions = []
+    inodes = set()
+    texts = []
     for video in open_corpus():
         video.frames(count=1)
-        versions.append([(path.stat().st_ino, path.read_text()) for path in in_home("listings/[0-9a-f]*.txt")])
-    ((inode, first),), _, ((same_inode, last),) = versions
-    assert (inode, last.startswith(first), last.count("local:")) == (same_inode, True, 3)
+        (listing,) = in_home("listings/[0-9a-f]*.txt")
+        inodes.add(listing.stat().st_ino)
+        texts.append(listing.read_text())
+    assert len(inodes) == 1
+    assert texts[-1].startswith(texts[0])
+    assert texts[-1].count("local:") == 3

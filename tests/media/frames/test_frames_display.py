@@ -33,6 +33,30 @@ def untagged(matrix, shape):
     return stripes(f"scale=out_color_matrix={matrix},format=yuv420p,setparams=colorspace=unknown", shape)
 
 
+@pytest.mark.parametrize(("matrix", "weights"), [(1, (0.2126, 0.0722)), (6, (0.299, 0.114)), (9, (0.2627, 0.0593))])
+@pytest.mark.parametrize("is_full", [False, True])
+@pytest.mark.parametrize(("codec", "name"), [("libx264", "a.mp4"), ("libvpx-vp9", "a.webm")])
+def test_colour_matrix_and_range(matrix, weights, is_full, codec, name):
+    red, green, blue = colour = np.array([200, 40, 90])
+    luma = weights[0] * red + (1 - sum(weights)) * green + weights[1] * blue
+    yuv = np.array([luma, (blue - luma) / (2 - 2 * weights[1]), (red - luma) / (2 - 2 * weights[0])])
+    if not is_full:
+        yuv = yuv * [219, 224, 224] / 255
+    y, u, v = np.round(yuv + np.array([0 if is_full else 16, 128, 128]))
+    with av.open(name, "w") as file:
+        stream = file.add_stream(codec, rate=1, options={"crf": "1"})
+        stream.cctx.width = stream.cctx.height = 64
+        frame = av.VideoFrame.from_ndarray(
+            np.repeat(np.uint8([y, u, v]), [4096, 1024, 1024]).reshape(96, 64), "yuv420p"
+        )
+        for target in (stream.cctx, frame):
+            target.colorspace = matrix
+            target.color_range = 2 if is_full else 1
+        file.mux([*stream.encode(frame), *stream.encode()])
+    for size in (None, 40):
+        assert np.abs(read_frames(name, count=1, size=size).data - colour).max() <= 3
+
+
 @pytest.mark.parametrize(
     ("shape", "matrix"), [((1280, 720), "bt709"), ((960, 720), "bt709"), ((1280, 536), "bt709"), ((720, 576), "bt601")]
 )
@@ -45,11 +69,11 @@ def test_untagged_colours_follow_the_stored_size(shape, matrix):
 @pytest.mark.parametrize("transfer", ["smpte2084", "arib-std-b67"])
 @pytest.mark.parametrize("size", [None, 96])
 def test_hdr_looks_like_the_picture_that_it_was_made_from(transfer, size):
-    found = colours(stripes(f"{FROM_RGB}:{WIDE}:t={transfer}:npl=203,format=yuv420p10le"), size=size)
-    assert found[0].min() >= 238
-    assert found[1, 0] >= 230
-    assert found[1, 1:].max() <= 30
-    assert np.abs(found[3:] - COLOURS[3:]).max() <= 8
+    shown = colours(stripes(f"{FROM_RGB}:{WIDE}:t={transfer}:npl=203,format=yuv420p10le"), size=size)
+    assert shown[0].min() >= 238
+    assert shown[1, 0] >= 230
+    assert shown[1, 1:].max() <= 30
+    assert np.abs(shown[3:] - COLOURS[3:]).max() <= 8
 
 
 def test_hdr_highlights_stay_brighter_than_white():
@@ -60,10 +84,10 @@ def test_hdr_highlights_stay_brighter_than_white():
 
 
 def test_a_wide_gamut_is_not_washed_out():
-    found = colours(stripes(f"{FROM_RGB}:{WIDE}:t=2020_10,format=yuv420p10le"))
-    assert np.abs(found.max(axis=1) - COLOURS.max(axis=1)).max() <= 3
-    assert np.abs(found[3:] - COLOURS[3:]).max() <= 3
-    assert found[1, 1:].max() <= 25
+    shown = colours(stripes(f"{FROM_RGB}:{WIDE}:t=2020_10,format=yuv420p10le"))
+    assert np.abs(shown.max(axis=1) - COLOURS.max(axis=1)).max() <= 3
+    assert np.abs(shown[3:] - COLOURS[3:]).max() <= 3
+    assert shown[1, 1:].max() <= 25
 
 
 def test_decord_refuses_colours_that_it_would_get_wrong():
@@ -90,9 +114,9 @@ def test_an_excerpt_keeps_its_colours_at_any_size(long_side):
 )
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.vob"])
 def test_pixels_are_made_square(stored, aspect, shape, name):
-    found = read_frames(converted(name, f"-frames:v 6 -s {stored} -aspect {aspect}"), times=[0.21])
-    assert found.data.shape == (1, *shape, 3)
-    assert numbers(found) == [5]
+    shown = read_frames(converted(name, f"-frames:v 6 -s {stored} -aspect {aspect}"), times=[0.21])
+    assert shown.data.shape == (1, *shape, 3)
+    assert numbers(shown) == [5]
 
 
 def test_pixels_are_made_square_before_the_picture_is_turned():
@@ -104,9 +128,9 @@ def test_pixels_are_made_square_before_the_picture_is_turned():
             if packet.size:
                 packet.stream = stream
                 file.mux(packet)
-    found = read_frames("turned.mp4", count=3).data
-    assert found.shape == (3, 192, 64, 3)
-    assert np.array_equal(found, np.rot90(read_frames(stored, count=3).data, axes=(1, 2)))
+    shown = read_frames("turned.mp4", count=3).data
+    assert shown.shape == (3, 192, 64, 3)
+    assert np.array_equal(shown, np.rot90(read_frames(stored, count=3).data, axes=(1, 2)))
 
 
 def test_the_containers_cropping_is_applied():
@@ -114,10 +138,10 @@ def test_the_containers_cropping_is_applied():
     # A clean aperture of 48 by 32, which is 8 right of the centre, goes into the sample description.
     content = bytearray(whole.read_bytes())
     aperture = struct.pack(">I4s8i", 40, b"clap", 48, 1, 32, 1, 8, 1, 0, 1)
-    place = content.rindex(b"avcC") - 4
+    position = content.rindex(b"avcC") - 4
     for box in (b"moov", b"trak", b"mdia", b"minf", b"stbl", b"stsd", b"avc1"):
-        start = content.rindex(box, 0, place) - 4
+        start = content.rindex(box, 0, position) - 4
         struct.pack_into(">I", content, start, struct.unpack_from(">I", content, start)[0] + len(aperture))
-    Path("cropped.mov").write_bytes(content[:place] + aperture + content[place:])
+    Path("cropped.mov").write_bytes(content[:position] + aperture + content[position:])
     assert np.array_equal(read_frames("cropped.mov", count=1).data, read_frames(whole, count=1).data[:, 16:48, 32:80])
     assert read_frames("cropped.mov", count=1, size=25).data.shape == (1, 17, 25, 3)

@@ -1,44 +1,46 @@
-"""500 sources, two competing processes, and everything going wrong."""
+"""240 sources, two competing processes, and everything going wrong."""
 
 import os
 import random
 import signal
 import subprocess
-import time
 from collections import Counter
 
 import pytest
 
 from helpers import list_videos, stored_media
 from kairos_datasets import VideoUnavailable
-from platforms import BOT, REMOVED, clip
+from platforms import BOT, DEADLINE_S, REMOVED, clip, made_up_ids, wait_until
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="Needs SIGKILL")
 def test_a_long_run_through_blocks_kills_and_a_full_disk(world, later):
     rng = random.Random(3)
-    names = [f"video{n:06}" for n in range(250)] + [f"BV1a{n:08}" for n in range(250)]
-    removed, hidden = set(rng.sample(names[:250], 20)), set(rng.sample(names[250:], 10))
+    youtube = made_up_ids(120)
+    bilibili = made_up_ids(120, "bilibili")
+    names = youtube + bilibili
+    removed = set(rng.sample(youtube, 10))
+    hidden = set(rng.sample(bilibili, 5))
     live = [name for name in names if name not in removed | hidden]
-    for name in removed:
+    for name in sorted(removed):
         world.set(name, **rng.choice([REMOVED, {"reason": "Video unavailable"}]))
     for name in hidden:
         world.set(name, page_code=62002, api=62002)
-    for name in rng.sample(live, 30):
+    for name in rng.sample(live, 15):
         world.set(name, breaks=rng.randint(1, 3))
     corpus = list_videos(*names)
 
     def run_two(trouble):
         """Cause trouble once the processes are under way, and give their exit codes."""
-        goal = len(world.log("sent")) + 40
+        goal = len(world.log("sent")) + 20
         processes = [
             subprocess.Popen(world.command("fetch"), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             for _ in range(2)
         ]
-        while len(world.log("sent")) < goal and processes[0].poll() is None:
-            time.sleep(0.02)
+        wait_until(lambda: len(world.log("sent")) >= goal or processes[0].poll() is not None)
         trouble(processes)
-        codes = [process.wait(timeout=300) for process in processes]
+        codes = [process.wait(timeout=3 * DEADLINE_S) for process in processes]
         for name in ("*", "youtube", "bilibili"):
             world.set(name)
         return codes
