@@ -3,6 +3,7 @@
     python tools/benchmark_frames.py CLIP... --work FOLDER
 
 It needs ffmpeg, torch, torchcodec and decord. Each peer is tried at each of its settings, and its best time counts.
+For a quick trial, add --cases "[[144, 30, 10]]" --loader-cases "[[144, 30, 60]]".
 """
 
 import argparse
@@ -11,7 +12,9 @@ import os
 import subprocess
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -23,136 +26,233 @@ from kairos_datasets import import_corpus, load_dataset, open_corpus, read_frame
 # Imported before torch, decord can hang.
 import decord  # isort: skip
 
-SIZE = (448, 252)
-CORES = os.process_cpu_count()
-# Height, frames between keyframes, seconds. YouTube's H.264 has a keyframe about every 5 s.
-CASES = [(720, 150, 1800), (720, 250, 600), (720, 60, 600), (360, 150, 600), (1080, 150, 300), (720, 150, 15)]
-WINDOW_S, WINDOW_FRAMES = 30, 8
+WIDTH = 448
+HEIGHT = 252
+SIZE = (WIDTH, HEIGHT)
+FPS = 30
+WINDOW_S = 30
+WINDOW_FRAMES = 8
+SPARSE_FRAMES = 32
+MOST_RUNS = 5
+ENOUGH_TIME_S = 5
+
+Reader = Callable[[np.ndarray], np.ndarray]
+"""Gives the frames at some seconds."""
+Opener = Callable[[Path, int], Reader]
+"""Opens a file with so many threads; 0 leaves that to the library."""
+
+
+class Case(NamedTuple):
+    height: int
+    keyframe_interval: int
+    """In frames. YouTube's H.264 has a keyframe about every 5 s."""
+    duration_s: int
+
+
+CASES = [
+    Case(720, 150, 1800),
+    Case(720, 250, 600),
+    Case(720, 60, 600),
+    Case(360, 150, 600),
+    Case(1080, 150, 300),
+    Case(720, 150, 15),
+]
+LOADER_CASES = [Case(720, 150, 600), Case(720, 150, 630)]
 
 
 def ffmpeg(*arguments: object) -> None:
     subprocess.run(["ffmpeg", "-v", "error", "-y", *map(str, arguments)], check=True)
 
 
-def footage(clips: list[Path], work: Path, height: int, interval: int, seconds: int) -> Path:
+def make_footage(clips: list[Path], work: Path, case: Case) -> Path:
     """The clips one after another at 30 fps, with x264's default settings, repeated."""
-    path = work / "videos" / f"{height}p-{interval}-{seconds}.mp4"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        scaled = "".join(
-            f"[{n}:v:0]scale={height * 16 // 9}:{height},setsar=1,fps=30[v{n}];" for n in range(len(clips))
-        )
-        graph = scaled + "".join(f"[v{n}]" for n in range(len(clips))) + f"concat={len(clips)},loop=-1:32767"
-        inputs = [part for clip in clips for part in ("-i", clip)]
-        encoding = ["-c:v", "libx264", "-g", interval, "-sc_threshold", 0]
-        ffmpeg(
-            *inputs,
-            "-filter_complex",
-            graph,
-            "-an",
-            "-frames:v",
-            900 // interval * interval,
-            *encoding,
-            work / "once.mp4",
-        )
-        ffmpeg("-stream_loop", -1, "-i", work / "once.mp4", "-frames:v", 30 * seconds, "-c", "copy", path)
+    path = work / "videos" / f"{case.height}p-{case.keyframe_interval}-{case.duration_s}.mp4"
+    if path.exists():
+        return path
+    path.parent.mkdir(parents=True, exist_ok=True)
+
+    inputs = []
+    scalers = ""
+    labels = ""
+    for number, clip in enumerate(clips):
+        inputs += ["-i", clip]
+        scalers += f"[{number}:v:0]scale={case.height * 16 // 9}:{case.height},setsar=1,fps={FPS}[v{number}];"
+        labels += f"[v{number}]"
+    graph = f"{scalers}{labels}concat={len(clips)},loop=-1:32767"
+
+    # About 30 s of whole keyframe groups are encoded, and then copied as often as needed.
+    frame_count = 30 * FPS // case.keyframe_interval * case.keyframe_interval
+    encoding = ["-c:v", "libx264", "-g", case.keyframe_interval, "-sc_threshold", 0]
+    once = work / "once.mp4"
+    ffmpeg(*inputs, "-filter_complex", graph, "-an", "-frames:v", frame_count, *encoding, once)
+    ffmpeg("-stream_loop", -1, "-i", once, "-frames:v", FPS * case.duration_s, "-c", "copy", path)
     return path
 
 
-def open_decord(path: Path, threads: int) -> Callable[[np.ndarray], np.ndarray]:
-    reader = decord.VideoReader(str(path), width=SIZE[0], height=SIZE[1], num_threads=threads)
-    return lambda times: reader.get_batch((times * 30 + 1e-6).astype(int).tolist()).asnumpy()
+def frame_numbers(times: np.ndarray) -> list[int]:
+    return (times * FPS + 1e-6).astype(int).tolist()
 
 
-def open_torchcodec(path: Path, threads: int) -> Callable[[np.ndarray], np.ndarray]:
+def centres(count: int, duration_s: float) -> np.ndarray:
+    return (np.arange(count) + 0.5) * duration_s / count
+
+
+def open_decord(path: Path, threads: int) -> Reader:
+    reader = decord.VideoReader(str(path), width=WIDTH, height=HEIGHT, num_threads=threads)
+    return lambda times: reader.get_batch(frame_numbers(times)).asnumpy()
+
+
+def open_torchcodec(path: Path, threads: int) -> Reader:
     # Approximate seeking saves a scan of the file, and is right at a constant rate.
-    options = {"seek_mode": "approximate", "dimension_order": "NHWC", "transforms": [Resize(SIZE[::-1])]}
-    decoder = VideoDecoder(path, num_ffmpeg_threads=threads, **options)
-    return lambda times: decoder.get_frames_at((times * 30 + 1e-6).astype(int).tolist()).data.numpy()
+    decoder = VideoDecoder(
+        path,
+        num_ffmpeg_threads=threads,
+        seek_mode="approximate",
+        dimension_order="NHWC",
+        transforms=[Resize((HEIGHT, WIDTH))],
+    )
+    return lambda times: decoder.get_frames_at(frame_numbers(times)).data.numpy()
 
 
 PEERS = {"decord": open_decord, "torchcodec": open_torchcodec}
 
 
-def timed(run: Callable[[], object]) -> tuple[float, object]:
-    """The best of up to five runs, as fit in about five seconds."""
-    times: list[float] = []
-    while len(times) < 5 and sum(times) < 5:
+def timed[T](run: Callable[[], T]) -> tuple[float, T]:
+    """The best time of up to five runs, as fit in about five seconds, and the result."""
+    times_s: list[float] = []
+    while len(times_s) < MOST_RUNS and sum(times_s) < ENOUGH_TIME_S:
         start = time.perf_counter()
         result = run()
-        times.append(time.perf_counter() - start)
-    return min(times), result
+        times_s.append(time.perf_counter() - start)
+    return min(times_s), result
 
 
-def report(case: str, task: str, ours_s: float, peers_s: dict[str, float]) -> None:
-    cells = [case, task, *(f"{s:.3g}" for s in (ours_s, *peers_s.values())), f"{min(peers_s.values()) / ours_s:.1f}x"]
-    print("|", " | ".join(cells), "|", flush=True)
+def print_row(video: str, task: str, ours_s: float, peers_s: dict[str, float]) -> None:
+    times = [f"{seconds:.3g}" for seconds in (ours_s, *peers_s.values())]
+    ratio = min(peers_s.values()) / ours_s
+    print("|", " | ".join([video, task, *times, f"{ratio:.1f}x"]), "|", flush=True)
 
 
-def time_peers(path: Path, times: np.ndarray, ours: np.ndarray) -> dict[str, float]:
-    best = {}
+def read_with_peer(open_peer: Opener, path: Path, threads: int, times: np.ndarray) -> np.ndarray:
+    return open_peer(path, threads)(times)
+
+
+def time_peers(path: Path, times: np.ndarray, our_pixels: np.ndarray) -> dict[str, float]:
+    best_s = {}
     for name, open_peer in PEERS.items():
-        runs = [timed(lambda o=open_peer, n=threads: o(path, n)(times)) for threads in (CORES, 0)]
-        best[name] = min(seconds for seconds, _ in runs)
-        # The scalers differ a little; another frame would differ more.
-        assert np.abs(runs[0][1][:32].astype(int) - ours[:32]).mean() < 3, f"{name} read other frames"
-    return best
+        times_s = []
+        for threads in (os.process_cpu_count(), 0):
+            seconds, pixels = timed(partial(read_with_peer, open_peer, path, threads, times))
+            times_s.append(seconds)
+            # The scalers differ a little; another frame would differ more.
+            difference = np.abs(pixels[:SPARSE_FRAMES].astype(int) - our_pixels[:SPARSE_FRAMES]).mean()
+            assert difference < 3, f"{name} read other frames"
+        best_s[name] = min(times_s)
+    return best_s
+
+
+def time_file(corpus: Path, path: Path, case: Case) -> None:
+    label = f"{case.height}p, {case.duration_s} s, keyframes {case.keyframe_interval / FPS:.2g} s apart"
+
+    def compare(task: str, times: np.ndarray) -> dict[str, float]:
+        ours_s, frames = timed(lambda: read_frames(path, times=times, size=SIZE))
+        peers_s = time_peers(path, times, frames.data)
+        print_row(label, task, ours_s, peers_s)
+        return peers_s
+
+    compare("1 FPS", np.arange(float(case.duration_s)))
+    sparse_peers_s = compare(f"{SPARSE_FRAMES} frames", centres(SPARSE_FRAMES, case.duration_s))
+
+    selection = open_corpus(corpus).select(video_ids=path.stem)
+    selection.cache_frames(size=SIZE)
+    cached_s, _ = timed(lambda: selection.video(path.stem).frames(count=SPARSE_FRAMES, size=SIZE, cache=True))
+    print_row(label, f"{SPARSE_FRAMES} from the cache", cached_s, sparse_peers_s)
 
 
 class PeerWindows(torch.utils.data.Dataset):
     """Each worker keeps its files open, which is the peers' quickest way."""
 
-    def __init__(self, open_peer: Callable, windows: list[tuple[Path, float]]) -> None:
-        self.open_peer, self.windows, self.readers = open_peer, windows, {}
+    def __init__(self, open_peer: Opener, windows: list[tuple[Path, float]]) -> None:
+        self.open_peer = open_peer
+        self.windows = windows
+        self.readers: dict[Path, Reader] = {}
 
     def __len__(self) -> int:
         return len(self.windows)
 
     def __getitem__(self, index: int) -> np.ndarray:
-        path, start = self.windows[index]
+        path, start_s = self.windows[index]
         if path not in self.readers:
             self.readers[path] = self.open_peer(path, 1)
-        return self.readers[path](start + (np.arange(WINDOW_FRAMES) + 0.5) * WINDOW_S / WINDOW_FRAMES)
+        return self.readers[path](start_s + centres(WINDOW_FRAMES, WINDOW_S))
+
+
+def time_epoch(dataset: object) -> float:
+    def run_epoch() -> None:
+        for _ in torch.utils.data.DataLoader(dataset, batch_size=2, num_workers=2):
+            pass
+
+    seconds, _ = timed(run_epoch)
+    return seconds
 
 
 def time_loaders(corpus: Path, paths: list[Path]) -> None:
-    def drain(dataset: object) -> float:
-        # Workers started by fork after decord has run in the parent can hang, so this runs first.
-        return timed(lambda: sum(1 for _ in torch.utils.data.DataLoader(dataset, batch_size=2, num_workers=2)))[0]
+    path_by_id = {path.stem: path for path in paths}
+    video_ids = list(path_by_id)
+    load_windows = partial(
+        load_dataset,
+        corpus,
+        "windows",
+        window=WINDOW_S,
+        split="train",
+        video_ids=video_ids,
+        columns=["video_id", "start"],
+    )
+    windows = [(path_by_id[row["video_id"]], row["start"]) for row in load_windows()]
+    peers_s = {name: time_epoch(PeerWindows(open_peer, windows)) for name, open_peer in PEERS.items()}
 
-    options = {"split": "train", "video_ids": [path.stem for path in paths], "columns": ["video_id", "start"]}
-    rows = load_dataset(corpus, "windows", window=WINDOW_S, **options)
-    windows = [(paths[0].with_stem(row["video_id"]), row["start"]) for row in rows]
-    peers_s = {name: drain(PeerWindows(open_peer, windows)) for name, open_peer in PEERS.items()}
-    open_corpus(corpus).select(video_ids=options["video_ids"]).cache_frames(size=SIZE)
-    for task, how in (("by index", {}), ("streaming", {"streaming": True}), ("from the cache", {"cache": True})):
-        ours = load_dataset(corpus, "windows", frames=WINDOW_FRAMES, size=SIZE, **options, **how)
-        report(f"{len(windows)} windows, 2 workers", task, drain(ours), peers_s)
+    open_corpus(corpus).select(video_ids=video_ids).cache_frames(size=SIZE)
+    tasks = {"by index": {}, "streaming": {"streaming": True}, "from the cache": {"cache": True}}
+    for task, options in tasks.items():
+        dataset = load_windows(frames=WINDOW_FRAMES, size=SIZE, **options)
+        print_row(f"{len(windows)} windows, 2 workers", task, time_epoch(dataset), peers_s)
+
+
+def parse_cases(text: str) -> list[Case]:
+    return [Case(*values) for values in json.loads(text)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clips", nargs="+", type=Path)
+    parser.add_argument("clips", nargs="+", type=Path, help="Real video files to make the footage from.")
     parser.add_argument("--work", type=Path, required=True, help="Where the footage is kept between runs.")
-    parser.add_argument("--cases", type=json.loads, default=CASES, help="As [[720, 150, 60]].")
+    parser.add_argument(
+        "--cases",
+        type=parse_cases,
+        default=CASES,
+        help="The height, frames between keyframes and seconds of each file, as [[720, 150, 60]].",
+    )
+    parser.add_argument(
+        "--loader-cases",
+        type=parse_cases,
+        default=LOADER_CASES,
+        help=f"The same for the files that the DataLoader reads. Each lasts a multiple of {WINDOW_S} s.",
+    )
     arguments = parser.parse_args()
+
     work = arguments.work.absolute()
-    os.environ |= {"KAIROS_HOME": str(work / "home"), "KAIROS_VIDEOS": str(work / "videos")}
-    paths = [footage(arguments.clips, work, *case) for case in arguments.cases]
-    for_loaders = [footage(arguments.clips, work, 720, 150, seconds) for seconds in (600, 630)]
-    import_corpus("videos", work / "videos", corpus=work / "corpus")
+    corpus = work / "corpus"
+    os.environ["KAIROS_HOME"] = str(work / "home")
+    os.environ["KAIROS_VIDEOS"] = str(work / "videos")
+    paths = {case: make_footage(arguments.clips, work, case) for case in arguments.cases}
+    loader_paths = [make_footage(arguments.clips, work, case) for case in arguments.loader_cases]
+    import_corpus("videos", work / "videos", corpus=corpus)
+
     print("| Video | Task | Ours, s | decord, s | torchcodec, s | Ratio |\n|---|---|---|---|---|---|")
-    time_loaders(work / "corpus", for_loaders)
-    for path, (height, interval, seconds) in zip(paths, arguments.cases, strict=True):
-        case = f"{height}p, {seconds} s, keyframes {interval / 30:.2g} s apart"
-        tasks = {"1 FPS": np.arange(float(seconds)), "32 frames": (np.arange(32) + 0.5) * seconds / 32}
-        for task, times in tasks.items():
-            ours_s, ours = timed(lambda p=path, t=times: read_frames(p, times=t, size=SIZE))
-            report(case, task, ours_s, peers_s := time_peers(path, times, ours.data))
-        corpus = open_corpus(work / "corpus").select(video_ids=path.stem)
-        corpus.cache_frames(size=SIZE)
-        cached_s, _ = timed(lambda c=corpus, p=path: c.video(p.stem).frames(count=32, size=SIZE, cache=True))
-        report(case, "32 from the cache", cached_s, peers_s)
+    # Workers that are forked after decord has run in the parent can hang, so the loaders go first.
+    time_loaders(corpus, loader_paths)
+    for case, path in paths.items():
+        time_file(corpus, path, case)
 
 
 if __name__ == "__main__":
