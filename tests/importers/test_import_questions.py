@@ -22,6 +22,8 @@ OPTIONS = ["red", "green", "blue"]
         {"a0": "red", "a1": "green", "a2": "blue", "a3": "", "answer": 3},
         {"Option A": "red", "Option B": "green", "Option C": "blue", "Correct Answer": "blue"},
         {"question": "Which one?\nA. red\nB. green\nC. blue", "answer": "C"},
+        {"question": "Which one?\nA. red\n (B) green\nC.blue", "answer": "C"},
+        {"options": ["A. red", "B. green", "C.blue"], "answer": "C"},
         {"question": "Which one? Options: (A) red (B) green (C) blue", "answer": "C"},
         {"question": "Pick well.\nQuestion: Which one?\na) red\nb) green\nc) blue\nGive a letter.", "answer": "C"},
     ],
@@ -197,3 +199,9 @@ def test_a_few_odd_questions_among_many_are_kept_and_counted():
     assert (summary.rows, list(summary.notes.values())) == ({"qa": 200}, [1, 1])
     with pytest.raises(InvalidInput, match=r"row 198: its answer 'E'.*\n.*row 199: evidence ends at 4.0 s"):
         import_corpus("mcq", write("fewer.json", good[1:] + odd))
+
+
+def test_mcq_reads_the_index_where_the_words_are_no_clear_option():
+    table = [ASKED | {"answer": "reddish", "gt": 0}, ASKED | {"options": ["x", "y", "y"], "answer": "y", "gt": 2}]
+    import_corpus("mcq", write("q.json", table), video_id="v")
+    assert column("qa", "answer_index") == [0, 2]

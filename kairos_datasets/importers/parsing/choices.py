@@ -17,13 +17,21 @@ _OPTION_COLUMNS = (
     re.compile(r"(?P<family>a)(?P<mark>\d\d?)"),
     re.compile(r"(?P<family>)(?P<mark>[a-z])"),
 )
+_AFTER_LETTER = r"(?:\)\.?|[.:\N{IDEOGRAPHIC COMMA}\N{FULLWIDTH FULL STOP}\N{FULLWIDTH COLON}])"
 _LETTERED_OPTIONS = (
     re.compile(r"[(\[](?P<letter>[A-Za-z])[)\]][.:]?\s*(?P<text>.+)", re.DOTALL),
-    re.compile(r"(?P<letter>[A-Za-z])(?:[.:]\s+|[)\N{IDEOGRAPHIC COMMA}]\s*)(?P<text>.+)", re.DOTALL),
+    re.compile(rf"(?P<letter>[A-Za-z]){_AFTER_LETTER}\s*(?P<text>.+)", re.DOTALL),
 )
-# Options on lines of their own are looked for first, as a letter inside a line may belong to a sentence.
-_BEFORE_MARKERS = (r"\n[ \t]*", r"\s")
-_MARKERS = (r"\({}\)", r"\[{}\]", r"{}\.(?=\s)", r"{}\)", r"{}:(?=\s)")
+# @ stands for the letter. At the start of a line, any way of marking it counts, even if it changes from option to
+# option. Inside a line, a letter may belong to a sentence, so all must be marked alike.
+_MARKERS = (
+    rf"\n[ \t]*(?:[(\[]@[)\]][.:]?|@{_AFTER_LETTER})",
+    r"\s\(@\)",
+    r"\s\[@\]",
+    r"\s@\.(?=\s)",
+    r"\s@\)",
+    r"\s@:(?=\s)",
+)
 _ONLY_OPTION = re.compile(r"(?P<stem>.+)\n[ \t]*(?:\(A\)|A[.)] )(?P<option>[^\n]+)", re.DOTALL)
 
 
@@ -130,8 +138,8 @@ def _find_lettered(text: str) -> LetteredQuestion | None:
 @functools.cache
 def _marker_patterns() -> list[list[re.Pattern[str]]]:
     """For each way of marking options, the pattern of each letter."""
-    styles = itertools.product(_BEFORE_MARKERS, _MARKERS, (LETTERS, LETTERS.lower()))
-    return [[re.compile(before + marker.format(letter)) for letter in letters] for before, marker, letters in styles]
+    styles = itertools.product(_MARKERS, (LETTERS, LETTERS.lower()))
+    return [[re.compile(marker.replace("@", letter)) for letter in letters] for marker, letters in styles]
 
 
 def split_letter(option: str) -> tuple[int, str] | None:

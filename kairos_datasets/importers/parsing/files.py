@@ -130,6 +130,8 @@ def _check_archive_size(archive: File, file_count: int, size_bytes: int) -> None
 
 
 def read_bytes(file: File) -> bytes:
+    if isinstance(file, Path) and 0 < file.stat().st_size <= MAX_FILE_BYTES:
+        return file.read_bytes()
     content = io.BytesIO()
     _copy(file, content, MAX_FILE_BYTES)
     return content.getvalue()

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +14,7 @@ from kairos_datasets.importers.parsing.video_fields import without_video_suffix
 from kairos_datasets.importers.run import ImportRun
 
 _DEEPEST = 12
+_MOST_KEYS_SHOWN = 25
 # Keys that say what lies under them, and so name no video or task.
 _CONTAINER_KEY = re.compile(
     r"data(base|set)?|annotations?|questions?|qas?|qa_(pairs|list)|conversations?|messages|items|rows|results"
@@ -61,9 +63,9 @@ class Nesting:
 
     def rows(self, entries: list[Entry], file: File) -> list[Row]:
         if not self.has_rows(entries):
-            keys = dict.fromkeys(key for _, value in entries[:3] for key in _some_keys(value, 0))
+            keys = _commonest_keys(entries)
             if keys:
-                self._fields.require(keys, file)
+                self._marks.require(keys, file)
         flat: list[Entry] = []
         for place, value in entries:
             is_document = place == str(file)
@@ -103,21 +105,25 @@ class Nesting:
         shared = self._shared_values({key: member for key, member in value.items() if key not in groups})
         are_keys_names = not shared or len(groups) > 1
         names = around.names
-        id_key = self._unread_id_key(shared)
+        id_key = self._own_id_key(shared)
         if id_key:
             # Left as it is, the id of a video or a dialogue would become that of each of its rows.
             own_id = shared.pop(id_key)
-            names = (str(own_id), *names) if not self._names_a_video(shared) else names
+            if not self._names_a_video(shared):
+                names = (str(own_id), *names)
         for key, member in groups.items():
-            inner = _Surroundings(around.values | shared, names)
+            values = around.values | shared
+            inner_names = names
+            is_name = are_keys_names and not _CONTAINER_KEY.fullmatch(fold_key(key))
             if fold_key(key) in _SPLIT_KEYS:
-                inner.values["split"] = key
-            elif are_keys_names and not _CONTAINER_KEY.fullmatch(fold_key(key)):
-                if self._is_row(member) and self._key_field != "video_id":
-                    member = member if self._key_field in self._fields.bind(member) else {self._key_field: key} | member
-                elif not (self._is_row(member) and _are_row_numbers(value)):
-                    inner = replace(inner, names=(*names, key))
-            yield from self._walk(member, f"{place}, key {key!r}", inner, depth + 1)
+                values["split"] = key
+            elif is_name and not self._is_row(member):
+                inner_names = (*names, key)
+            elif is_name and self._key_field == "video_id":
+                inner_names = names if _are_row_numbers(value) else (*names, key)
+            elif is_name and self._key_field not in self._fields.bind(member):
+                values[self._key_field] = key
+            yield from self._walk(member, f"{place}, key {key!r}", _Surroundings(values, inner_names), depth + 1)
 
     def _shared_values(self, others: dict[str, Any]) -> dict[str, Any]:
         """Those values beside a group of rows that hold for each of them."""
@@ -131,7 +137,7 @@ class Nesting:
                 shared[key] = member
         return shared
 
-    def _unread_id_key(self, shared: dict[str, Any]) -> str | None:
+    def _own_id_key(self, shared: dict[str, Any]) -> str | None:
         video_key = self._fields.bind(shared).get("video_id")
         return next((key for key in shared if fold_key(key) in _ID_KEYS and key != video_key), None)
 
@@ -139,21 +145,25 @@ class Nesting:
         binding = self._fields.bind(values)
         return "video_id" in binding or "url" in binding
 
-    def _completed(self, values: dict[str, Any], around: _Surroundings) -> dict[str, Any]:
+    def _completed(self, own_values: dict[str, Any], around: _Surroundings) -> dict[str, Any]:
+        """A row with the values around it. Of the names on the way to it, one is its video and another its task."""
         if not around.values and not around.names:
+            return own_values
+        values = around.values | own_values
+        if not around.names:
             return values
-        values = around.values | values
-        names = list(around.names)
-        if names and "video_id" in self._fields.aliases and not self._run.options.video_id:
-            binding = self._fields.bind(values)
-            if "video_id" not in binding:
-                file_names = [name for name in names if without_video_suffix(name) != name]
-                if file_names or "url" not in binding or self._key_field == "video_id":
-                    values["video_id"] = (file_names or names)[0]
-                    binding = {"video_id": "video_id"}
-            names = [name for name in names if name != str(values.get(binding.get("video_id", "")))]
-        if names:
-            values.setdefault("task", names[-1])
+        video_key = self._fields.bind(values).get("video_id")
+        video_name = self._run.options.video_id
+        if video_key:
+            video_name = str(values[video_key])
+        elif not video_name and "video_id" in self._fields.aliases:
+            file_names = [name for name in around.names if without_video_suffix(name) != name]
+            # Questions that have an address are rather grouped by task than by video.
+            if file_names or self._key_field == "video_id" or not self._names_a_video(values):
+                video_name = values["video_id"] = (file_names or around.names)[0]
+        tasks = [name for name in around.names if name != video_name]
+        if tasks:
+            values.setdefault("task", tasks[-1])
         return values
 
 
@@ -179,13 +189,15 @@ def _questions_of_turns(turns: list[Any]) -> list[dict[str, Any]]:
     return questions
 
 
-def _some_keys(value: Any, depth: int) -> Iterator[str]:
-    """A sample of the keys at every depth, to show a user who must map them."""
-    if depth == _DEEPEST or not isinstance(value, list | dict):
-        return
-    members = list(value.values()) if isinstance(value, dict) else value
-    nested = [member for member in members if isinstance(member, list | dict)]
-    if isinstance(value, dict):
-        yield from itertools.islice(value, 2 if len(nested) == len(members) > 5 else None)
-    for member in nested[:3]:
-        yield from _some_keys(member, depth + 1)
+def _commonest_keys(entries: list[Entry]) -> list[str]:
+    """The keys at every depth, to show a user who must map them. Those that name one video come last."""
+    counts: Counter[str] = Counter()
+    waiting = [value for _, value in entries]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict):
+            counts.update(value.keys())
+            waiting += value.values()
+        elif isinstance(value, list):
+            waiting += value
+    return [key for key, _ in counts.most_common(_MOST_KEYS_SHOWN)]

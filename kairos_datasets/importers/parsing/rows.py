@@ -120,7 +120,7 @@ class Row:
     def need[T](self, name: str, convert: Callable[[Any], T]) -> T:
         """A field that must have a value."""
         value = self.raw(name)
-        if is_blank(value):
+        if type(value) is not int and is_blank(value):
             raise InvalidInput(f"its {name} is missing")
         try:
             return convert(value)
@@ -129,11 +129,11 @@ class Row:
 
     def get[T](self, name: str, convert: Callable[[Any], T]) -> T | None:
         """A field that may be absent or unknown."""
-        # An import comes here for most of its values, so absent fields and nulls are spared a call.
+        # An import comes here for most of its values, so absent fields, nulls and integers are spared a call.
         if name not in self.keys:
             return None
         value = self.values[self.keys[name]]
-        if value is None or means_unknown(value):
+        if value is None or (type(value) is not int and means_unknown(value)):
             return None
         try:
             return convert(value)

@@ -40,7 +40,7 @@ def means_unknown(value: Any) -> bool:
     """For cells that hold a label or a number. In an option or a caption, "None" is text."""
     if isinstance(value, str):
         return value.strip().lower() in _UNKNOWN
-    return is_blank(value)
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def is_whole_float(value: Any) -> bool:

@@ -1,13 +1,14 @@
 """Video folders as we write them: the authors' files, with enough added that importing gives back every value."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kairos_datasets.corpus.write.writer import InputRows
 from kairos_datasets.errors import FormatTooNew, InvalidInput
 from kairos_datasets.importers.formats.kairos import keys
-from kairos_datasets.importers.parsing.files import File, parse_json, read_bytes
-from kairos_datasets.importers.parsing.tables import json_lines
+from kairos_datasets.importers.parsing.files import parse_json, read_bytes
+from kairos_datasets.importers.parsing.paths import File
+from kairos_datasets.importers.parsing.tables import Entry, json_lines, numbered
 from kairos_datasets.importers.run import ImportRun
 from kairos_datasets.schema.records import TABLES, Provenance, VideoRecord
 
@@ -40,56 +41,70 @@ def read_folder(run: ImportRun, folder: File, stated: Mapping[str, Any]) -> None
     if video is None:
         return
     tables = {}
-    for name, file in ((name, folder / file_name) for name, file_name in FILES.items()):
+    for table, file_name in FILES.items():
+        file = folder / file_name
         if file.is_file() and read_bytes(file).strip():
-            placed = []
-            for place, row in _rows_in(run, name, file):
-                with run.checking(place, row):
-                    placed.append((TABLES[name].model_validate(row | {"video_id": video.video_id}).model_dump(), place))
-            tables[name] = InputRows.of(name, placed)
-    layers, if_changed = _credit(run, video)
-    run.add(video.model_copy(update={"layers": layers}), tables, [], str(folder), if_changed)
+            tables[table] = _read_table(run, table, file, video.video_id)
+    credit, credit_if_changed = _credit(run, video)
+    run.add(video.model_copy(update={"layers": credit}), tables, [], str(folder), credit_if_changed)
 
 
-def _credit(run: ImportRun, video: VideoRecord) -> tuple[list[Provenance], list[str]]:
+def _read_table(run: ImportRun, table: str, file: File, video_id: str) -> InputRows:
+    try:
+        entries = _frame_entries(run, file) if table == "frames" else _entries(run, table, file)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InvalidInput(
+            f"{file} no longer has the shape that was exported ({error!r}). Restore it, or delete {keys.VIDEO_FILE} "
+            "to have the folder read as the authors' own."
+        ) from None
+    checked = []
+    for place, row in entries:
+        with run.checking(place, row):
+            record = TABLES[table].model_validate(row | {"video_id": video_id})
+            checked.append((record.model_dump(), place))
+    return InputRows.of(table, checked)
+
+
+def _credit(run: ImportRun, video: VideoRecord) -> tuple[list[Provenance], Sequence[str]]:
     """The makers to name, and the layers for which that holds only if their rows differ from the stored ones.
 
     An export names the makers of the rows as they were written out, whoever has edited them since.
     """
     layers = list(dict.fromkeys(entry.layer for entry in video.layers))
     if run.options.made_by:
-        return [Provenance(layer=layer, made_by=run.options.made_by) for layer in layers], [*layers]
+        return [Provenance(layer=layer, made_by=run.options.made_by) for layer in layers], layers
     stored = run.writer.stored.match(video)
-    known = stored.layers if stored else []
-    newly_credited = {entry.layer for entry in video.layers if entry not in known}
-    editors = [Provenance(layer=layer, made_by=_UNKNOWN_EDITOR) for layer in layers if layer not in newly_credited]
-    return [*video.layers, *editors], [entry.layer for entry in editors]
+    stored_credit = stored.layers if stored else []
+    newly_credited = {entry.layer for entry in video.layers if entry not in stored_credit}
+    maybe_edited = [layer for layer in layers if layer not in newly_credited]
+    editors = [Provenance(layer=layer, made_by=_UNKNOWN_EDITOR) for layer in maybe_edited]
+    return [*video.layers, *editors], maybe_edited
 
 
-def _rows_in(run: ImportRun, name: str, file: File) -> list[tuple[str, Row]]:
-    try:
-        if name == "frames":
-            return [
-                (place, without(renamed(row, "timestamp", "second"), "transition", *SHOT_KEYS.values()))
-                for place, row in json_lines(run, file, run.read_text(file))
-            ]
-        rows = parse_json(run.read_text(file), file)
-        if name == "shots":
-            rows = rows["shots"]
-        elif name == "audio":
-            rows = [row | {"kind": kind} for kind, of_kind in rows.items() for row in of_kind]
-        elif name == "entities":
-            rows = [
-                without(row, "first_appearance")
-                | {"appearances": [renamed(seen, "timestamp", "second") for seen in row["appearances"]]}
-                for row in rows
-            ]
-        return [(f"{file}, row {number}", {**row}) for number, row in enumerate(rows, 1)]
-    except (KeyError, TypeError, AttributeError) as error:
-        raise InvalidInput(
-            f"{file} no longer has the shape that was exported ({error!r}). Restore it, or delete {keys.VIDEO_FILE} "
-            "to have the folder read as the authors' own."
-        ) from None
+def _frame_entries(run: ImportRun, file: File) -> list[Entry]:
+    """Each line also repeats facts about its shot, which are read from their own file."""
+    entries = []
+    for place, line in json_lines(run, file, run.read_text(file)):
+        frame = without(line, "transition", *SHOT_KEYS.values())
+        entries.append((place, renamed(frame, "timestamp", "second")))
+    return entries
+
+
+def _entries(run: ImportRun, table: str, file: File) -> list[Entry]:
+    rows = parse_json(run.read_text(file), file)
+    if table == "shots":
+        rows = rows["shots"]
+    elif table == "audio":
+        rows = [row | {"kind": kind} for kind, segments in rows.items() for row in segments]
+    elif table == "entities":
+        rows = [_entity_as_stored(row) for row in rows]
+    # Unpacking raises for anything but an object.
+    return list(numbered(({**row} for row in rows), file))
+
+
+def _entity_as_stored(row: Row) -> Row:
+    appearances = [renamed(appearance, "timestamp", "second") for appearance in row["appearances"]]
+    return without(row, "first_appearance") | {"appearances": appearances}
 
 
 def without(row: Mapping[str, Any], *names: str) -> Row:

@@ -38,8 +38,13 @@ ENTITY = Fields(
 )
 APPEARANCE = Fields({"timestamp": _TIME, "shot_id": _SHOT["shot_id"], "phrase": "mention text"})
 AUDIO = Fields(
-    {"start": "start_time start_sec", "end": "end_time end_sec", "text": "transcript sentence", "kind": "type"}
-    | {"summary": "description caption"},
+    {
+        "start": "start_time start_sec",
+        "end": "end_time end_sec",
+        "text": "transcript sentence",
+        "kind": "type",
+        "summary": "description caption",
+    },
     required=("start", "end", "text|summary"),
     is_one_table=False,
 )

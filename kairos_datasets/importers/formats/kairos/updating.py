@@ -12,9 +12,9 @@ Row = dict[str, Any]
 
 def keep_shot_bounds(shots: Sequence[tuple[Row, str]], stored: Sequence[Row]) -> None:
     """Give shots the stored start and end, where the lines state no others."""
-    by_id = {shot["shot_id"]: shot for shot in stored}
+    stored_by_id = {shot["shot_id"]: shot for shot in stored}
     for shot, _ in shots:
-        known = by_id.get(shot["shot_id"])
+        known = stored_by_id.get(shot["shot_id"])
         if known is None:
             continue
         if shot.get("start_is_inferred"):

@@ -1,5 +1,6 @@
 """What a table of questions means as a whole, and the signs that it would be misread."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -34,6 +35,56 @@ class ParsedQuestion(NamedTuple):
     @property
     def has_answer(self) -> bool:
         return not is_blank(self.row.raw("answer"))
+
+
+def with_clearest_answers(questions: list[ParsedQuestion], fields: Fields) -> list[ParsedQuestion]:
+    """Of several columns of answers, read the one that names exactly one option most often.
+
+    Beside an index, an answer in words may be a paraphrase, or the text of two options.
+    """
+    with_options = [question for question in questions if question.options]
+    other_keys = _other_answer_keys(with_options, fields)
+    if not other_keys:
+        return questions
+    usual_keys = {question.row.keys["answer"]: None for question in with_options if "answer" in question.row.keys}
+    clearest = max([*usual_keys, *other_keys], key=lambda key: _count_clear_answers(with_options, key))
+    if clearest in usual_keys:
+        return questions
+    remapped = dataclasses.replace(fields, mapped={**fields.mapped, "answer": clearest})
+    reread = []
+    for question in questions:
+        if question.options and not is_blank(question.row.values.get(clearest)):
+            question = question._replace(row=Row(question.row.place, question.row.values, remapped))
+        reread.append(question)
+    return reread
+
+
+def _other_answer_keys(questions: Sequence[ParsedQuestion], fields: Fields) -> list[str]:
+    if "answer" in fields.mapped:
+        return []
+    spellings = fields.spellings("answer")
+    unread_keys = {key for question in questions for key in question.row.unread_keys}
+    return sorted(key for key in unread_keys if fold_key(key) in spellings)
+
+
+def _stating(questions: Sequence[ParsedQuestion], key: str) -> list[ParsedQuestion]:
+    return [question for question in questions if not is_blank(question.row.values.get(key))]
+
+
+def _readings(questions: Sequence[ParsedQuestion], key: str) -> list[AnswerFormat]:
+    return best_answer_formats([GivenAnswer(question.row.values[key], question.options) for question in questions])
+
+
+def _count_clear_answers(questions: Sequence[ParsedQuestion], key: str) -> int:
+    stating = _stating(questions, key)
+    reading, *other_readings = _readings(stating, key)
+    if other_readings:
+        return 0
+    count = 0
+    for question in stating:
+        option = _chosen(question, question.row.values[key], reading)
+        count += option is not None and (reading != "text" or question.options.count(option) == 1)
+    return count
 
 
 def answer_format_of(questions: Sequence[ParsedQuestion], file: File) -> AnswerFormat:
@@ -85,17 +136,12 @@ def _is_answer_in_another_column(question: ParsedQuestion) -> bool:
 
 def disagreements(questions: Sequence[ParsedQuestion], fields: Fields, answer_format: AnswerFormat) -> dict[str, str]:
     """The rows, by place, in which a second column of answers names another option, each with the reason."""
-    if "answer" in fields.mapped:
-        return {}
     answered = [question for question in questions if question.options and question.has_answer]
-    spellings = fields.spellings("answer")
-    unread_keys = {key for question in answered for key in question.row.unread_keys}
     reasons: dict[str, str] = {}
-    for key in sorted(key for key in unread_keys if fold_key(key) in spellings):
-        stating = [question for question in answered if not is_blank(question.row.values.get(key))]
-        readings = best_answer_formats([GivenAnswer(q.row.values[key], q.options) for q in stating])
+    for key in _other_answer_keys(answered, fields):
+        stating = _stating(answered, key)
         # Where the column can be read in several ways, the one that agrees best is meant.
-        outcomes = [_compare(stating, key, reading, answer_format) for reading in readings]
+        outcomes = [_compare(stating, key, reading, answer_format) for reading in _readings(stating, key)]
         fewest = min(outcomes, key=len)
         reasons |= fewest
     return reasons

@@ -19,7 +19,7 @@ from kairos_datasets.importers.parsing.questions import Numbering, put_question
 from kairos_datasets.importers.parsing.rows import Fields, Row, make_labels
 from kairos_datasets.importers.parsing.spans import TimeScale, fit_span, to_spans
 from kairos_datasets.importers.parsing.tables import TABLE_SUFFIXES, all_keys
-from kairos_datasets.importers.parsing.values import is_blank, to_id, to_list, to_seconds, to_text
+from kairos_datasets.importers.parsing.values import is_blank, means_unknown, to_id, to_list, to_seconds, to_text
 from kairos_datasets.importers.parsing.video_fields import clip_of, video_of_row
 from kairos_datasets.importers.run import ImportRun
 from kairos_datasets.schema.records import Label, Sampler, VideoRecord
@@ -89,7 +89,10 @@ def _put_table(run: ImportRun, file: File, rows: list[Row], fields: Fields, numb
     may_all_be_open = run.options.answer_format == "text"
     if not has_options and not may_all_be_open:
         checks.check_are_open(questions, file)
-    answer_format = run.options.answer_format or checks.answer_format_of(questions, file)
+    answer_format = run.options.answer_format
+    if answer_format is None:
+        questions = checks.with_clearest_answers(questions, fields)
+        answer_format = checks.answer_format_of(questions, file)
     checks.drop_padding(questions, answer_format)
     disagreements = checks.disagreements(questions, fields, answer_format)
     are_ids_by_video = _are_ids_shared_by_videos(questions)
@@ -123,7 +126,8 @@ def _put_table(run: ImportRun, file: File, rows: list[Row], fields: Fields, numb
 def _video(run: ImportRun, row: Row, scale: TimeScale) -> VideoRecord:
     """The row's video or, if the row has a start and an end, that clip of it."""
     video = video_of_row(run, row, strict_labels=False)
-    if row.get("start", to_text) is None or row.get("end", to_text) is None:
+    bounds = (row.raw("start"), row.raw("end"))
+    if any(means_unknown(bound) or isinstance(bound, list) for bound in bounds):
         return video
     [span] = scale.spans(row)
     start_s, end_s = fit_span(run, span, None, "clips")
