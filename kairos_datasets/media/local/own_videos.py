@@ -4,7 +4,7 @@ import functools
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from kairos_datasets.errors import InvalidInput, UnreadableVideo
@@ -69,7 +69,14 @@ class _FileCatalogue:
             self._by_name[source.video_id].append(path)
 
     def named(self, names: Iterable[str]) -> list[Path]:
-        return [path for name in dict.fromkeys(names) for path in self._by_name.get(name, ())]
+        """A name that is a path, as "./camA/0001", also has to match the folders: "camB/0001" is another video."""
+        paths = []
+        for name in dict.fromkeys(names):
+            *folders, stem = PurePosixPath(name).parts or [name]
+            for path in self._by_name.get(stem, ()):
+                if not folders or path.parent.parts[-len(folders) :] == tuple(folders):
+                    paths.append(path)
+        return paths
 
     def of_size(self, size_bytes: int) -> list[Path]:
         return self._by_size.get(size_bytes, [])

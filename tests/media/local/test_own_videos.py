@@ -51,3 +51,13 @@ def test_imported_files_are_found_again_but_no_id_leads_outside_the_folders():
 
 def test_sample_videos_are_drawn_on_demand(sample):
     assert open_corpus(sample).video("synthetic-arts-1").fetch().stat().st_size > 10_000
+
+
+def test_an_id_that_is_a_path_matches_its_folders_too():
+    path = write("mine/camA/0001.mp4", "").absolute()
+    path.write_bytes(clip(10))
+    names = ["./camA/0001", "camB/0001", "mine/camA/0001"]
+    import_corpus("videos", write("a.jsonl", [{"video_id": name} for name in names]))
+    corpus = open_corpus(videos="mine")
+    assert sorted(corpus.status().usable) == ["./camA/0001", "mine/camA/0001"]
+    assert corpus.video("./camA/0001").fetch() == path
