@@ -143,8 +143,22 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("name", "behaviour", "status", "words", "pauses"), CASES, ids=lambda value: str(value)[:50])
-def test_failure(world, later, name, behaviour, status, words, pauses):
+def short_id(value):
+    return str(value)[:50]
+
+
+def cases_after_fetching():
+    """The first case of each outcome on each platform is in the default run, and the rest are slow."""
+    seen = set()
+    for name, behaviour, status, _, pauses in CASES:
+        if behaviour:
+            outcome = (name, status, pauses)
+            yield pytest.param(name, behaviour, status, marks=[pytest.mark.slow] if outcome in seen else [])
+            seen.add(outcome)
+
+
+@pytest.mark.parametrize(("name", "behaviour", "status", "words", "pauses"), CASES, ids=short_id)
+def test_failure(world, name, behaviour, status, words, pauses):
     corpus = list_videos(name)
     world.set(name[:12], **behaviour)
     coverage = corpus.fetch()
@@ -159,17 +173,27 @@ def test_failure(world, later, name, behaviour, status, words, pauses):
         corpus.video(name).fetch()
     assert raised.value.status in status
     assert world.log("stray") == []
-    if not behaviour:
-        return
 
-    world.set(name)
-    corpus.check(all=True)
+
+@pytest.mark.parametrize(("name", "behaviour", "status"), list(cases_after_fetching()), ids=short_id)
+def test_only_a_confirmed_removal_deletes_a_fetched_file(world, later, name, behaviour, status):
+    corpus = list_videos(name)
     path = corpus.video(name).fetch()
     world.set(name, **behaviour)
     for _ in range(3):
         assert corpus.check(all=True).videos[name] == ("gone" if status == "gone" else "available")
         later(days=2)
     assert path.exists() == (status != "gone" or name == B)
+
+
+@pytest.mark.parametrize("behaviour", [BOT, REMOVED, says("Please sign in"), {"body": "html"}], ids=short_id)
+def test_a_video_that_failed_is_fetched_once_it_is_up(world, behaviour):
+    corpus = list_videos(Y)
+    world.set(Y, **behaviour)
+    assert corpus.fetch().usable == []
+    world.set(Y)
+    corpus.check(all=True)
+    assert corpus.video(Y).fetch().exists()
 
 
 @pytest.mark.parametrize(("closed", "status"), [({}, "gone"), ({"/x/web-interface/wbi/view": 412}, "unknown")])

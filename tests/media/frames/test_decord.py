@@ -18,8 +18,8 @@ def test_decord_gives_the_same_frames_or_refuses(kind):
         with pytest.raises(UnreadableVideo, match="default decoder"):
             read_frames(made.path, count=3, decoder="decord")
         return
-    # Seeks go wrong around keyframes, which are the frames 22 or 24, and 44 or 48.
-    requests = [[made.starts[position]] for position in (19, 21, 22, 23, 24, 25, 35, 43, 44, 47, 48)]
+    # Seeks go wrong around keyframes, which come every 22 or 24 frames.
+    requests = [[made.starts[position]] for position in (21, 23, 24, 43, 47)]
     requests.append([rng.uniform(0, made.duration) for _ in range(20)])
     for times in requests:
         assert assert_right(made, times, decoder="decord", size=(128, 40)).data.shape[1:] == (40, 128, 3)

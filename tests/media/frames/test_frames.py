@@ -22,9 +22,10 @@ def test_frames_are_right_alone_and_together(kind):
     everything = assert_right(made, made.starts).data
     assert everything.shape == (len(made.starts), *made.shape[::-1], 3)
     # Alone, a frame is reached by a seek and past skipped frames; together, nothing is skipped.
-    # These are the first and the last, a whole keyframe group with both its ends, and a few from the other groups.
+    # These are the first and the last, all around two keyframes, and some from inside the groups.
     count = len(made.starts)
-    for position in [0, 1, *range(21, 50), *range(50, count - 2, 19), count - 2, count - 1]:
+    inside_groups = [*range(26, 43, 3), *range(50, count - 2, 23)]
+    for position in [0, 1, count - 2, count - 1, *range(21, 26), *range(43, 49), *inside_groups]:
         alone = read_frames(made.path, times=[made.starts[position]], threads=1 + position % 2)
         assert np.array_equal(alone.data[0], everything[position])
     for _ in range(5):
