@@ -28,7 +28,7 @@ import skimage.data
 from kairos_datasets import open_corpus, read_frames
 from kairos_datasets.corpus.write.writer import InputRows, writing
 from kairos_datasets.media.frames.cache import to_jpeg
-from kairos_datasets.models import Image, Model, Prompt
+from kairos_datasets.models import Image, Model, NoAnswer, Prompt
 from kairos_datasets.schema import Frame, Label, Provenance, Question, Shot, Span, VideoRecord
 from kairos_datasets.schema.arrow import to_arrow
 
@@ -123,7 +123,12 @@ TAKES = {
 
 def describe(captioner: Model, picture: np.ndarray) -> str:
     small = np.array(PIL.Image.fromarray(picture).resize((512, 288)))
-    return captioner.ask(Prompt([Image(to_jpeg(small)), "Describe this picture in detail."], 256)).text
+    image = Image(to_jpeg(small))
+    try:
+        return captioner.ask(Prompt([image, "Describe this picture in detail."], 256)).text
+    except NoAnswer:
+        # A very small model sometimes repeats itself without end.
+        return captioner.ask(Prompt([image, "Describe this picture in one sentence."], 256)).text
 
 
 def needle_question(video_id: str, thing: str, start: float) -> Question:
