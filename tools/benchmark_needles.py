@@ -28,7 +28,7 @@ import skimage.data
 from kairos_datasets import open_corpus, read_frames
 from kairos_datasets.corpus.write.writer import InputRows, writing
 from kairos_datasets.media.frames.cache import to_jpeg
-from kairos_datasets.models import Image, Model, NoAnswer, Prompt
+from kairos_datasets.models import Image, Model, Prompt
 from kairos_datasets.schema import Frame, Label, Provenance, Question, Shot, Span, VideoRecord
 from kairos_datasets.schema.arrow import to_arrow
 
@@ -73,6 +73,8 @@ class Takes(NamedTuple):
     needles: dict[str, Take]
     """By the thing that only this take shows."""
     hay: list[Take]
+    instruction: str
+    """What the captioner is asked."""
 
 
 TAKES = {
@@ -98,6 +100,8 @@ TAKES = {
             Stretch("fruit-and-vegetable-detection", 5.9, 6.4),
             *(Stretch("one-by-one-person-detection", start, start + 6) for start in (14, 50, 72, 120)),
         ],
+        # Asked for detail on some of these, a very small model repeats itself without end.
+        instruction="Describe this picture in one sentence.",
     ),
     "tuning": Takes(
         needles={
@@ -117,18 +121,14 @@ TAKES = {
             *(Zoom(f"{name}.png") for name in ("brick", "camera", "coins", "grass", "gravel", "moon", "page")),
             *(Zoom(name) for name in ("clock_motion.png", "rocket.jpg", "hubble_deep_field.jpg")),
         ],
+        instruction="Describe this picture in detail.",
     ),
 }
 
 
-def describe(captioner: Model, picture: np.ndarray) -> str:
+def describe(captioner: Model, picture: np.ndarray, instruction: str) -> str:
     small = np.array(PIL.Image.fromarray(picture).resize((512, 288)))
-    image = Image(to_jpeg(small))
-    try:
-        return captioner.ask(Prompt([image, "Describe this picture in detail."], 256)).text
-    except NoAnswer:
-        # A very small model sometimes repeats itself without end.
-        return captioner.ask(Prompt([image, "Describe this picture in one sentence."], 256)).text
+    return captioner.ask(Prompt([Image(to_jpeg(small)), instruction], 256)).text
 
 
 def needle_question(video_id: str, thing: str, start: float) -> Question:
@@ -145,11 +145,11 @@ def needle_question(video_id: str, thing: str, start: float) -> Question:
 
 def build(arguments: argparse.Namespace) -> None:
     """Film the videos and write their corpus, in which each take is a shot with one description."""
-    needles, hay = TAKES[arguments.takes]
+    needles, hay, instruction = TAKES[arguments.takes]
     clips = {clip.stem: clip for clip in arguments.clips}
     pictures_of = {take: take.pictures(clips) for take in (*needles.values(), *hay)}
     captioner = Model(arguments.captioner, concurrency=1)
-    description_of = {take: describe(captioner, pictures[0]) for take, pictures in pictures_of.items()}
+    description_of = {take: describe(captioner, pictures[0], instruction) for take, pictures in pictures_of.items()}
     layers = [
         Provenance(layer="shots", made_by="a script"),
         Provenance(layer="frames", made_by=captioner.name),

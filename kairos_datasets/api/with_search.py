@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from kairos_datasets.api.base import Base
-from kairos_datasets.defaults import DEFAULT_SEED, DEFAULT_STAGE
+from kairos_datasets.bench.options import DEFAULT_LONG_SIDE, Stage
+from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_SEED, DEFAULT_STAGE
 from kairos_datasets.search.options import (
     DEFAULT_BUDGET,
     DEFAULT_DETECTOR,
@@ -19,10 +20,9 @@ from kairos_datasets.search.options import (
     SearchMethod,
     SearchOptions,
 )
-from kairos_datasets.search.results import Moment, SearchScores
+from kairos_datasets.search.results import Moment, SearchComparison, SearchScores
 
 if TYPE_CHECKING:
-    from kairos_datasets.bench.questions import Stage
     from kairos_datasets.models import Model
 
 
@@ -138,4 +138,66 @@ class WithSearch(Base):
                 threshold=threshold,
                 cache=cache,
             ),
+        )
+
+    def compare_search(
+        self,
+        methods: Sequence[SearchMethod],
+        *,
+        k: int = DEFAULT_K,
+        model: str | Model | None = None,
+        benchmark: str | Sequence[str] | None = None,
+        stage: Stage = DEFAULT_STAGE,
+        sample: int | Literal["all"] = "all",
+        seed: int = DEFAULT_SEED,
+        tolerance: float = DEFAULT_TOLERANCE_S,
+        size: int | tuple[int, int] | None = DEFAULT_LONG_SIDE,
+        effort: str | None = None,
+        concurrency: int = DEFAULT_CONCURRENCY,
+        search: SearchOptions | None = None,
+        fetch: bool = True,
+    ) -> SearchComparison:
+        """Compare ways of choosing frames, on the same questions and with the same number of frames.
+
+        Args:
+            methods: Two or more search methods. The first is the baseline.
+            k: How many frames each method may choose for a question.
+            model: A model that answers from each method's frames. Without one, only the frames are scored.
+            benchmark: Only the questions of this benchmark, or of these.
+            stage: Only the questions that have come this far in audit and review.
+            sample: How many questions to draw.
+            seed: Fixes the sample, and the seconds that ``tstar`` and ``guided`` draw.
+            tolerance: Within how many seconds a chosen frame matches a keyframe.
+            size: The width and height of the pictures that the model is shown, or their long side.
+            effort: How hard the model thinks.
+            concurrency: The most calls to the model at a time.
+            search: The methods' options. Each method takes those that apply to it.
+            fetch: Download videos that are missing.
+
+        Returns:
+            Each method's scores, and their differences from the baseline's with paired 95% intervals.
+
+        Raises:
+            InvalidInput: There is nothing to score against, or an option applies to none of the methods.
+            ModelError: A model cannot be loaded or reached.
+        """
+        from kairos_datasets.search.comparing import compare_search
+
+        return compare_search(
+            self._selection,
+            self._resolver,
+            methods,
+            k=k,
+            model=model,
+            evaluate=self.evaluate,  # type: ignore[attr-defined]
+            benchmark=benchmark,
+            stage=stage,
+            sample=sample,
+            seed=seed,
+            tolerance_s=tolerance,
+            size=size,
+            effort=effort,
+            concurrency=concurrency,
+            search=search,
+            fetch=fetch,
         )

@@ -1,4 +1,4 @@
-"""The command that searches videos for a question's frames, and a corpus for a text."""
+"""The commands that search videos for a question's frames, or a corpus for a text, and compare the methods."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,10 +6,11 @@ from typing import Annotated, Any, cast
 
 import typer
 
+from kairos_datasets.bench.options import DEFAULT_LONG_SIDE, checked_sample, checked_stage
 from kairos_datasets.cli.app import Result, Selected, command
-from kairos_datasets.cli.options import Benchmark, Effort, FetchFlag, Output, Sample, StageOption
-from kairos_datasets.cli.printing import counted, number, percent, say, say_left_out, say_settings, say_usage, table
-from kairos_datasets.defaults import DEFAULT_SEED, DEFAULT_STAGE
+from kairos_datasets.cli.options import Benchmark, Concurrency, SizeOption, parse_size, split_commas, Effort, FetchFlag, Output, Sample, StageOption
+from kairos_datasets.cli.printing import counted, heading, number, percent, say, say_left_out, say_settings, say_usage, table
+from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_SEED, DEFAULT_STAGE
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.search.options import (
     DEFAULT_BUDGET,
@@ -22,8 +23,9 @@ from kairos_datasets.search.options import (
     DEFAULT_TOLERANCE_S,
     SEARCH_METHODS,
     search_method,
+    SearchOptions,
 )
-from kairos_datasets.search.results import KeyframeScores, MeanCost, Moment, SearchScores
+from kairos_datasets.search.results import KeyframeScores, PairedScore, PairedScores, SearchComparison, MeanCost, Moment, SearchScores
 
 _LONGEST_SHOWN_TEXT = 300
 
@@ -104,8 +106,8 @@ def search(
         k=k,
         predictions=predictions,
         benchmark=benchmark,
-        stage=cast(Any, stage),
-        sample=cast(Any, sample),
+        stage=checked_stage(stage),
+        sample=checked_sample(sample),
         seed=seed,
         tolerance=tolerance,
         whole_seconds=whole_seconds,
@@ -127,6 +129,84 @@ def search(
         fetch=fetch,
     )
     return Result(scores, lambda: _show_scores(scores), exit_code=0 if scores["searched"] else 1)
+
+
+@command("compare-search", videos="fetched")
+def compare_search(
+    selected: Selected,
+    methods: Annotated[
+        list[str], typer.Argument(metavar="METHOD...", help=f"Two or more of {METHODS}. The first is the baseline.")
+    ],
+    k: Annotated[int, typer.Option("-k", min=1, help="The frames for each question.")] = DEFAULT_K,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Also have this model answer from each method's frames.")
+    ] = None,
+    benchmark: Benchmark = None,
+    stage: StageOption = DEFAULT_STAGE,
+    sample: Sample = "all",
+    seed: _Seed = DEFAULT_SEED,
+    tolerance: _Tolerance = DEFAULT_TOLERANCE_S,
+    picture_size: SizeOption = str(DEFAULT_LONG_SIDE),
+    effort: Effort = None,
+    concurrency: Concurrency = DEFAULT_CONCURRENCY,
+    embedder: Embedder = None,
+    encoder: Encoder = DEFAULT_ENCODER,
+    step: Step = DEFAULT_STEP_S,
+    grounder: Grounder = None,
+    objects: Objects = None,
+    detector: DetectorOption = None,
+    fetch: FetchFlag = True,
+) -> Result:
+    """Compare ways of choosing frames, at an equal number of frames and with paired intervals."""
+    comparison = selected.open().compare_search(
+        [search_method(method) for method in split_commas(methods) or ()],
+        k=k,
+        model=model,
+        benchmark=benchmark,
+        stage=checked_stage(stage),
+        sample=checked_sample(sample),
+        seed=seed,
+        tolerance=tolerance,
+        size=parse_size(picture_size),
+        effort=effort,
+        concurrency=concurrency,
+        search=SearchOptions(
+            embedder=embedder, encoder=encoder, step=step, grounder=grounder, objects=objects, detector=detector
+        ),
+        fetch=fetch,
+    )
+    return Result(comparison, lambda: _show_comparison(comparison), exit_code=0 if _measures(comparison) else 1)
+
+
+def _measures(comparison: SearchComparison) -> dict[str, PairedScores]:
+    """Those that could be taken, by title."""
+    measures = {
+        f"Accuracy of {comparison['model']}": comparison["accuracy"],
+        "Evidence hit rate": comparison["evidence_hit_rate"],
+        "Temporal F1": comparison["temporal_f1"],
+    }
+    return {title: scores for title, scores in measures.items() if scores}
+
+
+def _show_comparison(comparison: SearchComparison) -> None:
+    methods = counted(len(comparison["methods"]), "method")
+    say(f"Compared {methods} at k={comparison['k']}, on {counted(comparison['total'], 'question')}", "bold")
+    for method, run in comparison["methods"].items():
+        for reason, count in run["reasons"].items():
+            say(f"  {method}, {count:,}: {reason}")
+    say_left_out(comparison["left_out"])
+    for title, scores in _measures(comparison).items():
+        heading(f"{title}, on the {counted(scores['questions'], 'question')} that every method has a score for")
+        header = ["Method", "Score", "95% interval", f"Against {comparison['baseline']}", "95% interval"]
+        rows = [[method, *_paired_cells(score)] for method, score in scores["methods"].items()]
+        table(header, rows, numeric=range(1, 5))
+
+
+def _paired_cells(score: PairedScore) -> list[str]:
+    cells = [percent(score["value"]), "{:.1%} to {:.1%}".format(*score["interval"])]
+    if score["difference_interval"]:
+        cells += [f"{score['difference']:+.2%}", "{:+.1%} to {:+.1%}".format(*score["difference_interval"])]
+    return cells
 
 
 def _show_moments(moments: Sequence[Moment]) -> None:

@@ -192,3 +192,59 @@ class SearchScores(TypedDict):
     """What a question took."""
     search: SearchRecord | None
     """The method's models and settings. None for a file."""
+
+
+class PairedScore(TypedDict):
+    """One method's mean score, and how it differs from the baseline's on the same questions."""
+
+    value: float
+    """The mean, as a fraction."""
+    interval: list[float]
+    """Its 95% interval."""
+    difference: float | None
+    """This value less the baseline's. None for the baseline itself."""
+    difference_interval: list[float] | None
+    """The 95% interval of the difference. If it holds 0, the difference may be chance."""
+
+
+class PairedScores(TypedDict):
+    """One measure, on the questions that every method has a score for."""
+
+    questions: int
+    """How many those are."""
+    methods: dict[str, PairedScore]
+    """By method."""
+
+
+class MethodRun(TypedDict):
+    """How one of the compared methods ran."""
+
+    reasons: dict[str, int]
+    """How many questions got no frames, or no answer, by reason."""
+    cost: MeanCost
+    """What the search for a question took."""
+    search: SearchRecord
+    """The method's models and settings."""
+
+
+class SearchComparison(TypedDict):
+    """Several methods at an equal number of frames. A measure is None if no question has it for all of them."""
+
+    k: int
+    """The frames for each question."""
+    baseline: str
+    """The first method, from which the differences are taken."""
+    model: str | None
+    """The model that answered, if there was one."""
+    total: int
+    """How many questions were selected."""
+    left_out: dict[str, int]
+    """How many questions had not reached the stage, by reason."""
+    accuracy: PairedScores | None
+    """The share of questions that the model answered rightly from each method's frames."""
+    evidence_hit_rate: PairedScores | None
+    """The share of questions with a chosen frame inside an evidence span."""
+    temporal_f1: PairedScores | None
+    """The match with the keyframes by time."""
+    methods: dict[str, MethodRun]
+    """By method."""
