@@ -85,7 +85,7 @@ class WithSearch(Base):
             visual: Also match the pictures themselves by SSIM, which needs the videos.
             output: A ``.jsonl`` file for each question's frames and scores.
             plots: A folder for a picture of each search, of at most 200 questions.
-            embedder: For ``annotations`` and ``guided``, a sentence-embedding model, to match meaning instead of words.
+            embedder: For ``annotations`` and ``guided``, a sentence-embedding model, to match meaning too.
             encoder: For ``similarity``, the name or folder of a SigLIP or CLIP model.
             step: For ``similarity``, the seconds between the frames that are scored.
             objects: For ``tstar`` and ``guided``, what to look for where a question has no label named ``objects``.

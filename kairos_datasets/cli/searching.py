@@ -2,14 +2,35 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import typer
 
 from kairos_datasets.bench.options import DEFAULT_LONG_SIDE, checked_sample, checked_stage
 from kairos_datasets.cli.app import Result, Selected, command
-from kairos_datasets.cli.options import Benchmark, Concurrency, SizeOption, parse_size, split_commas, Effort, FetchFlag, Output, Sample, StageOption
-from kairos_datasets.cli.printing import counted, heading, number, percent, say, say_left_out, say_settings, say_usage, table
+from kairos_datasets.cli.options import (
+    Benchmark,
+    Concurrency,
+    Effort,
+    FetchFlag,
+    Output,
+    Sample,
+    SizeOption,
+    StageOption,
+    parse_size,
+    split_commas,
+)
+from kairos_datasets.cli.printing import (
+    counted,
+    heading,
+    number,
+    percent,
+    say,
+    say_left_out,
+    say_settings,
+    say_usage,
+    table,
+)
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_SEED, DEFAULT_STAGE
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.search.options import (
@@ -22,10 +43,18 @@ from kairos_datasets.search.options import (
     DEFAULT_THRESHOLD,
     DEFAULT_TOLERANCE_S,
     SEARCH_METHODS,
-    search_method,
     SearchOptions,
+    search_method,
 )
-from kairos_datasets.search.results import KeyframeScores, PairedScore, PairedScores, SearchComparison, MeanCost, Moment, SearchScores
+from kairos_datasets.search.results import (
+    KeyframeScores,
+    MeanCost,
+    Moment,
+    PairedScore,
+    PairedScores,
+    SearchComparison,
+    SearchScores,
+)
 
 _LONGEST_SHOWN_TEXT = 300
 
@@ -36,7 +65,8 @@ def _method_option(metavar: str, help_text: str) -> Any:
 
 METHODS = ", ".join(SEARCH_METHODS)
 Embedder = Annotated[
-    str | None, _method_option("NAME", "annotations, guided: a sentence-embedding model, in place of matching words.")
+    str | None,
+    _method_option("NAME", "annotations, guided: a sentence-embedding model, to match meaning as well as words."),
 ]
 Encoder = Annotated[str, _method_option("NAME", "similarity: a SigLIP or CLIP model.")]
 Step = Annotated[int, _method_option("SECONDS", "similarity: the time between the frames that are scored.")]
@@ -238,6 +268,8 @@ def _show_scores(scores: SearchScores) -> None:
         say(f"Evidence hit rate: {percent(scores['evidence_hit_rate'])} ({low:.1%} to {high:.1%}), on {questions}")
     elif scores["searched"] and not has_keyframes:
         say("These questions have neither keyframes nor evidence to score against. --output saves the frames.")
+    if grounding := scores["grounding"]:
+        say(f"Spans against the evidence: mIoU {percent(grounding['miou'])}, mIoP {percent(grounding['miop'])}")
 
     _show_cost(scores["cost"])
     record = scores["search"]

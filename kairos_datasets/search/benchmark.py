@@ -27,6 +27,7 @@ from kairos_datasets.search.scoring import (
     mean_match,
     mean_or_none,
     score_question,
+    span_scores,
 )
 from kairos_datasets.search.searcher import Searcher
 
@@ -103,6 +104,7 @@ def search_questions(
         evidence_hit_rate=mean_or_none([bool(scored.hits_evidence) for scored in with_evidence]),
         evidence_interval=hit_rate_interval(with_evidence),
         evidence_questions=len(with_evidence),
+        grounding=span_scores(with_evidence),
         cost=mean_cost(scored_questions),
         search=record,
     )
@@ -138,7 +140,7 @@ def search_videos(
                 if isinstance(result, ModelError):
                     outcomes[question.key] = NoFrames(str(result))
                     continue
-                outcomes[question.key] = ChosenFrames(result.seconds, result.cost)
+                outcomes[question.key] = ChosenFrames(result.seconds, result.cost, result.span)
                 if plots_folder:
                     name = file_names("-".join(question.key))
                     _plot(result, question, plots_folder / f"{name}.png")
@@ -149,9 +151,8 @@ def search_videos(
 
 
 def _plot(result: SearchResult, question: QuestionRow, path: Path) -> None:
-    evidence = [(span["start"], span["end"]) for span in question.evidence or ()]
     around_keyframes = [(time - 0.5, time + 0.5) for time in question.keyframes or ()]
-    result.plot(path, question.question, evidence or around_keyframes)
+    result.plot(path, question.question, question.evidence_spans or around_keyframes)
 
 
 def _add_visual_scores(

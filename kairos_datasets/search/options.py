@@ -53,7 +53,7 @@ class SearchOptions(TypedDict, total=False):
     """The options of a search method. One that is left out, or None, has the default of ``Video.search``."""
 
     embedder: str | None
-    """``annotations`` and ``guided``: a sentence-embedding model, to match meaning instead of words."""
+    """``annotations`` and ``guided``: a sentence-embedding model, to match meaning too."""
     encoder: str | None
     """``similarity``: the name or folder of a SigLIP or CLIP model."""
     step: int | None

@@ -19,8 +19,8 @@ def oracle_seconds(question: QuestionRow, duration_s: float, count: int) -> list
     if len(keyframes) >= count:
         return [keyframes[math.floor(position)] for position in uniform_centres(len(keyframes), count)]
 
-    spans = [(span["start"], span["end"]) for span in question.evidence or ()]
-    spans = spans or [(max(0, time - _AROUND_KEYFRAME_S), time + _AROUND_KEYFRAME_S) for time in keyframes]
+    around_keyframes = [(max(0, time - _AROUND_KEYFRAME_S), time + _AROUND_KEYFRAME_S) for time in keyframes]
+    spans = question.evidence_spans or around_keyframes
     spans = merged([(min(start, last_s), min(end, duration_s)) for start, end in spans])
     if not spans:
         return []

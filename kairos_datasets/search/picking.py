@@ -11,6 +11,10 @@ _WIDEST_GAP_S = 10
 _SHARPNESS = 3
 # It lets the worst frames be picked once no others are left.
 _LEAST_WEIGHT = 1e-9
+# These two were chosen on half of NExT-GQA's videos. More padding gives longer spans: a higher IoU, and a lower IoP.
+_SPAN_SHARPNESS = 2
+_SPAN_PADDING_S = 9
+_LONGEST_SPAN_S = 300
 
 
 def pick_peaks(scores: Floats, count: int) -> list[int]:
@@ -54,6 +58,25 @@ def pick_by_score(scores: Floats, count: int) -> list[int]:
     running_sum = np.cumsum(weights)
     quantiles = uniform_centres(running_sum[-1], count - len(picked))
     return sorted(picked + np.searchsorted(running_sum, quantiles).tolist())
+
+
+def pick_span(log_odds: Floats) -> tuple[int, int]:
+    """The first second of the likeliest stretch of evidence, and the second after its last.
+
+    It is the stretch that holds the most odds for its length, which is padded so that one second does not always win.
+    """
+    odds = np.exp(_SPAN_SHARPNESS * (log_odds - log_odds.max()))
+    odds_before = np.concatenate([[0], np.cumsum(odds)])
+    best_density = 0.0
+    best_span = (0, len(odds))
+    for length_s in range(1, min(len(odds), _LONGEST_SPAN_S) + 1):
+        sums = odds_before[length_s:] - odds_before[:-length_s]
+        start = int(sums.argmax())
+        density = sums[start] / (length_s + _SPAN_PADDING_S)
+        if density > best_density:
+            best_density = density
+            best_span = (start, start + length_s)
+    return best_span
 
 
 def uniform_centres(length: float, count: int) -> list[float]:

@@ -15,7 +15,9 @@ from kairos_datasets.schema.records import VideoRecord
 from kairos_datasets.search.results import COST_NAMES
 
 # Each column, and the other names that it may have.
-_COLUMNS = {"seconds": "frames times timestamps keyframes prediction"} | dict.fromkeys(COST_NAMES, "")
+_COLUMNS = {"seconds": "frames times timestamps keyframes prediction"} | dict.fromkeys(
+    [*COST_NAMES, "start", "end"], ""
+)
 _AMOUNT = re.compile(r"\d+(\.\d+)?(e[-+]?\d\d?)?", re.IGNORECASE)
 # Stated durations are often rounded down to whole seconds.
 _PAST_THE_END_S = 1
@@ -27,6 +29,7 @@ class ChosenFrames(NamedTuple):
     seconds: list[float]
     cost: Mapping[str, Any]
     """Those of the costs that are known."""
+    span: tuple[float, float] | None
 
 
 class NoFrames(NamedTuple):
@@ -44,7 +47,7 @@ def read_chosen_frames(
     for question in questions:
         outcome = outcomes.setdefault(question.key, NoFrames("The file lacks it"))
         if isinstance(outcome, ChosenFrames):
-            _check_times(path, question, outcome.seconds, videos[question.video_id])
+            _check_times(path, question, [*outcome.seconds, *(outcome.span or ())], videos[question.video_id])
     return outcomes, unmatched_rows
 
 
@@ -58,7 +61,17 @@ def _read_row(row: Row) -> ChosenFrames | NoFrames:
         times = [times]
     cost = {name: row.get(name, _to_amount) for name in COST_NAMES}
     known_cost = {name: amount for name, amount in cost.items() if amount is not None}
-    return ChosenFrames(sorted(to_seconds(time) for time in times), known_cost)
+    return ChosenFrames(sorted(to_seconds(time) for time in times), known_cost, _read_span(row))
+
+
+def _read_span(row: Row) -> tuple[float, float] | None:
+    start = row.get("start", to_seconds)
+    end = row.get("end", to_seconds)
+    if start is None and end is None:
+        return None
+    if start is None or end is None or end < start:
+        raise InvalidInput("a span needs a start, and an end that is not before it")
+    return start, end
 
 
 def _split_times(text: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-import re
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -14,20 +14,22 @@ from kairos_datasets.corpus.views.timed_text import TimedText
 from kairos_datasets.search.bm25 import word_score
 from kairos_datasets.search.embedder import SentenceEmbedder
 from kairos_datasets.search.query import Query
+from kairos_datasets.search.time_words import names_a_part, time_word_log_odds
 
-# These numbers were chosen on half of NExT-GQA's videos; see docs/search.md.
+# These numbers were fitted on half of NExT-GQA's videos; see docs/search.md.
 _SMOOTHING_S = 2
-_OWN_SECOND_WEIGHT = 0.2
-_TIME_WORD_WEIGHT = 4
-_TIME_WORD_WIDTH = 0.15
-# Words that point to a part of the video, by that part's position from 0 to 1.
-_TIME_WORDS = {
-    0.08: re.compile(r"\b(the (very )?(beginning|start)|at first|initially|(video|clip) (opens|starts|begins))\b|开头"),
-    0.5: re.compile(r"\b(middle of the (video|clip)|halfway|midway|in the middle\W*$)"),
-    0.9: re.compile(
-        r"\b((the|near|towards?) (very )?end(ing)?(?! of (?!the (video|clip)))|finally|(video|clip) ends)\b|结尾"
-    ),
-}
+_QUESTION_WEIGHT = 0.74
+# Most options are wrong, so their words tell less.
+_OPTIONS_WEIGHT = 0.42
+_MEANING_WEIGHT = 13
+# The words and their meaning tell much the same, so with both the words count less.
+_WORDS_SHARE_BESIDE_MEANING = 0.7
+# Words that frame a question, and say nothing of what is seen.
+_FRAMING_WORDS = (
+    "why what how where when who while then after before near start beginning middle end video "
+    "he she his her him they their them s"
+)
+_FRAMING_STEMS = frozenset(stems(_FRAMING_WORDS))
 
 
 class _TextSpan(NamedTuple):
@@ -55,30 +57,46 @@ class AnnotationIndex:
         span_numbers, self._paired_seconds = expand(firsts, stops)
         self._paired_texts = text_numbers[span_numbers]
 
-    def scores(self, query: Query) -> Floats:
-        """A score for each second, in standard deviations. All are zero if nothing in the question helps."""
-        wanted = " ".join([query.question, *query.options])
-        text_scores = self._match_meaning(wanted) if self._embedder else self._match_words(wanted)
-        own_scores = np.bincount(self._paired_seconds, text_scores[self._paired_texts], self._second_count)
-        # Padding with zeros also holds back the very first and last seconds, which are seldom the evidence.
-        scores = gaussian_filter1d(own_scores, _SMOOTHING_S, mode="constant") + _OWN_SECOND_WEIGHT * own_scores
-        scores = (scores - scores.mean()) / (scores.std() or 1)
-        return np.asarray(scores + _time_word_scores(query.question, self._second_count))
+        # For each stem, the number of the text of each of its occurrences.
+        self._occurrences: dict[str, list[int]] = defaultdict(list)
+        lengths = np.zeros(len(self._texts))
+        for number, text in enumerate(self._texts):
+            text_stems = stems(text)
+            lengths[number] = len(text_stems)
+            for stem in text_stems:
+                self._occurrences[stem].append(number)
+        self._relative_lengths = lengths / (lengths.mean() or 1)
 
-    def _match_words(self, wanted: str) -> Floats:
-        """BM25 for each text. A word's rarity is measured within this video, where it has to tell moments apart."""
-        row_of_stem = {stem: row for row, stem in enumerate(sorted(set(stems(wanted))))}
-        occurrences = np.zeros((len(row_of_stem), len(self._texts)))
-        for column, text_stems in enumerate(self._stems):
-            for stem in row_of_stem.keys() & text_stems:
-                occurrences[row_of_stem[stem], column] = text_stems.count(stem)
+    def log_odds(self, query: Query) -> Floats | None:
+        """For each second, its log odds of being evidence, up to a constant. None if nothing in the question helps."""
+        question_stems = set(stems(query.question)) - _FRAMING_STEMS
+        option_stems = set(stems(" ".join(query.options))) - _FRAMING_STEMS - question_stems
+        text_scores = _QUESTION_WEIGHT * self._match_words(question_stems)
+        text_scores += _OPTIONS_WEIGHT * self._match_words(option_stems)
+        if self._embedder:
+            meaning = self._match_meaning(" ".join([query.question, *query.options]))
+            text_scores = _WORDS_SHARE_BESIDE_MEANING * text_scores + _MEANING_WEIGHT * meaning
+        own_scores = self._by_second(text_scores)
+        if not np.ptp(own_scores) and not names_a_part(query.question):
+            return None
+        # Padding with zeros also holds back the very first and last seconds, which are seldom the evidence.
+        smoothed = gaussian_filter1d(own_scores, _SMOOTHING_S, mode="constant")
+        return np.asarray(smoothed + time_word_log_odds(query.question, self._second_count))
+
+    def _by_second(self, text_scores: Floats) -> Floats:
+        """For each second, the sum of its texts' scores."""
+        return np.bincount(self._paired_seconds, text_scores[self._paired_texts], self._second_count).astype(float)
+
+    def _match_words(self, wanted_stems: set[str]) -> Floats:
+        """BM25 for each text. A word is as rare as the seconds that have it, since it must tell those apart."""
         scores = np.zeros(len(self._texts))
-        for row in occurrences:
+        for stem in sorted(wanted_stems & self._occurrences.keys()):
+            occurrences = np.bincount(self._occurrences[stem], minlength=len(self._texts)).astype(float)
             scores += word_score(
-                occurrences=row,
+                occurrences=occurrences,
                 relative_length=self._relative_lengths,
-                texts_with_word=int(np.count_nonzero(row)),
-                text_count=len(self._texts),
+                texts_with_word=int(np.count_nonzero(self._by_second(occurrences))),
+                text_count=self._second_count,
             )
         return scores
 
@@ -90,29 +108,9 @@ class AnnotationIndex:
         return np.asarray(np.maximum(0, cosines - np.median(cosines)))
 
     @functools.cached_property
-    def _stems(self) -> list[list[str]]:
-        return [stems(text) for text in self._texts]
-
-    @functools.cached_property
-    def _relative_lengths(self) -> Floats:
-        lengths = np.array([len(text_stems) for text_stems in self._stems])
-        return np.asarray(lengths / (lengths.mean() or 1))
-
-    @functools.cached_property
     def _vectors(self) -> Floats:
         assert self._embedder
         return self._embedder.embed_documents(self._texts)
-
-
-def _time_word_scores(question: str, second_count: int) -> Floats:
-    """A bump over each part of the video that the question names, as with "at the end"."""
-    positions = (np.arange(second_count) + 0.5) / second_count
-    scores = np.zeros(second_count)
-    for named_position, pattern in _TIME_WORDS.items():
-        if pattern.search(question.casefold()):
-            distances = (positions - named_position) / _TIME_WORD_WIDTH
-            scores += _TIME_WORD_WEIGHT * np.exp(-(distances**2) / 2)
-    return scores
 
 
 def _text_spans(timed_text: TimedText) -> list[_TextSpan]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Final, NamedTuple, TypedDict
 
 if TYPE_CHECKING:
+    from kairos_datasets.bench.evaluate.grounding import Grounding
     from kairos_datasets.models.results import Usage, UsedSettings
 
 COST_NAMES: Final = ("frames_decoded", "detector_calls", "flops", "time_s")
@@ -54,6 +55,8 @@ class SearchResult:
     """What ``tstar`` or ``guided`` looked at, round by round."""
     objects: dict[str, float | None] = field(default_factory=dict)
     """Each object that was looked for, and the second at which it was found, or None."""
+    span: tuple[float, float] | None = None
+    """With ``annotations``, the start and end of the likeliest evidence. It is the whole video if nothing matches."""
 
     def plot(
         self, path: str | os.PathLike[str], title: str = "Search", marks: Sequence[tuple[float, float]] | None = None
@@ -188,6 +191,8 @@ class SearchScores(TypedDict):
     """The 95% interval of that share."""
     evidence_questions: int
     """How many of the searched questions have evidence."""
+    grounding: Grounding | None
+    """How well the predicted spans match the evidence. None if there are no spans, or no evidence."""
     cost: MeanCost
     """What a question took."""
     search: SearchRecord | None

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kairos_datasets.bench.evaluate.grounding import Grounding, GroundingCase, score_grounding
 from kairos_datasets.bench.intervals import accuracy_interval
 from kairos_datasets.bench.questions import QuestionRow
 from kairos_datasets.media.frames.reading import FrameReader
@@ -46,7 +47,8 @@ class ScoredQuestion:
             return {**row, "seconds": None, "reason": self.outcome.reason}
         scores = {"temporal": self.temporal, "hits_evidence": self.hits_evidence, "visual": self.visual}
         known_scores = {name: score for name, score in scores.items() if score is not None}
-        return {**row, "seconds": self.outcome.seconds, **self.outcome.cost, **known_scores}
+        span = dict(zip(("start", "end"), self.outcome.span or (), strict=False))
+        return {**row, "seconds": self.outcome.seconds, **span, **self.outcome.cost, **known_scores}
 
 
 def score_question(
@@ -92,6 +94,15 @@ def hit_rate_interval(with_evidence: Sequence[ScoredQuestion]) -> list[float] | 
         return None
     hits = np.array([scored.hits_evidence for scored in with_evidence], float)
     return list(accuracy_interval(hits, [scored.question.source for scored in with_evidence]))
+
+
+def span_scores(with_evidence: Sequence[ScoredQuestion]) -> Grounding | None:
+    """None unless some question has a span. Those that lack one then score 0."""
+    cases = []
+    for scored in with_evidence:
+        span = scored.outcome.span if isinstance(scored.outcome, ChosenFrames) else None
+        cases.append(GroundingCase(predicted=[span] if span else [], labelled=scored.question.evidence_spans))
+    return score_grounding(cases) if any(case.predicted for case in cases) else None
 
 
 def mean_or_none(values: Sequence[float]) -> float | None:

@@ -4,6 +4,8 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Self, Unpack
 
+import numpy as np
+
 from kairos_datasets.bench.questions import QuestionRow
 from kairos_datasets.checks import whole_number
 from kairos_datasets.corpus.arrays import Floats
@@ -21,7 +23,7 @@ from kairos_datasets.search.embedder import SentenceEmbedder
 from kairos_datasets.search.object_search import ObjectSearcher
 from kairos_datasets.search.options import ANNOTATION_METHODS, DETECTOR_METHODS, SearchOptions, SearchSettings
 from kairos_datasets.search.oracle import oracle_seconds
-from kairos_datasets.search.picking import pick_peaks, uniform_centres
+from kairos_datasets.search.picking import pick_peaks, pick_span, uniform_centres
 from kairos_datasets.search.query import Query
 from kairos_datasets.search.ranking import AnnotationIndex
 from kairos_datasets.search.results import SearchRecord, SearchResult
@@ -135,12 +137,16 @@ class Searcher:
         index = self._annotation_index(video)
         duration_s = index.duration_s or self._duration_of_file(video)
         for query in queries:
-            scores = _telling_scores(index, query)
-            if scores is None:
-                yield SearchResult(uniform_centres(duration_s, count))
-            else:
-                seconds = [float(second) for second in sorted(pick_peaks(scores, count))]
-                yield SearchResult(seconds, scores=scores.tolist())
+            log_odds = index.log_odds(query)
+            if log_odds is None:
+                yield SearchResult(uniform_centres(duration_s, count), span=(0.0, duration_s))
+                continue
+            start, end = pick_span(log_odds)
+            yield SearchResult(
+                seconds=[float(second) for second in sorted(pick_peaks(log_odds, count))],
+                scores=_standardised(log_odds).tolist(),
+                span=(float(start), min(float(end), duration_s)),
+            )
 
     def _by_detector(
         self, video: VideoRecord, queries: Sequence[Query], count: int
@@ -148,7 +154,8 @@ class Searcher:
         index = self._annotation_index(video) if self._settings.method in ANNOTATION_METHODS else None
         with self._open(video) as reader:
             for query in queries:
-                prior = _telling_scores(index, query) if index else None
+                log_odds = index.log_odds(query) if index else None
+                prior = None if log_odds is None else _standardised(log_odds)
                 try:
                     yield self._object_searcher.search(video, reader, query, prior, count)
                 except ModelError as error:
@@ -173,7 +180,6 @@ class Searcher:
             return reader.duration
 
 
-def _telling_scores(index: AnnotationIndex, query: Query) -> Floats | None:
-    """None if the annotations favour no second over another."""
-    scores = index.scores(query)
-    return scores if scores.any() else None
+def _standardised(scores: Floats) -> Floats:
+    """In standard deviations from their mean."""
+    return np.asarray((scores - scores.mean()) / (scores.std() or 1))

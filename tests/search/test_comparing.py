@@ -20,7 +20,10 @@ def corpus(monkeypatch):
     for name, start in RED_FROM.items():
         film_colours(f"mine/{name}.mp4", 20, red=start)
         evidence = [Span(start=start, end=start + 3)]
-        ask(name, {"question": f"What is red in {name}?", "options": ["x", "y"], "answer_index": 0, "evidence": evidence})
+        ask(
+            name,
+            {"question": f"What is red in {name}?", "options": ["x", "y"], "answer_index": 0, "evidence": evidence},
+        )
     return open_corpus()
 
 
