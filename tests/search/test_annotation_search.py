@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 
-from helpers import random_videos, write_videos
+from helpers import random_videos, write, write_videos
 from kairos_datasets import import_corpus, open_corpus
 from kairos_datasets.schema import Span
 from searchable import ask, described
@@ -87,3 +87,35 @@ def test_an_embedder_matches_meaning(downloaded):
     write_videos("kairos", [described(s20="A puppy chews a bone.", s70="A chef fries onions.")])
     video, name = open_corpus().video("v"), downloaded("sentence-transformers/all-MiniLM-L6-v2")
     assert [video.search(text, 1, embedder=name).seconds for text in ("the dog", "cooking dinner")] == [[20], [70]]
+
+
+def test_the_span_follows_the_matching_seconds():
+    kite = {f"s{second}": "A kite flies." for second in range(30, 42)}
+    write_videos("kairos", [described(**kite, s70="A dog.")])
+    video = open_corpus().video("v")
+    assert video.search("Why does the kite fly?").span == pytest.approx((30, 42), abs=3)
+    start, end = video.search("What happens at the end?").span
+    assert 75 < start < end == 100
+    assert video.search("Nothing matches").span == (0, 100)
+    assert video.search("A field", method="uniform").span is None
+
+
+def test_spans_are_scored_and_can_be_read_back(kairos):
+    write_videos("kairos", [described()])
+    ask("v", {"evidence": [Span(start=0, end=25)]}, {"evidence": [Span(start=0, end=5), Span(start=25, end=100)]}, {})
+    grounding = kairos("search", "--method", "annotations", "--output", "out.jsonl", "--json")["grounding"]
+    assert (grounding["questions"], grounding["miou"], grounding["miop"]) == (2, 0.5, 0.5)
+    assert kairos("search", "--predictions", "out.jsonl", "--json")["grounding"] == grounding
+    assert kairos("search", "--method", "uniform", "--json")["grounding"] is None
+
+    write("p.csv", "question_id,seconds,start,end\nv0,3,0,10\nv1,4,,\n")
+    assert "mIoU 20.00%, mIoP 50.00%" in kairos("search", "--predictions", "p.csv")
+    write("p.csv", "question_id,seconds,start,end\nv0,3,10,2\n")
+    assert "an end that is not before it" in kairos("search", "--predictions", "p.csv", code=1)
+
+
+@pytest.mark.parametrize("second", [0, 1, 300, 599])
+@pytest.mark.parametrize("question", ["What is it before the kite?", "What is it after the kite?"])
+def test_one_matching_second_outweighs_before_and_after(question, second):
+    write_videos("kairos", [described(600, **{f"s{second}": "A kite."})])
+    assert open_corpus().video("v").search(question, 1).seconds[0] == pytest.approx(second, abs=1)
