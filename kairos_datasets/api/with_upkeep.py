@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
 
 from kairos_datasets.api.copying import copy_corpora
 from kairos_datasets.api.reporting import report_on
@@ -10,14 +9,12 @@ from kairos_datasets.api.with_questions import WithQuestions
 from kairos_datasets.bench.leakage.results import Leakage
 from kairos_datasets.corpus.manifest import Takedown
 from kairos_datasets.corpus.naming import DEFAULT_NAME, CorpusName
+from kairos_datasets.corpus.options import DEFAULT_STRATIFY, Stratify
+from kairos_datasets.corpus.results import Validation, WriteSummary
 from kairos_datasets.defaults import DEFAULT_SEED
 from kairos_datasets.publishing.results import Publication
 from kairos_datasets.stats.compute import compute_stats
 from kairos_datasets.stats.results import Stats
-
-if TYPE_CHECKING:
-    from kairos_datasets.corpus.validate import Validation
-    from kairos_datasets.corpus.write.writer import WriteSummary
 
 
 class WithUpkeep(WithQuestions):
@@ -59,7 +56,7 @@ class WithUpkeep(WithQuestions):
         shares: Mapping[str, float],
         *,
         seed: int = DEFAULT_SEED,
-        stratify: Literal["domain", "category", "scenario", "platform", "none"] = "domain",
+        stratify: Stratify = DEFAULT_STRATIFY,
     ) -> dict[str, int]:
         """Deal the selected videos' sources into splits, in place. Parts and clips of one source stay together.
 
