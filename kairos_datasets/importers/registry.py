@@ -25,6 +25,8 @@ FormatName = Literal[
     "cgbench",
     "qvhighlights",
     "charades-sta",
+    "action100m",
+    "finevideo",
 ]
 AnswerFormat = Literal["letter", "text", "index0", "index1"]
 TimeUnit = Literal["seconds", "milliseconds", "frames"]
@@ -60,6 +62,8 @@ FORMATS: Final[dict[FormatName, Format]] = {
     "cgbench": Format("cgbench", "CG-Bench", "test", _BENCHMARK),
     "qvhighlights": Format("qvhighlights", "QVHighlights", "test", _BENCHMARK),
     "charades-sta": Format("charades_sta", "Charades-STA", "test", _BENCHMARK),
+    "action100m": Format("action100m", "Action100M", "train"),
+    "finevideo": Format("finevideo", "FineVideo", "train", ("benchmark", "platform")),
 }
 _SAME_LAYOUT: Final[dict[str, FormatName]] = {"youcook2": "activitynet", "nextqa": "nextgqa"}
 
