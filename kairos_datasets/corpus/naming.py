@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from kairos_datasets.corpus.kept import kept_corpus
 from kairos_datasets.corpus.read.reader import CorpusReader
 from kairos_datasets.corpus.remote.locations import HUB_NAME, remote_of
 from kairos_datasets.errors import InvalidInput, without_secrets
@@ -52,7 +53,7 @@ def corpus_path(name: CorpusName) -> Path:
             f"{address} is published, and changes only through `kairos publish`. "
             "Work on a local copy, which `kairos subset DEST` makes."
         )
-    return Path(name).expanduser().absolute()
+    return kept_corpus(name) or Path(name).expanduser().absolute()
 
 
 def open_reader(
