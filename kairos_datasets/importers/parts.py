@@ -3,52 +3,54 @@
 import bisect
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kairos_datasets.corpus.merge.video import stated_duration
 from kairos_datasets.corpus.write.writer import Writer
-from kairos_datasets.schema.records import AudioSegment, Caption, Frame, Record, VideoRecord
+from kairos_datasets.schema.records import VideoRecord
 from kairos_datasets.schema.sources import PART_LENGTH_S, part_id
 
 # The fields that say which stretch of which source a part is.
 _EXTENT = ("video_id", "platform", "source_id", "page", "part", "source_start", "duration", "duration_is_inferred")
+_TIMED_TABLES = ("frames", "audio", "captions")
 _LABELS = ("domain", "category", "scenario", "labels")
 
 
-class PlacedRecord(NamedTuple):
-    record: Record
+class CollectedRow(NamedTuple):
+    table: str
+    values: dict[str, Any]
     place: str
 
 
 def spread_over_parts(
-    writer: Writer, video: VideoRecord, place: str, records: Sequence[PlacedRecord]
-) -> Iterator[tuple[VideoRecord, Sequence[PlacedRecord]]]:
+    writer: Writer, video: VideoRecord, place: str, rows: Sequence[CollectedRow]
+) -> Iterator[tuple[VideoRecord, Sequence[CollectedRow]]]:
     """The videos that stand for ``video`` in this corpus, each with the rows that start inside it."""
-    timed = [(record, origin) for record, origin in records if isinstance(record, Frame | AudioSegment | Caption)]
-    is_divisible = video.is_whole and len(timed) == len(records)
-    parts = _parts_of(writer, video, place, may_create=not records) if is_divisible else []
+    is_divisible = video.is_whole and all(row.table in _TIMED_TABLES for row in rows)
+    parts = _parts_of(writer, video, place, may_create=not rows) if is_divisible else []
     if not parts:
-        yield video, records
+        yield video, rows
         return
 
     starts_s = [part.source_start for part in parts]
     ends_s = [*starts_s[1:], math.inf]
-    records_by_part: list[list[PlacedRecord]] = [[] for _ in parts]
-    for record, origin in timed:
-        time_s = record.second if isinstance(record, Frame) else record.start
+    rows_by_part: list[list[CollectedRow]] = [[] for _ in parts]
+    for row in rows:
+        time_s = row.values["second" if row.table == "frames" else "start"]
         index = max(0, bisect.bisect_right(starts_s, time_s) - 1)
-        if not isinstance(record, Frame) and record.end > ends_s[index]:
-            writer.summary.notes["rows cut at the end of their part"] += 1
-        records_by_part[index].append(PlacedRecord(_in_part_time(record, starts_s[index], ends_s[index]), origin))
-    yield from zip(parts, records_by_part, strict=True)
+        writer.summary.notes["rows cut at the end of their part"] += row.values.get("end", 0) > ends_s[index]
+        times = _times_in_part(row, starts_s[index], ends_s[index])
+        rows_by_part[index].append(row._replace(values=row.values | times))
+    yield from zip(parts, rows_by_part, strict=True)
 
 
-def _in_part_time(record: Frame | AudioSegment | Caption, part_start_s: float, part_end_s: float) -> Record:
-    if isinstance(record, Frame):
-        return record.model_copy(update={"second": record.second - int(part_start_s)})
-    start_s = round(record.start - part_start_s, 6)
-    end_s = round(min(record.end, part_end_s) - part_start_s, 6)
-    return record.model_copy(update={"start": start_s, "end": end_s})
+def _times_in_part(row: CollectedRow, part_start_s: float, part_end_s: float) -> dict[str, float]:
+    if row.table == "frames":
+        return {"second": row.values["second"] - int(part_start_s)}
+    return {
+        "start": round(row.values["start"] - part_start_s, 6),
+        "end": round(min(row.values["end"], part_end_s) - part_start_s, 6),
+    }
 
 
 def _parts_of(writer: Writer, video: VideoRecord, place: str, *, may_create: bool) -> list[VideoRecord]:

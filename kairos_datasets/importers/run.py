@@ -16,10 +16,11 @@ from kairos_datasets.errors import InvalidInput
 from kairos_datasets.importers.parsing.files import find_files, read_text
 from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.rows import Fields
-from kairos_datasets.importers.parts import PlacedRecord, spread_over_parts
+from kairos_datasets.importers.parts import CollectedRow, spread_over_parts
 from kairos_datasets.importers.registry import AnswerFormat, TimeUnit
 from kairos_datasets.importers.rejects import BadRow, Rejects
-from kairos_datasets.schema.records import TABLES, AudioSegment, Layer, Provenance, Record, VideoRecord
+from kairos_datasets.importers.spill import ROWS_IN_MEMORY, SpillFile
+from kairos_datasets.schema.records import TABLES, Layer, Provenance, Record, VideoRecord
 from kairos_datasets.schema.taxonomy import UNLABELED
 
 _TABLE_OF_RECORD = {record: name for name, record in TABLES.items()}
@@ -65,11 +66,13 @@ class OddRow(NamedTuple):
     """What is stored for it then."""
 
 
-@dataclass
+@dataclass(slots=True)
 class _CollectedVideo:
     video: VideoRecord
     place: str
-    records: list[PlacedRecord] = field(default_factory=list)
+    rows: list[CollectedRow] = field(default_factory=list)
+    spilled: list[int] = field(default_factory=list)
+    """Where its earlier rows lie in the spill file."""
 
 
 @dataclass(slots=True)
@@ -110,6 +113,8 @@ class ImportRun:
         self._made_by = options.made_by or made_by
         self._default_split = split
         self._collected: dict[str, _CollectedVideo] = {}
+        self._spill_file = SpillFile()
+        self._rows_in_memory = 0
         self._odd_rows: list[OddRow] = []
         self._row_count = 0
         self._tolerated_count = 0
@@ -142,8 +147,18 @@ class ImportRun:
         elif collected.video is not video and collected.video != video:
             collected.video = _merged(collected, video)
         if record:
-            collected.records.append(PlacedRecord(record, place))
+            collected.rows.append(CollectedRow(_TABLE_OF_RECORD[type(record)], record.model_dump(), place))
             self._row_count += 1
+            self._rows_in_memory += 1
+            if self._rows_in_memory > ROWS_IN_MEMORY:
+                self._spill()
+
+    def _spill(self) -> None:
+        for collected in self._collected.values():
+            if collected.rows:
+                collected.spilled.append(self._spill_file.store(collected.rows))
+                collected.rows = []
+        self._rows_in_memory = 0
 
     def put_odd(self, odd: OddRow) -> None:
         """Collect a row that is tolerated if, at the next ``flush``, such rows are rare. Otherwise it is invalid."""
@@ -164,12 +179,16 @@ class ImportRun:
     def flush(self) -> None:
         """Hand over what was collected. All of a video's rows of one layer must be there by then."""
         self._settle_odd_rows()
-        for collected in self._collected.values():
+        for video_id in list(self._collected):
+            collected = self._collected.pop(video_id)
+            rows = [row for position in collected.spilled for row in self._spill_file.load(position)]
+            rows += collected.rows
             # Every part gets every layer: a part in which nobody speaks was transcribed all the same.
-            layers = [_layer_of(record) for record, _ in collected.records]
-            for video, records in spread_over_parts(self.writer, collected.video, collected.place, collected.records):
-                self.add(video, _tables_of(records), layers, collected.place)
-        self._collected.clear()
+            layers = [_layer_of(row) for row in rows]
+            for video, own_rows in spread_over_parts(self.writer, collected.video, collected.place, rows):
+                self.add(video, _tables_of(own_rows), layers, collected.place)
+        self._spill_file = SpillFile()
+        self._rows_in_memory = 0
 
     def add(
         self,
@@ -207,17 +226,15 @@ def _merged(collected: _CollectedVideo, video: VideoRecord) -> VideoRecord:
         raise InvalidInput(f"it disagrees with {collected.place}: {error}") from None
 
 
-def _tables_of(records: Iterable[PlacedRecord]) -> dict[str, InputRows]:
+def _tables_of(rows: Iterable[CollectedRow]) -> dict[str, InputRows]:
     rows_by_table = defaultdict(list)
-    for record, place in records:
-        rows_by_table[_TABLE_OF_RECORD[type(record)]].append((record.model_dump(), place))
-    return {name: InputRows.of(name, rows) for name, rows in rows_by_table.items()}
+    for table, values, place in rows:
+        rows_by_table[table].append((values, place))
+    return {table: InputRows.of(table, placed) for table, placed in rows_by_table.items()}
 
 
-def _layer_of(record: Record) -> Layer:
-    if isinstance(record, AudioSegment):
-        return record.kind
-    return cast(Layer, _TABLE_OF_RECORD[type(record)])
+def _layer_of(row: CollectedRow) -> Layer:
+    return cast(Layer, row.values["kind"] if row.table == "audio" else row.table)
 
 
 def _in_words(error: ValidationError) -> str:

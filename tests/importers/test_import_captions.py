@@ -130,3 +130,8 @@ def test_a_few_impossible_captions_among_many_are_left_out_and_counted():
     video = {"duration": 9, "when": [[1, 2]] * 99 + [[5, 4]], "sentences": ["A dog."] * 100}
     summary = import_corpus("activitynet", write("a.json", {"v": video}), keys={"timestamps": "when"})
     assert (summary.rows, summary.notes) == ({"captions": 99}, {"captions left out, as their times are impossible": 1})
+
+
+def test_a_row_without_text_makes_no_video():
+    summary = import_corpus("captions", write("a.csv", "video,start,end,text\nv,1,2,A dog.\nTotal,1,2,"))
+    assert (column("videos", "video_id"), summary.notes) == (["v"], {"empty captions left out": 1})

@@ -162,6 +162,8 @@ def test_mcq_makes_clips_of_rows_with_a_start_and_an_end():
         ("ROOM1_20.0_26.0", "ROOM1", True, 20, 6),
     ]
     assert fields("qa", "answer", "labels") == [("A cup", []), ("A book", [])]
+    with pytest.raises(InvalidInput, match="its start is missing"):
+        import_corpus("mcq", write("q.json", [ASKED | {"video": "v", "start": None, "end": 5}]))
 
 
 def test_mcq_refuses_two_columns_of_answers_that_disagree():

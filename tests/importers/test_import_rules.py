@@ -1,6 +1,7 @@
 """What holds for every format: repeating, adding, replacing, bad rows, and files as people save them."""
 
 import json
+import random
 import zipfile
 from pathlib import Path
 
@@ -198,3 +199,19 @@ def test_labels_are_equal_however_they_were_saved():
     same = [(600, "caf\u00e9"), (600.0, "cafe\u0301")]
     import_corpus("videos", write("a.jsonl", [{"video_id": "v", "group": n, "place": text} for n, text in same]))
     assert [label["value"] for label in rows("videos")[0]["labels"]] == ["600", "caf\u00e9"]
+
+
+@pytest.mark.parametrize("format", ["mcq", "captions"])
+def test_rows_that_wait_on_disk_come_back_as_they_were(format, monkeypatch):
+    draw = random.Random(0)
+    table = [
+        {"video": f"v{draw.randrange(4)}", "query": f"Q{n}?", "options": ["x", "y"], "answer": draw.choice("AB")}
+        | {"ts": [n, n + 1]}
+        for n in range(30)
+    ]
+    import_corpus(format, write("q.jsonl", table), corpus="expected")
+    monkeypatch.setattr("kairos_datasets.importers.spill.ROWS_IN_MEMORY", 7)
+    monkeypatch.setattr("kairos_datasets.importers.run.ROWS_IN_MEMORY", 7)
+    import_corpus(format, "q.jsonl")
+    assert content() == content("expected")
+    assert len(rows("qa") + rows("captions")) == 30

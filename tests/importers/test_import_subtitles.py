@@ -147,3 +147,17 @@ def test_a_clip_with_its_sources_id_takes_either_time():
     assert timed("audio") == [(0, 1, "Hi")]
     import_corpus("subtitles", write("abcdefghijk.vtt", SOURCE_CUES), replace=True)
     assert timed("audio") == [(0, 0.5, "Across"), (1, 2, "In")]
+
+
+def test_whisper_gives_its_segments_and_neither_its_whole_text_nor_its_words():
+    words = [{"word": "Pour", "start": 3.0, "end": 3.2}]
+    segments = [{"start": start, "end": end, "text": text, "words": words} for start, end, text in (KETTLE, POUR)]
+    silent = write("silent.json", {"text": "", "segments": []})
+    import_corpus("subtitles", write("a.json", {"text": "All of it.", "segments": segments}), silent)
+    assert timed("audio") == [KETTLE, POUR]
+
+
+def test_a_file_that_times_every_word_gives_sentences():
+    words = [{"word": "stop." if n % 10 == 9 else "go", "start": n / 2, "end": n / 2 + 0.5} for n in range(20)]
+    import_corpus("subtitles", write("a.jsonl", words))
+    assert timed("audio") == [(0, 5, "go " * 9 + "stop."), (5, 10, "go " * 9 + "stop.")]

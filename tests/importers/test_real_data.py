@@ -7,10 +7,11 @@ import zipfile
 import pytest
 
 from helpers import column, rows
-from kairos_datasets import import_corpus, load_dataset, open_corpus
+from import_inputs import evidence, labels
+from kairos_datasets import InvalidInput, import_corpus, load_dataset, open_corpus
 
 
-@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("order", [1, pytest.param(-1, marks=pytest.mark.slow)])
 def test_nextgqa_with_its_captions(real, order):
     archive = real / "nextqa_captions_1fps/nextqa_allcaps_1fps.zip"
     steps = [("nextgqa", real / "nextgqa/val.csv", real / "nextgqa/gsub_val.json"), ("frame-captions", archive)]
@@ -40,6 +41,10 @@ def test_nextgqa_with_its_captions(real, order):
         ("longvideobench", "longvideobench/lvb_val.json", 753, ..., "qa", 1337),
         ("lv-haystack", "lv_haystack", 106, ..., "qa", 1200),
         ("mlvu", "mlvu", 366, ..., "qa", 745),
+        ("cgbench", "cgbench", 1118, ..., "qa", 3000),
+        ("qvhighlights", "qvhighlights", 1519, ..., "captions", 2803),
+        ("charades-sta", "charades_sta", 1334, None, "qa", 3720),
+        ("captions", "epic_kitchens", 138, None, "captions", 9668),
         ("subtitles", "subtitles", 3, None, "audio", 412),
         ("videos", "video", 2, 0.01, "videos", 2),
     ],
@@ -72,6 +77,7 @@ def test_rolling_captions_give_the_words_that_youtube_timed(real):
     assert " ".join(column("audio", "text")).split() == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_clip_and_its_whole_upload_stay_apart(real, order):
     steps = [("videomme", real / "videomme"), ("longvideobench", real / "longvideobench")][::order]
@@ -81,3 +87,88 @@ def test_a_clip_and_its_whole_upload_stay_apart(real, order):
     assert len(is_clip) == 900 + 753
     assert not any(is_clip[row["video_id"]] for row in rows("qa") if row["benchmark"] == "videomme")
     assert not any(import_corpus(*step).changed for step in steps)
+
+
+def test_nextgqas_test_split_keeps_its_early_evidence(real):
+    summary = import_corpus("nextgqa", real / "nextgqa/test.csv", real / "nextgqa/gsub_test.json")
+    assert (summary.rows, summary.notes["evidence spans that start just before 0, moved to 0"]) == ({"qa": 5553}, 36)
+    assert all(column("qa", "evidence"))
+
+
+@pytest.mark.parametrize("format", ["cgbench", "mcq"])
+def test_cgbench_gives_the_published_answers_and_clues(real, format):
+    path = real / "cgbench/cgbench_mini.json"
+    import_corpus(format, path)
+    expected = {
+        str(row["qid"]): (
+            ord(row["right_answer"]) - ord("A"),
+            list(map(tuple, row["clue_intervals"])),
+            row["sub_category"],
+        )
+        for row in json.loads(path.read_text("utf-8"))
+    }
+    found = {q["question_id"]: (q["answer_index"], evidence(q), labels(q)["sub_category"]) for q in rows("qa")}
+    assert found == expected
+
+
+@pytest.mark.parametrize("name", ["questions.json", "predictions_gemini.json", "rated_reka_core.json"])
+def test_tempcompass_gives_every_option_of_every_question(real, name):
+    import_corpus("mcq", real / "tempcompass" / name)
+    published = json.loads((real / "tempcompass/questions.json").read_text("utf-8"))
+    expected = [
+        (video_id, task, asked["question"].strip().count("\n"), asked["answer"][0])
+        for video_id, tasks in published.items()
+        for task, questions in tasks.items()
+        for asked in questions
+    ]
+    found = [(q["video_id"], labels(q)["task"], len(q["options"]), "ABCDEF"[q["answer_index"]]) for q in rows("qa")]
+    assert len(found) == 1580
+    assert sorted(found) == sorted(expected)
+
+
+@pytest.fixture
+def more(real):
+    """Files of datasets that have no importer of their own."""
+    if not (real / "more_datasets").is_dir():
+        pytest.skip(f"No more_datasets in {real}")
+    return real / "more_datasets"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("format", "name", "options", "videos", "counts"),
+    [
+        ("captions", "tacos_test.json", {}, 25, {"captions": 4001}),
+        ("captions", "tvr_val.jsonl", {}, 2179, {"captions": 10_895}),
+        (
+            "captions",
+            "hirest_val.json",
+            {"keys": {"text": "heading", "span": "absolute_bounds"}},
+            78,
+            {"captions": 606},
+        ),
+        ("mcq", "anetqa_test_*.json", {"platform": "youtube"}, 800, {"qa": 8000}),
+        ("mcq", "nextoe_val.csv", {}, 570, {"qa": 5343}),
+        ("mcq", "intentqa_test.csv", {}, 567, {"qa": 2134}),
+        ("mcq", "tomato_count.json", {"keys": {"video_id": "key"}}, 236, {"qa": 292}),
+        ("mcq", "streamingbench_real.json", {}, 499, {"qa": 2500}),
+        ("mcq", "videobench_tvqa.json", {"keys": {"answer": ""}}, 431, {"qa": 2000}),
+    ],
+)
+def test_other_datasets_need_no_importer_of_their_own(more, format, name, options, videos, counts):
+    summary = import_corpus(format, more / name, **options)
+    assert (summary.videos_added, summary.rows) == (videos, counts)
+
+
+@pytest.mark.slow
+def test_ovo_bench_is_scored_by_its_index(more):
+    summary = import_corpus("mcq", more / "ovo_bench.json", skip_invalid=True)
+    published = json.loads((more / "ovo_bench.json").read_text("utf-8"))
+    expected = {str(row["id"]): row.get("gt") for row in published if "question" in row}
+    assert {question["question_id"]: question["answer_index"] for question in rows("qa")} == expected
+    assert (len(expected), summary.skipped) == (1516, 124)
+
+
+def test_didemos_segment_numbers_are_not_taken_for_seconds(more):
+    with pytest.raises(InvalidInput, match="no key or column for: start or span"):
+        import_corpus("captions", more / "didemo_test.json")

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.questions import Numbering
 from kairos_datasets.importers.parsing.rows import Fields, Row, fold_key
 from kairos_datasets.importers.parsing.spans import TIME_ALIASES, TimeScale, TimeSpan, has_bounds, is_pair, to_spans
-from kairos_datasets.importers.parsing.tables import TABLE_SUFFIXES
+from kairos_datasets.importers.parsing.tables import TABLE_SUFFIXES, Table
 from kairos_datasets.importers.parsing.values import is_blank, parse_literal, to_id, to_list, to_seconds, to_text
 from kairos_datasets.importers.parsing.video_fields import VIDEO_OF_ROW_ALIASES, video_of_row
 from kairos_datasets.importers.run import ImportRun
@@ -51,7 +50,7 @@ def read_files(run: ImportRun, files: list[File], fields: Fields) -> None:
 class _CaptionFile:
     """What a column means is decided for a file as a whole."""
 
-    def __init__(self, run: ImportRun, file: File, rows: list[Row], fields: Fields, numbering: Numbering) -> None:
+    def __init__(self, run: ImportRun, file: File, rows: Table, fields: Fields, numbering: Numbering) -> None:
         self._run = run
         self._rows = rows
         self._numbering = numbering
@@ -61,8 +60,7 @@ class _CaptionFile:
         if self._duration_is_own:
             self._fields_of_video = dataclasses.replace(fields, mapped={**fields.mapped, "duration": ""})
         self._video_keys = _keys_of_videos(rows)
-        ids = [str(row.raw("question_id")) for row in rows]
-        self._has_ids = len(set(ids)) == len(ids)
+        self._has_ids = bool(run.options.benchmark) and len({str(row.raw("question_id")) for row in rows}) == len(rows)
 
     def put_all(self) -> None:
         for row in self._rows:
@@ -74,7 +72,8 @@ class _CaptionFile:
         video = self._video(row)
         own_keys = [key for key in row.unread_keys if key not in self._video_keys]
         sentences = list(self._sentences(row))
-        run.put(video, row.place)
+        if not sentences:
+            run.put(video, row.place)
         for place, text, times in sentences:
             if is_blank(text):
                 run.notes["empty captions left out"] += 1
@@ -142,15 +141,17 @@ def _states_own_duration(row: Row) -> bool:
         return not is_blank(row.raw("duration"))
 
 
-def _keys_of_videos(rows: list[Row]) -> set[str]:
+def _keys_of_videos(rows: Table) -> set[str]:
     """The unread keys that have one value in each video, and so describe it."""
-    rows_of_video = defaultdict(list)
+    first_values: dict[str, dict[str, Any]] = {}
+    keys: set[str] = set()
+    varying_keys: set[str] = set()
     for row in rows:
-        rows_of_video[str(row.raw("video_id") or row.raw("url"))].append(row)
-    keys = {key for row in rows for key in row.unread_keys}
-    for first, *others in rows_of_video.values():
-        keys = {key for key in keys if all(row.values.get(key) == first.values.get(key) for row in others)}
-    if len(rows_of_video) == len(rows):
+        values = {key: row.values[key] for key in row.unread_keys if key not in varying_keys}
+        first = first_values.setdefault(str(row.raw("video_id") or row.raw("url")), values)
+        keys |= values.keys()
+        varying_keys |= {key for key in keys if values.get(key) != first.get(key)}
+    if len(first_values) == len(rows):
         # With one row to a video, an id may as well be the row's.
-        keys = {key for key in keys if not fold_key(key).endswith("id")}
-    return keys
+        varying_keys |= {key for key in keys if fold_key(key).endswith("id")}
+    return keys - varying_keys

@@ -1,7 +1,7 @@
 """``charades-sta``: the timed sentences of Charades-STA and, optionally, the durations in Charades's own table."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.importers.parsing.csv_tables import find_header
@@ -10,7 +10,7 @@ from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.questions import Numbering
 from kairos_datasets.importers.parsing.rows import Fields, Row
 from kairos_datasets.importers.parsing.spans import to_spans
-from kairos_datasets.importers.parsing.tables import TABLE_SUFFIXES, read_table, text_unless_parquet
+from kairos_datasets.importers.parsing.tables import TABLE_SUFFIXES, open_table, text_unless_parquet
 from kairos_datasets.importers.parsing.values import to_id, to_seconds, to_text
 from kairos_datasets.importers.parsing.video_fields import video_named, without_video_suffix
 from kairos_datasets.importers.run import ImportRun
@@ -24,7 +24,7 @@ _LINE = re.compile(r"(?P<video>\S+)\s+(?P<start>\S+)\s+(?P<end>[^\s#]+)\s*##(?P<
 
 def read(run: ImportRun, paths: Sequence[File]) -> None:
     durations_s: dict[str, float | None] = {}
-    tables = {}
+    tables: dict[File, Iterable[Row]] = {}
     for file in run.find_files(paths, [".txt", *TABLE_SUFFIXES]):
         text = text_unless_parquet(run, file)
         if text and not _DURATIONS.missing(find_header(text, _DURATIONS).names):
@@ -32,7 +32,7 @@ def read(run: ImportRun, paths: Sequence[File]) -> None:
         elif text and (file.suffix.lower() == ".txt" or _LINE.match(text)):
             tables[file] = list(_rows_of_lines(run, file, text))
         else:
-            tables[file] = read_table(run, file, run.fields(FIELDS), text)
+            tables[file] = open_table(run, file, run.fields(FIELDS), text)
     if not tables:
         raise InvalidInput("Give the sentences (charades_sta_test.txt) as well as the durations.")
 
@@ -49,7 +49,7 @@ def read(run: ImportRun, paths: Sequence[File]) -> None:
 
 def _read_durations(run: ImportRun, file: File, text: str) -> dict[str, float | None]:
     durations_s = {}
-    for row in read_table(run, file, _DURATIONS, text):
+    for row in open_table(run, file, _DURATIONS, text):
         with run.checking(row.place, row.values):
             durations_s[row.need("id", to_text)] = row.get("length", to_seconds)
     return durations_s

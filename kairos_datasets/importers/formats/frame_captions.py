@@ -12,7 +12,7 @@ from kairos_datasets.importers.parsing.rows import Fields, Row
 from kairos_datasets.importers.parsing.tables import (
     TABLE_SUFFIXES,
     JsonDocument,
-    checked_rows,
+    Table,
     read_content,
     rows_from_json,
 )
@@ -90,7 +90,7 @@ def _captions(run: ImportRun, file: File) -> Iterator[_GivenCaption]:
     own_name = run.options.video_id or _NAME_ENDING.sub("", file.stem)
     content = read_content(run, file, fields)
     if not isinstance(content, JsonDocument):
-        rows = checked_rows(run, content, file, fields)
+        rows = Table(run, content, file, fields)
     elif _is_table(content.data, fields):
         rows = rows_from_json(run, content.data, file, fields)
     else:

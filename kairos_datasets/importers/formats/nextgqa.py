@@ -9,9 +9,15 @@ from kairos_datasets.importers.parsing.choices import options_from_columns
 from kairos_datasets.importers.parsing.files import parse_json
 from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.questions import put_question
-from kairos_datasets.importers.parsing.rows import Fields, Row, make_labels
+from kairos_datasets.importers.parsing.rows import Fields, make_labels
 from kairos_datasets.importers.parsing.spans import TimeSpan, to_spans
-from kairos_datasets.importers.parsing.tables import TABLE_SUFFIXES, read_table, rows_from_json, text_unless_parquet
+from kairos_datasets.importers.parsing.tables import (
+    TABLE_SUFFIXES,
+    Table,
+    open_table,
+    rows_from_json,
+    text_unless_parquet,
+)
 from kairos_datasets.importers.parsing.values import to_id, to_object, to_seconds, to_text
 from kairos_datasets.importers.parsing.video_fields import video_named
 from kairos_datasets.importers.run import ImportRun
@@ -38,7 +44,7 @@ def read(run: ImportRun, paths: Sequence[File]) -> None:
         if text and _OBJECT_OF_OBJECTS.match(text):
             grounded |= _read_spans(run, file, text)
         else:
-            tables[file] = read_table(run, file, run.fields(FIELDS), text)
+            tables[file] = open_table(run, file, run.fields(FIELDS), text)
     if not tables:
         raise InvalidInput("Give the questions (val.csv) as well as the spans (gsub_val.json).")
     for file, rows in tables.items():
@@ -61,7 +67,7 @@ def _spans_by_question(location: Any) -> dict[str, list[TimeSpan]]:
     return {number: to_spans(spans) for number, spans in to_object(location).items()}
 
 
-def _put_questions(run: ImportRun, rows: list[Row], grounded: dict[str, _GroundedVideo]) -> None:
+def _put_questions(run: ImportRun, rows: Table, grounded: dict[str, _GroundedVideo]) -> None:
     # NExT-QA numbers its answers from 0; NExT-GQA spells them out.
     number_count = sum(str(row.raw("answer")).strip().isdigit() for row in rows)
     are_numbers = 2 * number_count > len(rows)

@@ -8,7 +8,7 @@ from kairos_datasets.importers.parsing.moments import Query, put_moment, split_o
 from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.rows import Fields, Row
 from kairos_datasets.importers.parsing.spans import to_spans
-from kairos_datasets.importers.parsing.tables import TABLE_SUFFIXES, read_table
+from kairos_datasets.importers.parsing.tables import TABLE_SUFFIXES, open_table
 from kairos_datasets.importers.parsing.values import to_id, to_seconds, to_text
 from kairos_datasets.importers.parsing.video_fields import without_video_suffix
 from kairos_datasets.importers.run import ImportRun
@@ -24,7 +24,7 @@ _CLIP_NAME = re.compile(r"(?P<id>[\w-]{11})_(?P<start>\d+(\.\d+)?)_(?P<end>\d+(\
 def read(run: ImportRun, paths: Sequence[File]) -> None:
     for file in run.find_files(paths, TABLE_SUFFIXES):
         split = split_of_file(file)
-        for row in read_table(run, file, run.fields(FIELDS)):
+        for row in open_table(run, file, run.fields(FIELDS)):
             with run.checking(row.place, row.values):
                 labels = row.labels_of("relevant_clip_ids", "saliency_scores")
                 query = Query("qvhighlights", row.need("qid", to_id), is_numbered=False, labels=labels)

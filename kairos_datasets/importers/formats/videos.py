@@ -1,7 +1,7 @@
 """``videos``: a list of addresses, or a folder of video files."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from kairos_datasets.errors import InvalidInput
@@ -9,7 +9,7 @@ from kairos_datasets.importers.parsing.csv_tables import find_header
 from kairos_datasets.importers.parsing.files import files_in
 from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.rows import Fields, Row
-from kairos_datasets.importers.parsing.tables import read_table, text_unless_parquet
+from kairos_datasets.importers.parsing.tables import open_table, text_unless_parquet
 from kairos_datasets.importers.parsing.video_fields import VIDEO_ALIASES, video_named, video_of_row
 from kairos_datasets.importers.run import ImportRun
 from kairos_datasets.media.local.fingerprint import fingerprint
@@ -80,8 +80,9 @@ class _VideoFiles:
 def _read_list(run: ImportRun, file: File) -> None:
     fields = run.fields(FIELDS)
     text = text_unless_parquet(run, file)
+    rows: Iterable[Row]
     if text is None or text.lstrip().startswith(("[", "{")) or not fields.missing(find_header(text, fields).names):
-        rows = read_table(run, file, fields, text)
+        rows = open_table(run, file, fields, text)
     else:
         rows = _one_address_a_line(run, file, text, fields)
     for row in rows:

@@ -1,13 +1,13 @@
 """Tables in text with a separator, as spreadsheets save them."""
 
 import csv
-import io
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from kairos_datasets.errors import InvalidInput
+from kairos_datasets.importers.parsing.files import lines_of
 from kairos_datasets.importers.parsing.rows import Fields, fold_key
 
 # Takes the place of a bad row, the reason, and the row.
@@ -29,7 +29,7 @@ class Header(NamedTuple):
 def find_header(text: str, fields: Fields) -> Header:
     """The early line that names the most fields."""
     candidates = []
-    for line_number, line in enumerate(itertools.islice(io.StringIO(text), _MOST_TITLE_LINES), 1):
+    for line_number, line in enumerate(itertools.islice(lines_of(text), _MOST_TITLE_LINES), 1):
         for separator in _SEPARATORS:
             rows = csv.reader([line[:_LONGEST_HEADER]], delimiter=separator, skipinitialspace=separator != "\t")
             names = [cell.strip() for cell in next(rows, [])]
@@ -47,7 +47,7 @@ def csv_rows(text: str, file: object, fields: Fields, reject: Reject) -> Iterato
     """Each row's place and its cells by column name. Empty rows and repeats of the header are passed over."""
     separator, header_line, names = find_header(text, fields)
     _check_header(names, file, fields)
-    lines = itertools.islice(io.StringIO(text), header_line, None)
+    lines = itertools.islice(lines_of(text), header_line, None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t", strict=True)
     while True:
         place = f"{file}, line {header_line + reader.line_num + 1}"

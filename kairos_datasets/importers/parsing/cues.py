@@ -134,8 +134,10 @@ def _json_cues(run: ImportRun, file: File, text: str) -> list[Cue] | None:
     fields = run.fields(FIELDS)
     entries = [_json3_as_rows(entry) for entry in load_entries(run, file, fields, text)]
     nesting = Nesting(run, fields, fields.required, key_field="cue")
+    if all(_is_silent(value) for _, value in entries):
+        return []
     if not nesting.has_rows(entries):
-        return [] if all(_is_silent(value) for _, value in entries) else None
+        return None
     rows = nesting.rows(entries, file)
     scale = TimeScale(run, file, rows)
     cues = []

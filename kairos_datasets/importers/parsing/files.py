@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import io
 import json
+import re
 import shutil
 import tarfile
 import tempfile
@@ -181,6 +182,11 @@ def read_text(file: File, encoding: str | None) -> str:
             f"{file} cannot be read as {encoding}: {error}. Save it as UTF-8, or give an import its --encoding."
         ) from None
     return text.removeprefix("\ufeff")
+
+
+def lines_of(text: str) -> Iterator[str]:
+    """Each line with its line break, without a copy of the whole text."""
+    return (match[0] for match in re.finditer(r".*\n|.+", text))
 
 
 def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -9,9 +9,10 @@ from typing import Any
 
 from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.rows import Fields, Row, fold_key
-from kairos_datasets.importers.parsing.tables import Entry, JsonDocument, checked_rows, read_content, rows_of_columns
+from kairos_datasets.importers.parsing.tables import Entry, JsonDocument, Table, read_content, rows_of_columns
 from kairos_datasets.importers.parsing.video_fields import without_video_suffix
 from kairos_datasets.importers.run import ImportRun
+from kairos_datasets.importers.spill import Spilled
 
 _DEEPEST = 12
 _MOST_KEYS_SHOWN = 25
@@ -36,10 +37,10 @@ class _Surroundings:
     """The keys on the way to the row that name something, outermost first."""
 
 
-def load_entries(run: ImportRun, file: File, fields: Fields, text: str | None = None) -> list[Entry]:
+def load_entries(run: ImportRun, file: File, fields: Fields, text: str | None = None) -> Spilled[Entry]:
     """A file's rows or lines, or a JSON file as one entry."""
     content = read_content(run, file, fields, text)
-    return [(str(file), content.data)] if isinstance(content, JsonDocument) else list(content)
+    return Spilled([(str(file), content.data)] if isinstance(content, JsonDocument) else content)
 
 
 class Nesting:
@@ -55,27 +56,36 @@ class Nesting:
         self._key_field = key_field
         self._reads_turns = "question" in marks
 
-    def read(self, file: File, text: str | None = None) -> list[Row]:
+    def read(self, file: File, text: str | None = None) -> Table:
         return self.rows(load_entries(self._run, file, self._fields, text), file)
 
     def has_rows(self, entries: Iterable[Entry]) -> bool:
         return any(self._holds_rows(value, 0) for _, value in entries)
 
-    def rows(self, entries: list[Entry], file: File) -> list[Row]:
+    def rows(self, entries: Iterable[Entry], file: File) -> Table:
+        """``entries`` are gone through more than once."""
         if not self.has_rows(entries):
             keys = _commonest_keys(entries)
             if keys:
                 self._marks.require(keys, file)
-        flat: list[Entry] = []
+        return Table(self._run, self._flattened(entries, file), file, self._fields)
+
+    def _flattened(self, entries: Iterable[Entry], file: File) -> Iterator[Entry]:
         for place, value in entries:
             is_document = place == str(file)
             if is_document and self._is_row(value) and self._key_field != "video_id":
                 value = list(rows_of_columns(value, file) or [value])
-            flat += self._walk(value, place, _Surroundings({}), 0)
-        return checked_rows(self._run, flat, file, self._fields)
+            yield from self._walk(value, place, _Surroundings({}), 0)
 
     def _is_row(self, value: Any) -> bool:
-        return isinstance(value, dict) and not self._marks.missing(value)
+        if not isinstance(value, dict) or self._marks.missing(value):
+            return False
+        # A transcript has a whole text and "segments" too, but the rows are those segments.
+        for key in self._marks.bind(value).values():
+            match value[key]:
+                case [dict(first), *_] if not self._marks.missing(first):
+                    return False
+        return True
 
     def _holds_rows(self, value: Any, depth: int) -> bool:
         if self._is_row(value) or (self._reads_turns and _are_turns(value)):
@@ -189,7 +199,7 @@ def _questions_of_turns(turns: list[Any]) -> list[dict[str, Any]]:
     return questions
 
 
-def _commonest_keys(entries: list[Entry]) -> list[str]:
+def _commonest_keys(entries: Iterable[Entry]) -> list[str]:
     """The keys at every depth, to show a user who must map them. Those that name one video come last."""
     counts: Counter[str] = Counter()
     waiting = [value for _, value in entries]

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from kairos_datasets.corpus.merge.video import TOLERANCE_S
@@ -75,7 +75,7 @@ def to_fps(value: Any) -> float:
 class TimeScale:
     """Turns the times in one file's rows into seconds. The rows have the fields of ``TIME_ALIASES``, or some."""
 
-    def __init__(self, run: ImportRun, file: object, rows: Sequence[Row]) -> None:
+    def __init__(self, run: ImportRun, file: object, rows: Iterable[Row]) -> None:
         self._run = run
         self._given_unit = run.options.time_unit
         self._file_unit: TimeUnit = self._given_unit or _unit_of_file(file, rows, run.options.fps)
@@ -123,7 +123,7 @@ def _unit_of_key(key: str) -> TimeUnit | None:
     return None
 
 
-def _unit_of_file(file: object, rows: Sequence[Row], given_fps: float | None) -> TimeUnit:
+def _unit_of_file(file: object, rows: Iterable[Row], given_fps: float | None) -> TimeUnit:
     """The unit of times whose keys name none. Only whole numbers beside a frame rate can be frames."""
     are_all_inside = True
     has_frame_counts = False

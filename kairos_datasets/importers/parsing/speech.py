@@ -11,7 +11,7 @@ from kairos_datasets.importers.parsing.files import EmptyFile
 from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.rows import Fields, Row
 from kairos_datasets.importers.parsing.spans import TimeSpan, why_impossible
-from kairos_datasets.importers.parsing.tables import TABLE_SUFFIXES, read_table
+from kairos_datasets.importers.parsing.tables import TABLE_SUFFIXES, open_table
 from kairos_datasets.importers.run import ImportRun, OddRow
 from kairos_datasets.progress import track
 from kairos_datasets.schema.records import AudioSegment, VideoRecord
@@ -72,7 +72,7 @@ def read_benchmark(
         if len(files) > 1 and _holds_subtitles(run, file, fields):
             subtitle_files.append(file)
             continue
-        for row in read_table(run, file, fields):
+        for row in open_table(run, file, fields):
             with run.checking(row.place, row.values):
                 subtitled = put_row(run, row)
                 video_of_name[subtitled.file_name] = subtitled

@@ -11,9 +11,10 @@ import pyarrow.parquet as pq
 
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.importers.parsing.csv_tables import Reject, csv_rows
-from kairos_datasets.importers.parsing.files import MAX_FILE_BYTES, parse_json, read_bytes, read_text
+from kairos_datasets.importers.parsing.files import MAX_FILE_BYTES, lines_of, parse_json, read_bytes, read_text
 from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.rows import Fields, Row
+from kairos_datasets.importers.spill import ROWS_IN_MEMORY, Spilled
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet")
 _MOST_PARQUET_ROWS = 10_000_000
@@ -48,17 +49,58 @@ class JsonDocument:
     data: Any
 
 
-def read_table(reader: TableReader, file: File, fields: Fields, text: str | None = None) -> list[Row]:
-    """The file's rows. Those that are not rows at all are rejected. ``text`` spares reading the file again."""
+class Table:
+    """A file's rows, which can be gone through several times. Those of a large file wait on disk."""
+
+    def __init__(self, reader: TableReader, entries: Iterable[Entry], file: object, fields: Fields) -> None:
+        """Entries that are not rows at all are rejected, and a file that lacks required fields is refused."""
+        self._fields = fields
+        self._keys: dict[str, Any] = {}
+        self._entries = Spilled(self._rows_among(entries, reader))
+        if self._entries:
+            fields.require(self.keys, file)
+
+    def _rows_among(self, entries: Iterable[Entry], reader: TableReader) -> Iterator[Entry]:
+        for place, values in entries:
+            if isinstance(values, dict):
+                self._keys |= values
+                yield place, values
+            else:
+                reader.reject(place, f"{values!r:.80} is not an object with named fields", values)
+
+    @property
+    def keys(self) -> list[str]:
+        """Those that any row has."""
+        return list(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __iter__(self) -> Iterator[Row]:
+        return (Row(place, values, self._fields) for place, values in self._entries)
+
+
+def open_table(reader: TableReader, file: File, fields: Fields, text: str | None = None) -> Table:
+    """The file's rows. ``text`` spares reading the file again."""
     content = read_content(reader, file, fields, text)
     if isinstance(content, JsonDocument):
         return rows_from_json(reader, content.data, file, fields)
-    return checked_rows(reader, content, file, fields)
+    return Table(reader, content, file, fields)
+
+
+def read_table(reader: TableReader, file: File, fields: Fields, text: str | None = None) -> list[Row]:
+    """All rows at once, for files that are small."""
+    return list(open_table(reader, file, fields, text))
+
+
+def checked_rows(reader: TableReader, entries: Iterable[Entry], file: object, fields: Fields) -> list[Row]:
+    """As ``read_table``, for entries that the caller has found itself."""
+    return list(Table(reader, entries, file, fields))
 
 
 def read_tables(reader: TableReader, files: Iterable[File], fields: Fields) -> Iterator[Row]:
     for file in files:
-        yield from read_table(reader, file, fields)
+        yield from open_table(reader, file, fields)
 
 
 def read_content(
@@ -88,11 +130,9 @@ def text_unless_parquet(reader: TableReader, file: File) -> str | None:
     return None if file.suffix.lower() == ".parquet" else reader.read_text(file)
 
 
-def rows_from_json(
-    reader: TableReader, data: Any, file: object, fields: Fields, key_field: str | None = None
-) -> list[Row]:
+def rows_from_json(reader: TableReader, data: Any, file: object, fields: Fields, key_field: str | None = None) -> Table:
     """Rows from a list, an object of columns, an object of rows (whose keys fill ``key_field``), or one row."""
-    return checked_rows(reader, _entries_of_json(data, file, fields, key_field), file, fields)
+    return Table(reader, _entries_of_json(data, file, fields, key_field), file, fields)
 
 
 def _entries_of_json(data: Any, file: object, fields: Fields, key_field: str | None) -> Iterable[Entry]:
@@ -137,33 +177,16 @@ def numbered(rows: Iterable[Any], file: object) -> Iterator[Entry]:
 
 
 def json_lines(reader: TableReader, file: File, text: str) -> Iterator[Entry]:
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(lines_of(text), 1):
         if not line.strip():
             continue
         place = f"{file}, line {number}"
         try:
-            value = parse_json(line, "the line")
+            value = parse_json(line.removesuffix("\n"), "the line")
         except InvalidInput as error:
-            reader.reject(place, str(error), line)
+            reader.reject(place, str(error), line.removesuffix("\n"))
         else:
             yield place, value
-
-
-def checked_rows(reader: TableReader, entries: Iterable[Entry], file: object, fields: Fields) -> list[Row]:
-    """The entries that are rows, once it is clear that the file has the required fields."""
-    rows = []
-    for place, values in entries:
-        if isinstance(values, dict):
-            rows.append(Row(place, values, fields))
-        else:
-            reader.reject(place, f"{values!r:.80} is not an object with named fields", values)
-    if rows:
-        fields.require(all_keys(rows), file)
-    return rows
-
-
-def all_keys(rows: Iterable[Row]) -> list[str]:
-    return list(dict.fromkeys(key for row in rows for key in row.values))
 
 
 def _parquet_rows(file: File) -> Iterator[dict[str, Any]]:
@@ -174,7 +197,7 @@ def _parquet_rows(file: File) -> Iterator[dict[str, Any]]:
         unpacked_bytes = sum(group.total_byte_size for group in groups)
         if unpacked_bytes > MAX_FILE_BYTES or parquet.metadata.num_rows > _MOST_PARQUET_ROWS:
             raise InvalidInput(f"{file} unpacks to over {MAX_FILE_BYTES >> 30} GiB or ten million rows. Divide it.")
-        for batch in parquet.iter_batches():
+        for batch in parquet.iter_batches(ROWS_IN_MEMORY):
             yield from batch.to_pylist()
     except (pa.ArrowException, OSError) as error:
         raise InvalidInput(f"{file} is not a whole Parquet file: {error}") from None

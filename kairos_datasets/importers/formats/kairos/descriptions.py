@@ -18,7 +18,7 @@ from kairos_datasets.importers.formats.kairos.shots import MAX_INDEX, PlacedRows
 from kairos_datasets.importers.parsing.files import read_bytes
 from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.rows import Fields, Row
-from kairos_datasets.importers.parsing.tables import all_keys, checked_rows, json_lines
+from kairos_datasets.importers.parsing.tables import Table, json_lines
 from kairos_datasets.importers.parsing.values import to_bool, to_int, to_seconds, to_text
 from kairos_datasets.importers.run import ImportRun
 from kairos_datasets.schema.arrow import arrow_schema
@@ -152,7 +152,7 @@ def _parse_required(content: bytes, example: dict[str, Any], fields: Fields) -> 
 
 
 def _read_line_by_line(run: ImportRun, file: File, fields: Fields) -> Columns:
-    rows = checked_rows(run, json_lines(run, file, run.read_text(file)), file, fields)
+    rows = Table(run, json_lines(run, file, run.read_text(file)), file, fields)
     if not rows:
         raise InvalidInput(f"{file} describes no second.")
     good_rows = []
@@ -166,7 +166,7 @@ def _read_line_by_line(run: ImportRun, file: File, fields: Fields) -> Columns:
     except UnicodeError as error:
         raise InvalidInput(f"{file} holds text that is not Unicode: {error}.") from None
     line_numbers = np.array([int(row.place.rpartition(" ")[2]) for row in good_rows], np.int64)
-    return Columns(table, all_keys(rows), line_numbers, lambda index: dict(good_rows[index].values))
+    return Columns(table, rows.keys, line_numbers, lambda index: dict(good_rows[index].values))
 
 
 def _required_values(row: Row) -> dict[str, Any]:

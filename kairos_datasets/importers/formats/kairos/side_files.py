@@ -85,7 +85,7 @@ class SideFiles:
         return parse_json(self._run.read_text(file), file)
 
     def _rows(self, data: Any, place: object, fields: Fields, key_field: str | None = None) -> list[Row]:
-        rows = rows_from_json(self._run, data, place, fields, key_field)
+        rows = list(rows_from_json(self._run, data, place, fields, key_field))
         unread = {key for row in rows for key in row.unread_keys}
         self._run.notes.update(f"files with the unread key {key!r}" for key in unread)
         return rows

@@ -1,6 +1,7 @@
 """Answers that are published in a file of their own."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import Any
 
 from kairos_datasets.errors import InvalidInput
@@ -11,6 +12,7 @@ from kairos_datasets.importers.parsing.tables import Entry
 from kairos_datasets.importers.parsing.values import is_blank, to_id
 from kairos_datasets.importers.parsing.video_fields import without_video_suffix
 from kairos_datasets.importers.run import ImportRun
+from kairos_datasets.importers.spill import Spilled
 
 
 class AnswerFiles:
@@ -23,12 +25,13 @@ class AnswerFiles:
         self._used: set[tuple[str, str]] = set()
         self.files: list[File] = []
 
-    def add(self, file: File, entries: list[Entry]) -> bool:
+    def add(self, file: File, entries: Spilled[Entry]) -> bool:
         """Take a file that has no questions. False if it has no answers either."""
         nesting = Nesting(self._run, self._fields, ("answer",), key_field="question_id")
+        rows: Iterable[Row]
         if nesting.has_rows(entries):
             rows = nesting.rows(entries, file)
-        elif len(entries) == 1 and _is_answer_by_id(entries[0][1]):
+        elif len(entries) == 1 and all(_is_answer_by_id(data) for _, data in entries):
             [(_, answers)] = entries
             rows = [self._row_of(f"{file}, key {key!r}", key, answer) for key, answer in answers.items()]
         else:
@@ -46,8 +49,8 @@ class AnswerFiles:
         answer_key = self._fields.mapped.get("answer") or "answer"
         return Row(place, {id_key: question_id, answer_key: answer}, self._fields)
 
-    def joined(self, row: Row) -> Row:
-        """A question's row with the columns of its answer's."""
+    def joined(self, row: Row) -> dict[str, Any]:
+        """The values of a question's row, with those of its answer's."""
         question_id = row.get("question_id", to_id) or ""
         for key in ((_video_name(row), question_id), ("", question_id)):
             answer = self._rows.get(key)
@@ -59,8 +62,8 @@ class AnswerFiles:
             naming_keys = [answer.keys.get(name) for name in ("question_id", "video_id")]
             added = {name: value for name, value in answer.values.items() if name not in naming_keys}
             stated = {name: value for name, value in row.values.items() if name not in added or not is_blank(value)}
-            return Row(row.place, added | stated, self._fields)
-        return row
+            return added | stated
+        return dict(row.values)
 
     def check_used(self) -> None:
         if self._rows and not self._used:
