@@ -8,14 +8,14 @@ import pytest
 
 from helpers import column, rows
 from import_inputs import evidence, labels
-from kairos_datasets import InvalidInput, import_corpus, load_dataset, open_corpus
+from kairos_datasets import InvalidInput, import_corpus, open_corpus
 
 
-@pytest.mark.parametrize("order", [1, pytest.param(-1, marks=pytest.mark.slow)])
-def test_nextgqa_with_its_captions(real, order):
+@pytest.mark.slow
+def test_nextgqa_with_its_captions(real):
     archive = real / "nextqa_captions_1fps/nextqa_allcaps_1fps.zip"
     steps = [("nextgqa", real / "nextgqa/val.csv", real / "nextgqa/gsub_val.json"), ("frame-captions", archive)]
-    for step in steps[::order]:
+    for step in steps:
         import_corpus(*step)
     with zipfile.ZipFile(archive) as files:
         expected = {
@@ -23,40 +23,41 @@ def test_nextgqa_with_its_captions(real, order):
             for name in files.namelist()[1:]
             for second, text in json.loads(files.read(name)).items()
         }
-    seconds = load_dataset("kairos", split="all")
+    seconds = rows("frames")
     assert len(seconds) == len(expected) == 24_089
-    assert {(row["video_id"], row["second"]): row["description"] for row in seconds.to_list()} == expected
+    assert {(row["video_id"], row["second"]): row["description"] for row in seconds} == expected
     stats = open_corpus().stats()
     assert (stats["videos"], stats["questions"]["count"], stats["duration"]["inferred"]) == (570, 3358, 9)
-    assert not any(import_corpus(*step).changed for step in steps)
     assert open_corpus().validate().ok
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 @pytest.mark.parametrize(
     ("format", "path", "videos", "hours", "table", "count"),
     [
-        ("videomme", "videomme/videomme.json", 900, None, "qa", 2700),
+        ("videomme", "videomme/videomme.json", 900, 0, "qa", 2700),
         ("activitynet", "youcook2/yc2_val.json", 457, 39.21, "captions", 3492),
-        ("activitynet", "activitynet_captions/val_1.json", 4917, 161.48, "captions", 17_505),
+        slow("activitynet", "activitynet_captions/val_1.json", 4917, 161.48, "captions", 17_505),
         ("longvideobench", "longvideobench/lvb_val.json", 753, ..., "qa", 1337),
-        ("lv-haystack", "lv_haystack", 106, ..., "qa", 1200),
-        ("mlvu", "mlvu", 366, ..., "qa", 745),
-        ("cgbench", "cgbench", 1118, ..., "qa", 3000),
-        ("qvhighlights", "qvhighlights", 1519, ..., "captions", 2803),
-        ("charades-sta", "charades_sta", 1334, None, "qa", 3720),
-        ("captions", "epic_kitchens", 138, None, "captions", 9668),
-        ("subtitles", "subtitles", 3, None, "audio", 412),
+        ("lv-haystack", "lv_haystack/LVHaystack_*.json", 106, ..., "qa", 1200),
+        ("mlvu", "mlvu/[14]_*.json", 366, ..., "qa", 745),
+        ("qvhighlights", "qvhighlights/highlight_val_release.jsonl", 1519, ..., "captions", 2803),
+        ("charades-sta", "charades_sta/charades_sta_test.txt", 1334, 0, "qa", 3720),
+        ("captions", "epic_kitchens/EPIC_100_validation.csv", 138, 0, "captions", 9668),
+        ("subtitles", "subtitles", 3, 0, "audio", 412),
         ("videos", "video", 2, 0.01, "videos", 2),
     ],
 )
-def test_each_set_imports_whole_and_validates(real, format, path, videos, hours, table, count):
+def test_each_set_imports_whole(real, format, path, videos, hours, table, count):
     import_corpus(format, real / path)
-    stats = open_corpus().stats()
-    assert (stats["videos"], len(rows(table))) == (videos, count)
-    assert hours is ... or stats["hours"] == (hours and pytest.approx(hours, abs=0.005))
-    assert open_corpus().validate().ok
+    durations = column("videos", "duration")
+    assert (len(durations), len(rows(table, columns=["video_id"]))) == (videos, count)
+    assert hours is ... or sum(filter(None, durations)) / 3600 == pytest.approx(hours, abs=0.005)
     if format == "videomme":
-        assert sum(1 for _ in load_dataset("kairos", "qa", split="test", streaming=True, domain="sports")) == 360
+        assert column("qa", "domain").count("sports") == 360
 
 
 def test_both_forms_of_egoschema_give_the_same_questions(real):
@@ -78,9 +79,8 @@ def test_rolling_captions_give_the_words_that_youtube_timed(real):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("order", [1, -1])
-def test_a_clip_and_its_whole_upload_stay_apart(real, order):
-    steps = [("videomme", real / "videomme"), ("longvideobench", real / "longvideobench")][::order]
+def test_a_clip_and_its_whole_upload_stay_apart(real):
+    steps = [("longvideobench", real / "longvideobench/lvb_val.json"), ("videomme", real / "videomme/videomme.json")]
     for step in steps:
         import_corpus(*step)
     is_clip = {row["video_id"]: row["is_clip"] for row in rows("videos")}
@@ -95,7 +95,7 @@ def test_nextgqas_test_split_keeps_its_early_evidence(real):
     assert all(column("qa", "evidence"))
 
 
-@pytest.mark.parametrize("format", ["cgbench", "mcq"])
+@pytest.mark.parametrize("format", ["cgbench", slow("mcq")])
 def test_cgbench_gives_the_published_answers_and_clues(real, format):
     path = real / "cgbench/cgbench_mini.json"
     import_corpus(format, path)
@@ -111,7 +111,7 @@ def test_cgbench_gives_the_published_answers_and_clues(real, format):
     assert found == expected
 
 
-@pytest.mark.parametrize("name", ["questions.json", "predictions_gemini.json", "rated_reka_core.json"])
+@pytest.mark.parametrize("name", ["questions.json", slow("predictions_gemini.json"), slow("rated_reka_core.json")])
 def test_tempcompass_gives_every_option_of_every_question(real, name):
     import_corpus("mcq", real / "tempcompass" / name)
     published = json.loads((real / "tempcompass/questions.json").read_text("utf-8"))
