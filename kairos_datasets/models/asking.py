@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from kairos_datasets.models.backends.base import Backend
 from kairos_datasets.models.failures import BadRequest, CutShort, EmptyReply, NoAnswer, Refusal
-from kairos_datasets.models.messages import Backend, Prompt, Reply
+from kairos_datasets.models.messages import Prompt, Reply, ReplySettings
 from kairos_datasets.models.thinking import token_limits, without_thinking
 
-# Is told the tokens in and out of each call.
-Spend = Callable[[int, int], None]
-# A reply that is one sentence of declining. One that goes on to answer all the same is left alone.
+# Is told the input and output tokens of each call.
+CountCall = Callable[[int, int], None]
+# A reply that is one sentence of declining. One that goes on to answer all the same does not match.
 _DECLINING = re.compile(
     r"((i'm |i am )?sorry|i apologi[sz]e)?[,.]? ?(but )?"
     r"i(?: can't| cannot| won't|(?:'m| am) (?:unable|not able) to) (help|assist|comply|fulfill?|describe)\b"
@@ -33,51 +34,55 @@ def as_answer(reply: Reply) -> Reply:
 
 
 class Asker:
+    """Asks with a higher token limit each time that the reply is cut short, up to the last of ``token_limits``."""
+
     def __init__(self, backend: Backend, effort: str | None) -> None:
         self._backend = backend
         self._effort = effort
-        self._has_needed_room = False
+        self._has_needed_more_tokens = False
 
-    def answer(self, prompt: Prompt, spend: Spend) -> Reply:
-        """Ask with more room each time that the reply is cut short, up to the last of ``token_limits``."""
+    def answer(self, prompt: Prompt, count_call: CountCall) -> Reply:
         limits = token_limits(prompt.max_tokens, self._effort, may_think=self._backend.may_think)
-        if self._has_needed_room:
+        if self._has_needed_more_tokens:
             # Otherwise a model that thinks would be paid twice for every prompt.
             limits = [limit for limit in limits if limit > prompt.max_tokens]
         cut_at = 0
         for limit in limits:
-            found = self._within(prompt, limit, cut_at, spend)
-            if found is None:
+            attempt = self._call_with_up_to(limit, prompt, count_call, more_than=cut_at)
+            if attempt is None:
                 break
-            reply, granted = found
+            reply, granted_limit = attempt
             if not reply.is_cut_short:
-                self._has_needed_room |= cut_at > 0
+                if cut_at:
+                    self._has_needed_more_tokens = True
                 return as_answer(reply)
-            cut_at = granted
+            cut_at = granted_limit
         raise CutShort(f"its reply did not end within {cut_at:,} tokens; allow more, or lower the effort")
 
-    def _within(self, prompt: Prompt, limit: int, cut_at: int, spend: Spend) -> tuple[Reply, int] | None:
-        """A reply with as much of ``limit`` as the server grants, and that. None if it is no more than ``cut_at``."""
-        while limit > cut_at:
+    def _call_with_up_to(
+        self, limit: int, prompt: Prompt, count_call: CountCall, *, more_than: int
+    ) -> tuple[Reply, int] | None:
+        """A reply, and the limit that the server granted. None if it grants no more than was too little before."""
+        while limit > more_than:
             try:
-                return self._call(replace(prompt, max_tokens=limit), spend), limit
+                return self._call(replace(prompt, max_tokens=limit), count_call), limit
             except BadRequest:
-                # Each server has its own words for a limit beyond its context, or beyond what the model can write.
+                # Each server has its own words for a limit that is too high, so any complaint may be about that.
                 if limit == prompt.max_tokens:
                     raise
                 limit = max(limit // 2, prompt.max_tokens)
         return None
 
-    def _call(self, prompt: Prompt, spend: Spend) -> Reply:
+    def _call(self, prompt: Prompt, count_call: CountCall) -> Reply:
         if prompt.subject:
             prompt.subject.check()
         try:
             reply = self._backend.complete(prompt)
         except NoAnswer as error:
-            spend(*error.tokens)
+            count_call(error.input_tokens, error.output_tokens)
             raise
-        spend(reply.input_tokens, reply.output_tokens)
+        count_call(reply.input_tokens, reply.output_tokens)
         # Some servers report a normal end whatever happened.
         is_cut_short = reply.is_cut_short or reply.output_tokens == prompt.max_tokens
-        settings = (reply.settings or {}) | {"max_tokens": prompt.max_tokens}
+        settings: ReplySettings = {**(reply.settings or {}), "max_tokens": prompt.max_tokens}
         return reply._replace(is_cut_short=is_cut_short, settings=settings)

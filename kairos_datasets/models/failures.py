@@ -16,12 +16,14 @@ class NoAnswer(ModelError):
     """The model works, but gave nothing usable for this prompt. That says nothing of other prompts."""
 
     kind = "no answer"
-    tokens = (0, 0)
-    """In and out, where a backend raises this for a call that was billed."""
+    """What was wrong with the reply: ``cut short``, ``empty`` or ``refused``."""
+    # What the call was billed, if a backend raises this in place of a reply.
+    input_tokens = 0
+    output_tokens = 0
 
 
 class CutShort(NoAnswer):
-    """The reply did not end within the most room that it could be given."""
+    """The reply did not end within the highest token limit that it could be given."""
 
     kind = "cut short"
 
@@ -38,9 +40,10 @@ class Refusal(NoAnswer):
     kind = "refused"
 
     @classmethod
-    def because(cls, why: object, tokens: tuple[int, int] = (0, 0)) -> Self:
-        refusal = cls(f"it refused to answer ({why})")
-        refusal.tokens = tokens
+    def because(cls, reason: object, input_tokens: int = 0, output_tokens: int = 0) -> Self:
+        refusal = cls(f"it refused to answer ({reason})")
+        refusal.input_tokens = input_tokens
+        refusal.output_tokens = output_tokens
         return refusal
 
 

@@ -8,19 +8,25 @@ TEXT = {"type": "string"}
 
 
 def object_schema(**properties: Any) -> dict[str, Any]:
+    """The schema of an object with exactly these properties, which is the only kind that strict servers take."""
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def section(title: str, lines: Iterable[str]) -> str:
-    listed = "".join(f"- {' '.join(line.split())}\n" for line in lines)
-    return f"{title}:\n{listed}\n" if listed else ""
+    """A titled list for a prompt, or nothing if there are no lines."""
+    one_liners = [" ".join(line.split()) for line in lines]
+    if not one_liners:
+        return ""
+    bullets = "".join(f"- {line}\n" for line in one_liners)
+    return f"{title}:\n{bullets}\n"
 
 
 def first_object(reply: str) -> dict[str, Any]:
     """The first JSON object, whatever fence or talk surrounds it. Empty if there is none."""
     try:
-        found: dict[str, Any] = json.JSONDecoder().raw_decode(reply, reply.index("{"))[0]
-        json.dumps(found, ensure_ascii=False).encode()  # Half a surrogate pair could not be stored.
+        fields, _ = json.JSONDecoder().raw_decode(reply, reply.index("{"))
+        # This fails on half a surrogate pair, which could not be stored.
+        json.dumps(fields, ensure_ascii=False).encode()
     except ValueError, RecursionError:
         return {}
-    return found
+    return dict(fields)

@@ -1,4 +1,4 @@
-"""How hard a model is asked to think, how much room it gets, and how its thoughts are told from its answer."""
+"""How hard a model is asked to think, how many tokens it gets, and how its thoughts are told from its answer."""
 
 import re
 from typing import Literal, cast, get_args
@@ -10,7 +10,8 @@ Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 BUDGET_TOKENS = {"none": 0, "minimal": 1024, "low": 2048, "medium": 4096, "high": 16_384}
 # Hardly any model has every level.
 _STAND_INS = {"none": ["minimal", "low"], "minimal": ["low"], "xhigh": ["high"], "max": ["xhigh", "high"]}
-_EXTRA_TOKENS = (0, 4096, 16_384)
+# Added to a prompt's own limit, for the thoughts.
+_EXTRA_TOKENS = (4096, 16_384)
 _EXTRA_TOKENS_AT_HIGH_EFFORT = (16_384, 32_768)
 _GROWTH_WITHOUT_THINKING = 4
 # What opens and closes the thoughts of Qwen, DeepSeek and their like; then of Seed, Magistral, Kimi, Gemma and gpt-oss.
@@ -44,8 +45,10 @@ def token_limits(max_tokens: int, effort: str | None, *, may_think: bool) -> lis
         return [max_tokens, _GROWTH_WITHOUT_THINKING * max_tokens]
     if effort in ("high", "xhigh", "max"):
         return [max_tokens + extra for extra in _EXTRA_TOKENS_AT_HIGH_EFFORT]
-    extras = _EXTRA_TOKENS if effort in (None, "none") else _EXTRA_TOKENS[1:]
-    return [max_tokens + extra for extra in extras]
+    limits = [max_tokens + extra for extra in _EXTRA_TOKENS]
+    if effort in (None, "none"):
+        return [max_tokens, *limits]
+    return limits
 
 
 def template_variables(effort: str | None) -> dict[str, str | bool]:
@@ -58,10 +61,12 @@ def template_variables(effort: str | None) -> dict[str, str | bool]:
 
 
 def mentions_thinking(chat_template: str) -> bool:
-    return any(word in chat_template for word in (*_MARKS, *_MARKS.values(), "enable_thinking", "reasoning_effort"))
+    signs = (*_MARKS, *_MARKS.values(), "enable_thinking", "reasoning_effort")
+    return any(sign in chat_template for sign in signs)
 
 
 def without_thinking(reply: str) -> str:
     """What follows the thoughts. Their opening mark may be missing, as many chat templates write it themselves."""
     answer = _END_OF_THOUGHTS.split(reply)[-1].strip()
-    return "" if answer.startswith(tuple(_MARKS)) else answer
+    is_still_thinking = answer.startswith(tuple(_MARKS))
+    return "" if is_still_thinking else answer

@@ -13,7 +13,7 @@ from kairos_datasets.hashing import text_hash
 from kairos_datasets.home import kairos_home
 
 # What a model is loaded from. A trainer also leaves logs, optimizer states and results in its folder.
-_LOADED = re.compile(
+_LOADED_FILE = re.compile(
     r".*\.(safetensors|jinja|model|tiktoken)|.*model.*\.bin"
     r"|.*(config|tokenizer|vocab|tokens|template|normalizer).*\.json|(merges|vocab)\.txt"
 )
@@ -29,7 +29,7 @@ def weights_id(name: str) -> str:
         return _file_digest(path)[:16]
     if not path.is_dir():
         return _commit_on_hub(name)
-    files = sorted(file for file in path.iterdir() if _LOADED.fullmatch(file.name) and file.is_file())
+    files = sorted(file for file in path.iterdir() if _LOADED_FILE.fullmatch(file.name) and file.is_file())
     digests = [f"{file.name} {_file_digest(file)}" for file in files]
     base = _base_of_adapter(path)
     if base and Path(base).resolve() != path.resolve():
@@ -45,7 +45,8 @@ def public_name(name: str) -> str:
 
 def _base_of_adapter(folder: Path) -> str | None:
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        base: str | None = orjson.loads((folder / "adapter_config.json").read_bytes())["base_model_name_or_path"]
+        config = orjson.loads((folder / "adapter_config.json").read_bytes())
+        base: str | None = config["base_model_name_or_path"]
         return base
     return None
 
@@ -54,20 +55,20 @@ def _file_digest(path: Path) -> str:
     """Every byte counts, as fine-tuning may change few. A large file is read once, and again if it is written to."""
     stat = path.stat()
     state = (stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    known = kairos_home() / "weights" / text_hash(repr(state), 32)
+    kept_digest = kairos_home() / "weights" / text_hash(repr(state), 32)
     with contextlib.suppress(OSError):
-        return known.read_text("ascii")
+        return kept_digest.read_text("ascii")
     is_settled = time.time() - stat.st_ctime > _SETTLED_AFTER_S
     with path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     if is_settled and stat.st_size > _ALWAYS_READ_BYTES:
-        with contextlib.suppress(OSError), replacing(known) as temporary:
+        with contextlib.suppress(OSError), replacing(kept_digest) as temporary:
             temporary.write_text(digest, "ascii")
     return digest
 
 
 def _commit_on_hub(name: str) -> str:
-    """That of the Hub if it can be reached, else that of its cache here: the one that would be loaded."""
+    """The commit that would be loaded: the Hub's latest if it can be reached, or else the one in its cache here."""
     import huggingface_hub
 
     for file in ("config.json", "adapter_config.json"):

@@ -2,14 +2,15 @@
 
 import math
 import os
-import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, get_args
+from typing import get_args
 
 from kairos_datasets.corpus.write.writer import InputRows, WriteSummary, writing
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.sample.script import AMBIENT_WINDOW_S, BACKGROUNDS, CELLS, FPS, Picture, Script, Take, scripts
+from kairos_datasets.sample.questions import questions_about
+from kairos_datasets.sample.script import AMBIENT_WINDOW_S, CELLS, Picture, Script, scripts
+from kairos_datasets.sample.video import SampleVideo
 from kairos_datasets.schema.arrow import to_arrow
 from kairos_datasets.schema.records import (
     Appearance,
@@ -19,32 +20,27 @@ from kairos_datasets.schema.records import (
     Frame,
     Layer,
     Provenance,
-    Question,
     Record,
     Shot,
-    Span,
     VideoRecord,
 )
-from kairos_datasets.schema.sources import PART_LENGTH_S, part_id
+from kairos_datasets.schema.sources import PART_LENGTH_S
 from kairos_datasets.schema.taxonomy import resolve_labels
 
-_DELTAS_A_REFERENCE = 300
+# As in the paper, a reference is followed by at most 300 deltas.
+_SECONDS_A_REFERENCE = 301
 _COUNTER = "white counter"
 
 
 def write_sample(corpus: str | os.PathLike[str]) -> WriteSummary:
     """Write the sample to a new folder. A folder that holds the sample already is left as it is."""
-    videos = [
-        _Video(script, part)
-        for script in scripts().values()
-        for part in range(math.ceil(script.duration / PART_LENGTH_S))
-    ]
+    videos = [video for script in scripts().values() for video in _videos_of(script)]
     with writing(corpus) as writer:
         if not writer.base.positions:
             for video in videos:
-                tables = {name: InputRows(to_arrow(name, records), str) for name, records in video.tables().items()}
-                writer.add(video.record, tables, place="the sample")
-        elif writer.base.positions.keys() != {video.id for video in videos}:
+                tables = {name: InputRows(to_arrow(name, records), str) for name, records in _tables(video).items()}
+                writer.add(_video_record(video), tables, place="the sample")
+        elif writer.base.positions.keys() != {video.video_id for video in videos}:
             raise InvalidInput(
                 f"{writer.reader.path} holds another corpus, which the sample must not overwrite. "
                 "Run this in another folder, or choose a new one with --corpus."
@@ -52,162 +48,135 @@ def write_sample(corpus: str | os.PathLike[str]) -> WriteSummary:
     return writer.summary
 
 
-class _Video:
-    def __init__(self, script: Script, part: int) -> None:
-        self.script, self.offset_s = script, part * PART_LENGTH_S
-        self.duration = round(min(PART_LENGTH_S, script.duration - self.offset_s), 6)
-        self.takes = [take for take in script.takes if take.first_frame // (PART_LENGTH_S * FPS) == part]
-        divided = script.duration > PART_LENGTH_S
-        self.id = part_id(script.source_id, part + 1) if divided else script.source_id
-        self.record = VideoRecord(
-            video_id=self.id,
-            **resolve_labels(scenario=script.scenario),
-            split=script.split,
-            source_id=script.source_id,
-            part=part + 1 if divided else None,
-            source_start=self.offset_s,
-            duration=self.duration,
-            source_duration=script.duration if divided else None,
-            synthetic=True,
-            layers=[Provenance(layer=layer, made_by="the synthetic sample's script") for layer in get_args(Layer)],
+def _videos_of(script: Script) -> list[SampleVideo]:
+    part_count = math.ceil(script.duration_s / PART_LENGTH_S)
+    if part_count == 1:
+        return [SampleVideo(script, part=None)]
+    return [SampleVideo(script, part) for part in range(1, part_count + 1)]
+
+
+def _video_record(video: SampleVideo) -> VideoRecord:
+    script = video.script
+    return VideoRecord(
+        video_id=video.video_id,
+        **resolve_labels(scenario=script.scenario),
+        split=script.split,
+        source_id=script.source_id,
+        part=video.part,
+        source_start=video.offset_s,
+        duration=video.duration_s,
+        source_duration=script.duration_s if video.part else None,
+        synthetic=True,
+        layers=[Provenance(layer=layer, made_by="the synthetic sample's script") for layer in get_args(Layer)],
+    )
+
+
+def _tables(video: SampleVideo) -> dict[str, Sequence[Record]]:
+    frames, entities = _frames_and_entities(video)
+    return {
+        "shots": list(_shots(video)),
+        "frames": frames,
+        "entities": entities,
+        "audio": [*_speech(video), *_ambient(video)],
+        "captions": list(_captions(video)),
+        "qa": questions_about(video),
+    }
+
+
+def _shots(video: SampleVideo) -> Iterator[Shot]:
+    for shot_id, shot in enumerate(video.shots):
+        transition = None
+        if shot_id > 0:
+            previous = video.shots[shot_id - 1]
+            transition = f"A cut from the {previous.background} scene to a {shot.background} one."
+        span = video.span_of(shot)
+        yield Shot(
+            video_id=video.video_id,
+            shot_id=shot_id,
+            start=span.start,
+            end=span.end,
+            first_frame=shot.first_frame,
+            last_frame=shot.stop_frame - 1,
+            transition=transition,
+            technique="cut" if transition else None,
         )
 
-    def tables(self) -> dict[str, Sequence[Record]]:
-        frames, entities = self._frames_and_entities()
-        return {
-            "shots": list(self._shots()),
-            "frames": frames,
-            "entities": entities,
-            "audio": list(self._audio()),
-            "captions": [
-                Caption(
-                    video_id=self.id, **self._span(take), text=f"Shapes on a {take.pictures[0].background} background."
+
+def _captions(video: SampleVideo) -> Iterator[Caption]:
+    for shot in video.shots:
+        span = video.span_of(shot)
+        text = f"Shapes on a {shot.background} background."
+        yield Caption(video_id=video.video_id, start=span.start, end=span.end, text=text)
+
+
+def _frames_and_entities(video: SampleVideo) -> tuple[list[Frame], list[Entity]]:
+    frames = []
+    appearances = defaultdict(list)
+    for shot_id, shot in enumerate(video.shots):
+        for index, source_second in enumerate(shot.seconds):
+            second = source_second - video.offset_s
+            picture = shot.pictures[index]
+            is_reference = index % _SECONDS_A_REFERENCE == 0
+            if is_reference:
+                text = _description(picture)
+                for label, phrase in _phrases(picture).items():
+                    appearances[label].append(Appearance(second=second, shot_id=shot_id, phrase=phrase))
+            else:
+                text = _change(shot.pictures[index - 1], picture)
+            frames.append(
+                Frame(
+                    video_id=video.video_id, second=second, shot_id=shot_id, is_reference=is_reference, description=text
                 )
-                for take in self.takes
-            ],
-            "qa": list(self._questions()),
-        }
-
-    def _span(self, take: Take) -> dict[str, Any]:
-        return {"start": self._time(take.first_frame / FPS), "end": self._time(take.stop_frame / FPS)}
-
-    def _time(self, source_time_s: float) -> float:
-        return round(source_time_s - self.offset_s, 6)
-
-    def _shots(self) -> Iterator[Shot]:
-        for number, take in enumerate(self.takes):
-            backgrounds = self.takes[number - 1].pictures[0].background, take.pictures[0].background
-            yield Shot(
-                video_id=self.id,
-                shot_id=number,
-                **self._span(take),
-                first_frame=take.first_frame,
-                last_frame=take.stop_frame - 1,
-                transition="A cut from the {} scene to a {} one.".format(*backgrounds) if number else None,
-                technique="cut" if number else None,
             )
+    entities = [_entity(video, entity_id, label, appearances[label]) for entity_id, label in enumerate(appearances)]
+    return frames, entities
 
-    def _frames_and_entities(self) -> tuple[list[Frame], list[Entity]]:
-        frames, seen = [], defaultdict(list)
-        for shot_id, take in enumerate(self.takes):
-            for index, (source_second, picture) in enumerate(zip(take.seconds, take.pictures, strict=False)):
-                place: dict[str, Any] = {"second": source_second - self.offset_s, "shot_id": shot_id}
-                if is_reference := index % (_DELTAS_A_REFERENCE + 1) == 0:
-                    for label, phrase in _phrases(picture).items():
-                        seen[label].append(Appearance(**place, phrase=phrase))
-                text = _describe(picture) if is_reference else _change(take.pictures[index - 1], picture)
-                frames.append(Frame(video_id=self.id, **place, is_reference=is_reference, description=text))
-        entities = [
-            Entity(
-                video_id=self.id,
-                entity_id=number,
-                label=label,
-                type="text" if label == _COUNTER else "object",
-                visual_details="One digit of seven segments."
-                if label == _COUNTER
-                else "Flat, of one colour, without outline.",
-                appearances=appearances,
-            )
-            for number, (label, appearances) in enumerate(seen.items())
-        ]
-        return frames, entities
 
-    def _audio(self) -> Iterator[AudioSegment]:
-        for sentence in self.script.sentences:
-            if 0 <= (start := self._time(sentence.start_s)) < self.duration:
-                yield AudioSegment(
-                    video_id=self.id, kind="speech", start=start, end=self._time(sentence.end_s), text=sentence.text
-                )
-        for number, text in enumerate(self.script.ambient):
-            if 0 <= (start := self._time(number * AMBIENT_WINDOW_S)) < self.duration:
-                end = min(start + AMBIENT_WINDOW_S, self.duration)
-                yield AudioSegment(video_id=self.id, kind="ambient", start=start, end=end, text=text)
+def _entity(video: SampleVideo, entity_id: int, label: str, appearances: list[Appearance]) -> Entity:
+    is_counter = label == _COUNTER
+    return Entity(
+        video_id=video.video_id,
+        entity_id=entity_id,
+        label=label,
+        type="text" if is_counter else "object",
+        visual_details="One digit of seven segments." if is_counter else "Flat, of one colour, without outline.",
+        appearances=appearances,
+    )
 
-    def _questions(self) -> Iterator[Question]:
-        rng = random.Random(self.id)
-        opening, closing = self.takes[0].pictures, self.takes[-1].pictures
-        shape, cell = opening[-1].shapes[0]
-        digits, counts = range(10), range(max(1, len(self.takes) - 3), len(self.takes) + 4)
-        first_second, whole = {"start": 0, "end": 1}, {"start": 0, "end": self.duration}
-        # Question, answer, all possible answers, evidence, sampler, capability.
-        drafts: list[tuple[str, Any, Any, dict[str, Any], Any, str]] = [
-            (
-                "What does the counter show as the video opens?",
-                opening[0].counter,
-                digits,
-                first_second,
-                "ref_ocr",
-                "A4",
-            ),
-            (
-                f"Where is the {shape} just before the first cut?",
-                CELLS[cell],
-                CELLS,
-                self._span(self.takes[0]),
-                "diff_sequence",
-                "B1",
-            ),
-            (
-                "What colour is the last shot's background?",
-                closing[0].background,
-                BACKGROUNDS,
-                self._span(self.takes[-1]),
-                "ref_perception",
-                "A1",
-            ),
-            ("How many shots does the video have?", len(self.takes), counts, whole, "full_video", "D3"),
-        ]
-        for number, (text, answer, pool, evidence, sampler, capability) in enumerate(drafts, 1):
-            options = rng.sample([str(option) for option in pool if option != answer], 3)
-            options.insert(index := rng.randrange(4), str(answer))
-            yield Question(
-                video_id=self.id,
-                question_id=f"{self.id}_{number}",
-                benchmark="synthetic-sample",
-                question=text,
-                options=options,
-                answer_index=index,
-                answer=str(answer),
-                reasoning=f"From {evidence['start']:g} s to {evidence['end']:g} s the picture shows: {answer}.",
-                evidence=[Span(**evidence)],
-                keyframes=[round((evidence["start"] + evidence["end"]) / 2, 3)],
-                source_type=sampler,
-                capability=capability,
-            )
+
+def _speech(video: SampleVideo) -> Iterator[AudioSegment]:
+    for sentence in video.script.sentences:
+        start_s = video.time_of(sentence.start_s)
+        end_s = video.time_of(sentence.end_s)
+        if 0 <= start_s < video.duration_s:
+            yield AudioSegment(video_id=video.video_id, kind="speech", start=start_s, end=end_s, text=sentence.text)
+
+
+def _ambient(video: SampleVideo) -> Iterator[AudioSegment]:
+    for window, text in enumerate(video.script.ambient):
+        start_s = video.time_of(window * AMBIENT_WINDOW_S)
+        end_s = min(start_s + AMBIENT_WINDOW_S, video.duration_s)
+        if 0 <= start_s < video.duration_s:
+            yield AudioSegment(video_id=video.video_id, kind="ambient", start=start_s, end=end_s, text=text)
 
 
 def _phrases(picture: Picture) -> dict[str, str]:
-    shapes = {str(shape): f"a {shape} at the {CELLS[cell]}" for shape, cell in picture.shapes}
-    return shapes | {_COUNTER: f"a {_COUNTER} that shows {picture.counter}"}
+    """The words for each entity, by its label. The counter comes last."""
+    phrases = {str(shape): f"a {shape} at the {CELLS[cell]}" for shape, cell in picture.shapes}
+    phrases[_COUNTER] = f"a {_COUNTER} that shows {picture.counter}"
+    return phrases
 
 
-def _describe(picture: Picture) -> str:
+def _description(picture: Picture) -> str:
     *shapes, counter = _phrases(picture).values()
     return f"On a {picture.background} background: {', '.join(shapes)}, and {counter}."
 
 
 def _change(before: Picture, now: Picture) -> str:
-    moves = [
-        f"The {shape} moves to the {CELLS[cell]}." for shape, cell in now.shapes if (shape, cell) not in before.shapes
-    ]
-    return " ".join(moves + [f"The counter changes to {now.counter}."] * (now.counter != before.counter))
+    sentences = []
+    for placed in now.shapes:
+        if placed not in before.shapes:
+            sentences.append(f"The {placed.shape} moves to the {CELLS[placed.cell]}.")
+    if now.counter != before.counter:
+        sentences.append(f"The counter changes to {now.counter}.")
+    return " ".join(sentences)

@@ -19,11 +19,14 @@ def sample_folder() -> Path:
 
 @functools.cache
 def _code_digest() -> str:
-    files = [*sorted(Path(__file__).parent.glob("*.py")), Path(records.__file__)]
-    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:12]
+    files = sorted(Path(__file__).parent.glob("*.py"))
+    files.append(Path(records.__file__))
+    code = b"".join(file.read_bytes() for file in files)
+    return hashlib.sha256(code).hexdigest()[:12]
 
 
 def sample_corpus() -> Path:
+    """The sample's folder, which is written on first use."""
     path = sample_folder() / "kairos-sample"
     if not (path / MANIFEST_NAME).exists():
         from kairos_datasets.sample.annotations import write_sample
@@ -34,7 +37,10 @@ def sample_corpus() -> Path:
 
 def drawn_video(video: VideoRecord, make: bool) -> Path | None:
     """Where a sample video's source is, or None for any other video. With ``make``, it is drawn if it is missing."""
-    if not video.synthetic or video.platform != "local" or (script := scripts().get(video.source_id)) is None:
+    if not video.synthetic or video.platform != "local":
+        return None
+    script = scripts().get(video.source_id)
+    if script is None:
         return None
     path = sample_folder() / "videos" / f"{script.source_id}.mp4"
     if make and not path.exists():

@@ -10,15 +10,14 @@ from kairos_datasets import ModelError
 from kairos_datasets.models import Model
 from servers import Hub, serving
 
-torch = pytest.importorskip("torch")
-transformers = pytest.importorskip("transformers")
-tokenizers = pytest.importorskip("tokenizers")
-
 WORDS = ["<end>", "plain", "ponder", "hmm", "[/THINK]", "yes", "no"]
 
 
 def save(folder, says, template="plain"):
     """A model that knows only which word follows which. It answers ``says``, and thinks first if told to ponder."""
+    torch = pytest.importorskip("torch")
+    transformers = pytest.importorskip("transformers")
+    tokenizers = pytest.importorskip("tokenizers")
     follows = {"plain": says, "ponder": "hmm", "hmm": "[/THINK]", "[/THINK]": says, says: "<end>"}
     sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
     model = transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=len(WORDS), eos_token_id=0, **sizes))
@@ -36,6 +35,7 @@ def save(folder, says, template="plain"):
     tokenizer.save_pretrained(folder)
 
 
+@pytest.mark.slow
 def test_one_name_in_two_folders_and_new_weights_in_one(monkeypatch, tmp_path):
     for says in ("yes", "no"):
         save(tmp_path / says / "final", says)
@@ -45,6 +45,7 @@ def test_one_name_in_two_folders_and_new_weights_in_one(monkeypatch, tmp_path):
     assert Model("transformers:./final").ask("Well?").text == "hmm"
 
 
+@pytest.mark.slow
 def test_replies_survive_a_move_and_a_trainers_other_files():
     save("run/final", "yes")
     first = Model("transformers:run/final")
@@ -70,6 +71,7 @@ def test_one_changed_byte_of_a_large_file_counts_although_its_digest_was_kept(la
     assert Model("transformers:big").identity != before
 
 
+@pytest.mark.slow
 def test_weights_that_change_before_they_are_loaded_stop_the_run():
     save("final", "yes")
     model = Model("transformers:final")
@@ -96,6 +98,7 @@ def test_a_name_on_the_hub_follows_its_revision(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(("effort", "tokens", "used"), [(None, 3, None), ("none", 1, "none"), ("low", 3, "on")])
+@pytest.mark.slow
 def test_the_effort_reaches_a_chat_template_and_thoughts_stay_out(effort, tokens, used):
     save("final", "yes", "{% if enable_thinking is false %}plain{% else %}ponder{% endif %}")
     reply = Model("transformers:final", effort=effort).ask("Well?")

@@ -1,12 +1,10 @@
+"""The three protocols, failures, keys and the pool, against a made-up server."""
+
 import base64
-import contextlib
-import json
 import os
-import socket
-import subprocess
-import sys
+import threading
 import time
-import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +12,14 @@ import pytest
 
 from helpers import files
 from kairos_datasets import InvalidInput, ModelError
-from kairos_datasets.models import Audio, Image, Model, Prompt
-from writers import use_for_every_protocol
+from kairos_datasets.models import Audio, Image, Model, ModelPool, Prompt
+from writers import complaint, text_of, use_for_every_protocol
 
 KINDS = ["openai", "anthropic", "gemini"]
 KEY = "made-up-key-123"
 SCHEMA = {"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"], "additionalProperties": False}
-SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+IMAGE = Image(b"\xff\xd8jpeg")
+SOUND = Audio.from_samples(np.zeros(16, np.float32), 16_000)
 
 
 @pytest.fixture
@@ -29,54 +28,58 @@ def model(chat, monkeypatch):
     return lambda kind, **options: Model(f"{kind}:m", **options)
 
 
-def test_each_protocol_gets_pictures_sound_and_a_schema(chat, model):
-    image, sound = Image(b"\xff\xd8jpeg"), Audio.from_samples(np.zeros(16, np.float32), 16_000)
-    for kind in KINDS:
-        parts = ["Look", image] if kind == "anthropic" else ["Look", image, sound]
-        assert model(kind).ask(Prompt(parts, 50, schema=SCHEMA))[:4] == ("A", 7, 3, False)
-    openai, anthropic, gemini = (entry["json"] for entry in chat.log)
-    assert openai["messages"][0]["content"][1:] == [
-        {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{image.base64}"}},
-        {"type": "input_audio", "input_audio": {"data": sound.base64, "format": "wav"}},
+def test_openai_gets_pictures_sound_and_a_schema(chat, model):
+    request = request_for(chat, model("openai"), ["Look", IMAGE, SOUND])
+    assert request["messages"][0]["content"][1:] == [
+        {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{IMAGE.base64}"}},
+        {"type": "input_audio", "input_audio": {"data": SOUND.base64, "format": "wav"}},
     ]
-    assert (openai["max_tokens"], openai["temperature"], openai["response_format"]["json_schema"]["schema"]) == (
-        50,
-        0,
-        SCHEMA,
-    )
-    assert anthropic["messages"][0]["content"][1]["source"] == {
-        "type": "base64",
-        "media_type": "image/jpeg",
-        "data": image.base64,
-    }
-    assert (anthropic["max_tokens"], anthropic["output_config"]["format"]["schema"]) == (50, SCHEMA)
-    assert base64.urlsafe_b64decode(gemini["contents"][0]["parts"][2]["inlineData"]["data"]) == sound.content
-    assert (gemini["generationConfig"]["maxOutputTokens"], gemini["generationConfig"]["responseJsonSchema"]) == (
-        50,
-        SCHEMA,
-    )
-    assert all(KEY in str(entry["headers"]) for entry in chat.log)
+    assert (request["max_tokens"], request["temperature"]) == (50, 0)
+    assert request["response_format"]["json_schema"]["schema"] == SCHEMA
+
+
+def test_anthropic_gets_pictures_and_a_schema_but_no_sound(chat, model):
+    request = request_for(chat, model("anthropic"), ["Look", IMAGE])
+    _, picture = request["messages"][0]["content"]
+    assert picture["source"] == {"type": "base64", "media_type": "image/jpeg", "data": IMAGE.base64}
+    assert request["max_tokens"] == 50
+    assert request["output_config"]["format"]["schema"] == SCHEMA
     with pytest.raises(ModelError, match="no sound"):
-        model("anthropic").ask(Prompt([sound]))
+        model("anthropic").ask(Prompt([SOUND]))
+
+
+def test_gemini_gets_pictures_sound_and_a_schema(chat, model):
+    request = request_for(chat, model("gemini"), ["Look", IMAGE, SOUND])
+    _, *media = request["contents"][0]["parts"]
+    assert [base64.urlsafe_b64decode(part["inlineData"]["data"]) for part in media] == [IMAGE.content, SOUND.content]
+    assert request["generationConfig"]["maxOutputTokens"] == 50
+    assert request["generationConfig"]["responseJsonSchema"] == SCHEMA
+
+
+def request_for(chat, model, parts):
+    """Ask, check the reply and the key, and give what the server got."""
+    reply = model.ask(Prompt(parts, max_tokens=50, schema=SCHEMA))
+    assert (reply.text, reply.input_tokens, reply.output_tokens) == ("A", 7, 3)
+    (entry,) = chat.log
+    assert KEY in str(entry["headers"])
+    return entry["json"]
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_rate_limit_is_waited_out(chat, model, kind):
-    delay = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "1.2s"}
-    replies, times = (
-        iter([(429, {"error": {"code": 429, "details": [delay]}}, {"Retry-After": "1.2"}), (503, {}), "B"]),
-        [],
-    )
-    chat.answer = lambda _: times.append(time.monotonic()) or next(replies)
+def test_a_rate_limit_is_waited_out(chat, model, kind, monkeypatch):
+    waits_s = []
+    monkeypatch.setattr(time, "sleep", waits_s.append)
+    delay = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "12s"}
+    rate_limit = (429, {"error": {"code": 429, "details": [delay]}}, {"Retry-After": "12"})
+    replies = iter([rate_limit, (503, {}), "B"])
+    chat.answer = lambda request: next(replies)
     assert model(kind).ask("Which?").text == "B"
-    assert times[1] - times[0] >= 1.2
+    assert (waits_s[0], len(waits_s)) == (12, 2)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_rerun_pays_only_for_what_failed(chat, model, kind):
-    chat.answer = lambda request: (
-        (400, {"error": {"code": 400, "message": "too long"}}) if "two" in str(request) else "A"
-    )
+    chat.answer = lambda request: complaint("too long") if "two" in str(request) else "A"
     prompts = [Prompt(text) for text in ("one", "two", "one")]
     assert [isinstance(reply, ModelError) for reply in model(kind).ask_all(prompts)] == [False, True, False]
     with next(Path(os.environ["KAIROS_HOME"]).rglob("replies-*")).open("ab") as file:
@@ -139,20 +142,35 @@ def test_settings_that_a_server_refuses_are_dropped(chat):
 
 
 def test_concurrency_is_reached_and_not_exceeded(chat):
-    active, seen = [], []
+    three_in_flight = threading.Barrier(3, timeout=30)
+    in_flight = []
+    counts = []
 
     def answer(request):
-        active.append(1)
-        time.sleep(0.15)
-        seen.append(len(active))
-        active.pop()
-        return request["messages"][0]["content"]
+        in_flight.append(request)
+        three_in_flight.wait()
+        counts.append(len(in_flight))
+        in_flight.remove(request)
+        return text_of(request)
 
     chat.answer = answer
-    assert [r.text for r in Model(chat.spec, concurrency=3).ask_all([Prompt(c) for c in "abcdefghijkl"])] == [
-        *"abcdefghijkl"
-    ]
-    assert max(seen) == 3
+    model = Model(chat.spec, concurrency=3)
+    assert [reply.text for reply in model.ask_all([Prompt(text) for text in "abcdef"])] == list("abcdef")
+    with ThreadPoolExecutor(12) as threads:
+        list(threads.map(model.ask, "ghijklmnopqr"))
+    assert max(counts) == 3
+
+
+def test_a_pool_makes_each_model_once():
+    pool = ModelPool(concurrency=3)
+    plain = pool.get("openai:m")
+    assert plain.concurrency == 3
+    assert pool.get("openai:m") is plain
+    assert pool.get("openai:m", "low") is pool.get("openai:m", "LOW") is not plain
+    own = Model("openai:other", effort="high")
+    assert pool.get(own) is pool.get("openai:other", "high") is own
+    with pytest.raises(InvalidInput, match="its own effort"):
+        pool.get(own, "low")
 
 
 @pytest.mark.parametrize("spec", ["gpt-5", "ollama:x", "openai:", "gemini:x@http://127.0.0.1"])
@@ -161,72 +179,15 @@ def test_bad_names(spec):
         Model(spec)
 
 
-def test_a_real_model_is_held_to_a_schema(downloaded):
-    colours = {"type": "array", "items": {"enum": ["red", "grün"]}, "minItems": 3, "maxItems": 3}
-    schema = {"type": "object", "properties": {"c": colours}, "required": ["c"], "additionalProperties": False}
-    model = Model(f"transformers:{downloaded(SMOL)}")
-    held, free = model.ask_all([Prompt("Hi", 30, schema=schema), Prompt("What is the capital of France?", 30)])
-    assert (len(json.loads(held.text)["c"]), held.is_cut_short) == (3, False)
-    assert "Paris" in free.text
-
-
-def test_a_real_model_that_rambles_gets_four_times_the_room_and_no_more(downloaded):
-    model = Model(f"transformers:{downloaded(SMOL)}", effort="high")
-    with pytest.raises(ModelError, match="within 8 tokens"):
-        model.ask(Prompt("Tell a long story.", 2))
-    assert (model.usage["calls"], model.usage["output_tokens"]) == (2, 10)
-
-
-def test_a_real_model_says_the_same_alone_in_a_batch_and_from_a_server(downloaded, monkeypatch):
-    folder = downloaded(SMOL)
-    prompts = [
-        Prompt(text, 12)
-        for text in ("What is the capital of France?", "Hi", "Name one colour of a ripe banana, briefly.")
-    ]
-    batched = list(Model(f"transformers:{folder}").ask_all(prompts))
-    monkeypatch.setenv("KAIROS_HOME", "another")
-    model = Model(f"transformers:{folder}", concurrency=1)
-    assert list(map(repr, model.ask_all(prompts))) == list(map(repr, batched))
-    assert "Paris" in batched[0].text
-    assert "/" not in model.name
-    with pytest.raises(ModelError, match="only text"):
-        model.ask(Prompt([Image(b"")]))
-
-    pytest.importorskip("fastapi")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [
-        Path(sys.executable).with_name("transformers"),
-        "serve",
-        folder,
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-        "--dtype",
-        "float32",
-    ]
-    with subprocess.Popen(command, env=os.environ | {"HF_HUB_OFFLINE": "1"}) as server:
-        try:
-            while server.poll() is None:
-                with contextlib.suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health"):
-                    break
-                time.sleep(0.3)
-            served = Model(f"openai:{folder}@http://127.0.0.1:{port}/v1").ask(prompts[0])
-        finally:
-            server.kill()
-    assert (served.text, served.input_tokens) == (batched[0].text, batched[0].input_tokens)
-
-
 def test_prompts_that_always_fail_do_not_stop_a_rerun(chat):
     refused = {"choices": [{"message": {"content": None}, "finish_reason": "content_filter"}]}
     replies = {"good": "A", "bad": (400, {"error": "too long"}), "refused": (200, refused)}
     chat.answer = lambda request: replies[request["messages"][0]["content"].split()[0]]
-    prompts = [Prompt(f"{kind} {n}") for n in range(25) for kind in ("good", "bad")]
-    prompts += [Prompt(f"refused {n}") for n in range(25)]
+    prompts = [Prompt(f"{kind} {n}") for n in range(21) for kind in ("good", "bad")]
+    prompts += [Prompt(f"refused {n}") for n in range(21)]
     for _ in range(2):
-        found = list(Model(chat.spec, concurrency=1).ask_all(prompts))
-        assert sum(isinstance(reply, ModelError) for reply in found) == 50
+        outcomes = list(Model(chat.spec, concurrency=1).ask_all(prompts))
+        assert sum(isinstance(reply, ModelError) for reply in outcomes) == 42
 
 
 def test_half_a_character_in_a_reply_does_not_stop_a_run(chat, model):

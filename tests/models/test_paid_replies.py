@@ -14,7 +14,8 @@ from kairos_datasets import annotate_videos, import_corpus, merge_corpora, open_
 from plain_clips import write_grey
 from writers import text_of
 
-ID, OTHER = "abcdefghijK", "other000000"
+ID = "abcdefghijK"
+OTHER = "other000000"
 URL = f"https://youtu.be/{ID}"
 
 
@@ -44,12 +45,19 @@ def quoting(request):
     return "Answer: A. Score: 3. Said of " + text_of(request).rpartition("On ")[2].split()[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_corpus", [True, False])
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="Needs SIGKILL")
 def test_a_takedown_deletes_what_a_killed_annotation_left(world, chat, describing, kairos, has_corpus):
     if has_corpus:
         list_videos(OTHER)
-    chat.answer = lambda request: describe(request) if len(chat.log) < 4 else (process.kill(), "")[1]
+
+    def answer(request):
+        if len(chat.log) >= 4:
+            process.kill()
+        return describe(request)
+
+    chat.answer = answer
     arguments = ["annotate", URL, "--model", chat.spec, "--no-skip-unchanged"]
     process = subprocess.Popen(world.command(*arguments, "--subtitles", subtitles(f"{ID}.srt", "Secret words")))
     assert process.wait(120) == -signal.SIGKILL
@@ -58,8 +66,15 @@ def test_a_takedown_deletes_what_a_killed_annotation_left(world, chat, describin
     assert traces("Secret") == stored_media() == in_home("seconds.arrow") == []
 
 
-@pytest.mark.parametrize("is_here", [True, False], ids=["this machine", "another machine"])
-@pytest.mark.parametrize("name", [URL, "clip.mp4"])
+@pytest.mark.parametrize(
+    ("name", "is_here"),
+    [
+        pytest.param(URL, True, id="address, this machine"),
+        pytest.param(URL, False, id="address, another machine", marks=pytest.mark.slow),
+        pytest.param("clip.mp4", True, id="file, this machine", marks=pytest.mark.slow),
+        pytest.param("clip.mp4", False, id="file, another machine"),
+    ],
+)
 def test_a_takedown_stops_an_annotation(world, chat, describing, kairos, name, is_here):
     write_grey("clip.mp4", 100, seconds=10)
     import_corpus("videos", write_grey("other.mp4", 50))
@@ -81,7 +96,8 @@ def test_a_takedown_stops_an_annotation(world, chat, describing, kairos, name, i
 
 @pytest.mark.parametrize("how", ["--caches", "--all"])
 def test_cleaning_between_two_annotations_repeats_no_call(chat, describing, kairos, how):
-    import_corpus("videos", path := write_grey("clip.mp4", 100, seconds=6))
+    path = write_grey("clip.mp4", 100, seconds=6)
+    import_corpus("videos", path)
     chat.answer = lambda request: describe(request) if len(chat.log) <= 4 else (400, {"error": "Not now"})
     assert list(open_corpus().annotate(**describing).failed) == ["clip"]
     kairos("clean", how)

@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 
 import av
 import numpy as np
@@ -10,6 +9,8 @@ from kairos_datasets import import_corpus, open_corpus
 from kairos_datasets.sample.drawing import MORSE_HZ, SAMPLE_RATE_HZ, draw_video
 from kairos_datasets.sample.script import BACKGROUNDS, CELLS, COLOURS, FPS, scripts
 from kairos_datasets.schema import TABLES
+
+VIDEO_ID = "synthetic-sports-1"
 
 
 def test_the_sample_covers_everything_and_says_what_it_is(sample):
@@ -23,45 +24,68 @@ def test_the_sample_covers_everything_and_says_what_it_is(sample):
     assert open_corpus(sample).validate().ok
 
 
-def test_the_drawn_video_shows_and_sounds_as_annotated(sample):
-    video = open_corpus(sample).video("synthetic-sports-1")
-    draw_video(scripts()[video.video_id], Path("a.mp4"))
-    with av.open("a.mp4") as container:
-        pictures = [frame.to_ndarray(format="rgb24").astype(int) for frame in container.decode(video=0)]
-    with av.open("a.mp4") as container:
+@pytest.fixture(scope="module")
+def drawn(tmp_path_factory):
+    path = tmp_path_factory.mktemp("drawn") / "a.mp4"
+    draw_video(scripts()[VIDEO_ID], path)
+    return path
+
+
+def colour_of(pixel):
+    palette = BACKGROUNDS | COLOURS
+    return min(palette, key=lambda name: np.abs(pixel.astype(int) - palette[name]).sum())
+
+
+def colours_of_cells(picture):
+    return {cell: colour_of(picture[n // 3 * 60 + 35, n % 3 * 90 + 45]) for n, cell in enumerate(CELLS)}
+
+
+def colours_in_text(text):
+    """Where a reference and its deltas leave each colour."""
+    background = re.match(r"On a (\w+)", text)[1]
+    cell_of_shape = dict(re.findall(rf"(\w+ \w+) (?:at|moves to) the ({'|'.join(CELLS)})", text))
+    return dict.fromkeys(CELLS, background) | {cell: shape.split()[0] for shape, cell in cell_of_shape.items()}
+
+
+def lit_segments(picture):
+    middles = picture[[13, 25, 50, 61, 50, 25, 37], [295, 307, 307, 295, 283, 283, 295]]
+    return tuple(middles.min(axis=1) > 200)
+
+
+def test_the_drawn_video_shows_what_is_annotated(sample, drawn):
+    video = open_corpus(sample).video(VIDEO_ID)
+    with av.open(drawn) as container:
+        pictures = [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
+    backgrounds = [colour_of(picture[2, 2]) for picture in pictures]
+    cuts = [number for number in range(1, len(pictures)) if backgrounds[number] != backgrounds[number - 1]]
+    assert [0, *cuts] == [shot.first_frame for shot in video.shots]
+    digit_of_segments = {}
+    for row in video.between(history=True):
+        text = " ".join([row["reference"], *row["history"]])
+        picture = pictures[row["second"] * FPS]
+        assert colours_of_cells(picture) == colours_in_text(text)
+        digit = re.findall(r"\d", text)[-1]
+        assert digit_of_segments.setdefault(lit_segments(picture), digit) == digit
+    assert sorted(digit_of_segments.values()) == list("0123456789")
+
+
+def test_the_drawn_video_sounds_as_annotated(sample, drawn):
+    with av.open(drawn) as container:
         sound = np.concatenate([frame.to_ndarray()[0] for frame in container.decode(audio=0)])
 
-    def colour(pixel):
-        return min((names := BACKGROUNDS | COLOURS), key=lambda name: np.abs(pixel - names[name]).sum())
+    def strength(start_s, end_s, pitch_hz):
+        samples = sound[int(start_s * SAMPLE_RATE_HZ) : int(end_s * SAMPLE_RATE_HZ)]
+        wave = np.exp(2j * np.pi * pitch_hz * np.arange(len(samples)) / SAMPLE_RATE_HZ)
+        return abs(np.mean(samples * wave))
 
-    backgrounds = [colour(picture[2, 2]) for picture in pictures]
-    assert [n for n, name in enumerate(backgrounds) if n == 0 or name != backgrounds[n - 1]] == [
-        s.first_frame for s in video.shots
-    ]
-    counters = {}
-    for row in video.between(history=True):
-        text, picture = " ".join([row["reference"], *row["history"]]), pictures[row["second"] * FPS]
-        places = dict(re.findall(rf"(\w+ \w+) (?:at|moves to) the ({'|'.join(CELLS)})", text))
-        expected = dict.fromkeys(CELLS, text.split()[2]) | {cell: shape.split()[0] for shape, cell in places.items()}
-        assert {cell: colour(picture[n // 3 * 60 + 35, n % 3 * 90 + 45]) for n, cell in enumerate(CELLS)} == expected
-        lit = (picture[[13, 25, 50, 61, 50, 25, 37], [295, 307, 307, 295, 283, 283, 295]].min(axis=1) > 200).tobytes()
-        assert counters.setdefault(lit, digit := re.findall(r"\d", text)[-1]) == digit
-    assert len(counters) == len(set(counters.values())) == 10
-
-    def strength(start, end, pitch_hz):
-        part = sound[int(start * SAMPLE_RATE_HZ) : int(end * SAMPLE_RATE_HZ)]
-        return abs(np.mean(part * np.exp(2j * np.pi * pitch_hz * np.arange(len(part)) / SAMPLE_RATE_HZ)))
-
-    for span in video.audio:
-        if span.kind == "speech":
-            assert (
-                strength(span.start, span.end, MORSE_HZ)
-                > 0.05
-                > 5 * strength(span.start - 0.25, span.start - 0.05, MORSE_HZ)
-            )
-        else:
-            heard = [strength(span.start, span.end, pitch_hz) for pitch_hz in (150, 2400)]
-            assert heard == pytest.approx([0.05 * (word in span.text) for word in ("low", "high")], abs=0.01)
+    for segment in open_corpus(sample).video(VIDEO_ID).audio:
+        if segment.kind == "speech":
+            assert strength(segment.start, segment.end, MORSE_HZ) > 0.05
+            assert strength(segment.start - 0.25, segment.start - 0.05, MORSE_HZ) < 0.01
+            continue
+        for word, pitch_hz in (("low", 150), ("high", 2400)):
+            expected = 0.05 if word in segment.text else 0
+            assert strength(segment.start, segment.end, pitch_hz) == pytest.approx(expected, abs=0.01)
 
 
 def test_demo_writes_the_same_sample_every_time(sample, kairos, monkeypatch):

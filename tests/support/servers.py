@@ -1,4 +1,4 @@
-"""A made-up Hugging Face Hub, and a relay that drops connections. Both listen on loopback."""
+"""Made-up servers on loopback: a Hugging Face Hub, a chat model, and a relay that drops connections."""
 
 import base64
 import contextlib
@@ -8,17 +8,22 @@ import json
 import re
 import socket
 import socketserver
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import PurePosixPath
 from typing import NamedTuple
 from urllib.parse import parse_qs, unquote, urlsplit
 
 TOKEN = "hf_madeup"
+_REPO_PATH = re.compile(r"(?:/api)?/datasets/([^/]+/[^/.]+)(?:\.git)?/?([^/]*)/?([^/]*)/?(.*)")
+_ACTIONS_THAT_WRITE = ("commit", "preupload", "info", "super-squash")
+_MOST_LINES_IN_A_COMMIT = 256
 
 
 @contextlib.contextmanager
 def serving(server):
-    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
     with server:
         try:
             yield server
@@ -26,29 +31,27 @@ def serving(server):
             server.shutdown()
 
 
-class Hub(ThreadingHTTPServer):
-    """``trouble`` is asked about each request, and may answer with a status or with "drop"."""
+class _Response(NamedTuple):
+    status: int
+    body: object
+    """Bytes, or anything to send as JSON."""
+    headers: dict | None = None
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    @property
+    def content(self):
+        return self.body if isinstance(self.body, bytes) else json.dumps(self.body).encode()
+
+
+class _Server(ThreadingHTTPServer):
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.repos, self.blobs, self.log = {}, {}, []
-        self.trouble = lambda method, path: None
-
-    def files(self, repo, revision="main"):
-        commits = self.repos[repo]["commits"]
-        return commits[self.sha(repo, revision)]
-
-    def sha(self, repo, revision="main"):
-        return [*self.repos[repo]["commits"]][-1] if revision == "main" else revision
-
-    def commit(self, repo, files):
-        sha = hashlib.sha1(repr((len(self.log), sorted(files))).encode()).hexdigest()
-        self.repos[repo]["commits"][sha] = files
-        return sha
+        self.log = []
 
     def handle_error(self, request, client_address):
-        pass
+        # Tests kill clients in the middle of a request.
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -58,95 +61,178 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
-    def handle_any(self):
-        hub, url = self.server, urlsplit(self.path)
-        body = self.rfile.read(int(self.headers.get("Content-Length") or 0))
-        trouble = hub.trouble(self.command, url.path)
-        status, content, headers = (trouble, {}, {}) if isinstance(trouble, int) else self.answer(url, body)
-        content = content if isinstance(content, bytes) else json.dumps(content).encode()
-        hub.log.append((self.command, unquote(url.path), len(content) * (self.command != "HEAD")))
+    def read_body(self):
+        return self.rfile.read(int(self.headers.get("Content-Length") or 0))
+
+    def send_headers(self, status, headers):
         self.send_response(status)
-        for name, value in {"Content-Length": len(content), **headers}.items():
+        for name, value in headers.items():
             self.send_header(name, value)
         self.end_headers()
-        if self.command != "HEAD":
-            self.wfile.write(content[: len(content) // 2] if trouble == "drop" else content)
+
+
+class Hub(_Server):
+    """``trouble`` is asked about each request, and may answer with a status or with "drop"."""
+
+    def __init__(self):
+        super().__init__(_HubHandler)
+        self.repos = {}
+        self.blobs = {}
+        self.trouble = lambda method, path: None
+
+    def files(self, repo, revision="main"):
+        return self.repos[repo]["commits"][self.sha(repo, revision)]
+
+    def sha(self, repo, revision="main"):
+        if revision == "main":
+            return next(reversed(self.repos[repo]["commits"]))
+        return revision
+
+    def commit(self, repo, files):
+        sha = hashlib.sha1(repr((len(self.log), sorted(files))).encode()).hexdigest()
+        self.repos[repo]["commits"][sha] = files
+        return sha
+
+
+class _HubHandler(_Handler):
+    def handle_any(self):
+        url = urlsplit(self.path)
+        body = self.read_body()
+        trouble = self.server.trouble(self.command, url.path)
+        response = _Response(trouble, {}) if isinstance(trouble, int) else self.answer(url, body)
+        content = response.content
+        sent = b"" if self.command == "HEAD" else content
+        self.server.log.append((self.command, unquote(url.path), len(sent)))
+        self.send_headers(response.status, {"Content-Length": len(content), **(response.headers or {})})
         self.close_connection = trouble == "drop"
+        self.wfile.write(sent[: len(sent) // 2] if trouble == "drop" else sent)
 
     do_GET = do_HEAD = do_POST = do_PUT = handle_any
 
-    def answer(self, url, body):
-        hub, is_owner = self.server, self.headers.get("Authorization") == f"Bearer {TOKEN}"
-        if url.path == "/api/validate-yaml":
-            errors = [{"message": '"license" must be one of [mit]'}] * ("license: made-up" in body.decode())
-            return 400 if errors else 200, {"errors": errors}, {}
-        if url.path.startswith("/blobs/"):
-            hub.blobs[hashlib.sha256(body).hexdigest()] = body
-            return 200, {}, {}
-        if url.path == "/api/repos/create" and is_owner:
-            asked = json.loads(body)
-            repo = f"{asked['organization']}/{asked['name']}"
-            if is_new := repo not in hub.repos:
-                hub.repos[repo] = {"private": asked.get("visibility") == "private", "commits": {}}
-                hub.commit(repo, {".gitattributes": b"*.parquet filter=lfs"})
-            return 200 if is_new else 409, {"url": f"{hub.url}/datasets/{repo}"}, {}
-        match = re.fullmatch(r"(?:/api)?/datasets/([^/]+/[^/.]+)(?:\.git)?/?([^/]*)/?([^/]*)/?(.*)", url.path)
-        repo, action, revision, name = map(unquote, match.groups()) if match else [""] * 4
-        is_write = action in ("commit", "preupload", "info", "super-squash")
-        if repo not in hub.repos or (not is_owner and (hub.repos[repo]["private"] or is_write)):
-            return 401, {}, {"X-Error-Code": "RepoNotFound"}
-        if action == "info":
-            wanted = [item for item in json.loads(body)["objects"] if item["oid"] not in hub.blobs]
-            return 200, {"objects": [i | {"actions": {"upload": {"href": f"{hub.url}/blobs/"}}} for i in wanted]}, {}
-        if (sha := hub.sha(repo, revision or "main")) not in hub.repos[repo]["commits"]:
-            return 404, {}, {"X-Error-Code": "RevisionNotFound"}
-        files = hub.files(repo, sha)
-        if is_write:
-            return self.write(repo, action, body, sha, files)
-        if action in ("", "revision"):
-            return 200, {"id": repo, "sha": sha, "private": hub.repos[repo]["private"]}, {}
-        folders = {path[: slash.start()] for path in files for slash in re.finditer("/", path)}
-        entries = [{"type": "directory", "path": path, "oid": "0"} for path in folders]
-        entries += [{"type": "file", "path": path, "oid": "0", "size": len(files[path])} for path in files]
-        if action == "paths-info":
-            return 200, [entry for entry in entries if entry["path"] in parse_qs(body.decode())["paths"]], {}
-        if action == "tree" and (not name or name in folders):
-            below = re.escape(name + "/" * bool(name)) + (".+" if "recursive=true" in url.query.lower() else "[^/]+")
-            return 200, [entry for entry in entries if re.fullmatch(below, entry["path"])], {}
-        if action != "resolve" or name not in files:
-            return 404, {}, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": sha}
-        headers = {"X-Repo-Commit": sha, "ETag": f'"{hashlib.sha1(files[name]).hexdigest()}"'}
-        if span := re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", "")):
-            return 206, files[name][int(span[1]) : int(span[2]) + 1], headers
-        return 200, files[name], headers
+    @property
+    def is_owner(self):
+        return self.headers.get("Authorization") == f"Bearer {TOKEN}"
 
-    def write(self, repo, action, body, sha, files):
-        hub, files = self.server, dict(files)
-        if action == "preupload":
-            asked = json.loads(body)
-            ignored = (asked.get("gitIgnore") or files.get(".gitignore", b"").decode()).splitlines()
-            found = [
-                {"path": path, "uploadMode": "lfs" if path.endswith(".parquet") else "regular"}
-                | {"shouldIgnore": any(fnmatch.fnmatch(path, pattern) for pattern in ignored)}
-                for path in (file["path"] for file in asked["files"])
-            ]
-            return 200, {"files": found}, {}
-        if action == "commit" and len(body.splitlines()) > 256:
-            return 504, {}, {}
-        if action == "super-squash":
-            hub.repos[repo]["commits"].clear()
-        for item in map(json.loads, body.splitlines() if action == "commit" else ()):
-            key, value = item["key"], item["value"]
-            if key == "header" and value.get("parentCommit", sha) != sha:
-                return 412, {"error": "A commit has happened since."}, {}
-            if key == "deletedFile":
-                del files[value["path"]]
-            elif key != "header":
-                files[value["path"]] = (
-                    hub.blobs[value["oid"]] if key == "lfsFile" else base64.b64decode(value["content"])
-                )
-        sha = hub.commit(repo, files)
-        return 200, {"commitUrl": f"{hub.url}/datasets/{repo}/commit/{sha}", "commitOid": sha}, {}
+    def answer(self, url, body):
+        if url.path == "/api/validate-yaml":
+            if b"license: made-up" in body:
+                return _Response(400, {"errors": [{"message": '"license" must be one of [mit]'}]})
+            return _Response(200, {"errors": []})
+        if url.path.startswith("/blobs/"):
+            self.server.blobs[hashlib.sha256(body).hexdigest()] = body
+            return _Response(200, {})
+        if url.path == "/api/repos/create" and self.is_owner:
+            return self.create_repo(json.loads(body))
+        match = _REPO_PATH.fullmatch(url.path)
+        if match:
+            repo, action, revision, name = map(unquote, match.groups())
+            if self.is_allowed(repo, action):
+                return self.answer_in_repo(repo, action, revision or "main", name, url.query, body)
+        return _Response(401, {}, {"X-Error-Code": "RepoNotFound"})
+
+    def is_allowed(self, repo, action):
+        if repo not in self.server.repos:
+            return False
+        return self.is_owner or not (self.server.repos[repo]["private"] or action in _ACTIONS_THAT_WRITE)
+
+    def create_repo(self, request):
+        hub = self.server
+        repo = f"{request['organization']}/{request['name']}"
+        body = {"url": f"{hub.url}/datasets/{repo}"}
+        if repo in hub.repos:
+            return _Response(409, body)
+        hub.repos[repo] = {"private": request.get("visibility") == "private", "commits": {}}
+        hub.commit(repo, {".gitattributes": b"*.parquet filter=lfs"})
+        return _Response(200, body)
+
+    def answer_in_repo(self, repo, action, revision, name, query, body):
+        hub = self.server
+        if action == "info":
+            return self.blobs_to_upload(json.loads(body))
+        sha = hub.sha(repo, revision)
+        if sha not in hub.repos[repo]["commits"]:
+            return _Response(404, {}, {"X-Error-Code": "RevisionNotFound"})
+        files = hub.files(repo, sha)
+        match action:
+            case "" | "revision":
+                return _Response(200, {"id": repo, "sha": sha, "private": hub.repos[repo]["private"]})
+            case "preupload":
+                return _upload_modes(json.loads(body), files)
+            case "commit":
+                return self.apply_commit(repo, sha, body.splitlines())
+            case "super-squash":
+                hub.repos[repo]["commits"].clear()
+                return self.add_commit(repo, dict(files))
+            case "paths-info":
+                paths = parse_qs(body.decode())["paths"]
+                return _Response(200, [entry for entry in _entries(files) if entry["path"] in paths])
+            case "tree" if not name or name in _folders(files):
+                return _tree(files, name, is_recursive="recursive=true" in query.lower())
+            case "resolve" if name in files:
+                return self.download(files[name], sha)
+        return _Response(404, {}, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": sha})
+
+    def blobs_to_upload(self, request):
+        upload = {"actions": {"upload": {"href": f"{self.server.url}/blobs/"}}}
+        lacking = [blob | upload for blob in request["objects"] if blob["oid"] not in self.server.blobs]
+        return _Response(200, {"objects": lacking})
+
+    def download(self, content, sha):
+        headers = {"X-Repo-Commit": sha, "ETag": f'"{hashlib.sha1(content).hexdigest()}"'}
+        span = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
+        if span is None:
+            return _Response(200, content, headers)
+        first, last = map(int, span.groups())
+        return _Response(206, content[first : last + 1], headers)
+
+    def apply_commit(self, repo, parent, lines):
+        if len(lines) > _MOST_LINES_IN_A_COMMIT:
+            return _Response(504, {})
+        files = dict(self.server.files(repo, parent))
+        for line in lines:
+            operation = json.loads(line)
+            value = operation["value"]
+            match operation["key"]:
+                case "header":
+                    if value.get("parentCommit", parent) != parent:
+                        return _Response(412, {"error": "A commit has happened since."})
+                case "deletedFile":
+                    del files[value["path"]]
+                case "lfsFile":
+                    files[value["path"]] = self.server.blobs[value["oid"]]
+                case _:
+                    files[value["path"]] = base64.b64decode(value["content"])
+        return self.add_commit(repo, files)
+
+    def add_commit(self, repo, files):
+        sha = self.server.commit(repo, files)
+        return _Response(200, {"commitUrl": f"{self.server.url}/datasets/{repo}/commit/{sha}", "commitOid": sha})
+
+
+def _folders(files):
+    return {str(folder) for path in files for folder in PurePosixPath(path).parents} - {"."}
+
+
+def _entries(files):
+    entries = [{"type": "directory", "path": path, "oid": "0"} for path in _folders(files)]
+    return entries + [{"type": "file", "path": path, "oid": "0", "size": len(files[path])} for path in files]
+
+
+def _tree(files, folder, *, is_recursive):
+    prefix = f"{folder}/" if folder else ""
+    pattern = re.escape(prefix) + (".+" if is_recursive else "[^/]+")
+    return _Response(200, [entry for entry in _entries(files) if re.fullmatch(pattern, entry["path"])])
+
+
+def _upload_modes(request, files):
+    ignored = request.get("gitIgnore") or files.get(".gitignore", b"").decode()
+    modes = []
+    for file in request["files"]:
+        path = file["path"]
+        mode = "lfs" if path.endswith(".parquet") else "regular"
+        is_ignored = any(fnmatch.fnmatch(path, pattern) for pattern in ignored.splitlines())
+        modes.append({"path": path, "uploadMode": mode, "shouldIgnore": is_ignored})
+    return _Response(200, {"files": modes})
 
 
 class Relay(socketserver.ThreadingTCPServer):
@@ -156,22 +242,25 @@ class Relay(socketserver.ThreadingTCPServer):
 
     def __init__(self, port):
         super().__init__(("127.0.0.1", 0), None)
-        self.url, self.port, self.drops = f"http://127.0.0.1:{self.server_address[1]}", port, 0
+        _, own_port = self.server_address
+        self.url = f"http://127.0.0.1:{own_port}"
+        self.port = port
+        self.drops = 0
 
     def finish_request(self, request, client_address):
-        def pump(source, sink, may_drop):
-            with contextlib.suppress(OSError):
-                while data := source.recv(1 << 16):
-                    if may_drop and self.drops > 0 and len(data) > 1500:
-                        self.drops -= 1
-                        sink.sendall(data[:-100])
-                        break
-                    sink.sendall(data)
-                sink.shutdown(socket.SHUT_RDWR)
-
         with socket.create_connection(("127.0.0.1", self.port)) as upstream:
-            threading.Thread(target=pump, args=(request, upstream, False), daemon=True).start()
-            pump(upstream, request, True)
+            threading.Thread(target=self._pass_on, args=(request, upstream), daemon=True).start()
+            self._pass_on(upstream, request, may_drop=True)
+
+    def _pass_on(self, source, sink, may_drop=False):
+        with contextlib.suppress(OSError):
+            while data := source.recv(1 << 16):
+                if may_drop and self.drops > 0 and len(data) > 1500:
+                    self.drops -= 1
+                    sink.sendall(data[:-100])
+                    break
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_RDWR)
 
 
 class Ended(NamedTuple):
@@ -181,16 +270,8 @@ class Ended(NamedTuple):
     how: str
 
 
-# In the words of OpenAI, Anthropic and Gemini.
-_ENDINGS = {
-    "whole": ("stop", "end_turn", "STOP"),
-    "cut": ("length", "max_tokens", "MAX_TOKENS"),
-    "refused": ("content_filter", "refusal", "RECITATION"),
-}
-
-
-class Chat(ThreadingHTTPServer):
-    """Speaks the chat protocols of OpenAI, Anthropic and Gemini.
+class Chat(_Server):
+    """Speaks the chat protocols of OpenAI, Anthropic and Gemini. Each reply counts 7 tokens in and 3 out.
 
     ``answer`` gets the request's JSON and gives the reply's text, an ``Ended``, (status, body) or
     (status, body, headers).
@@ -199,63 +280,75 @@ class Chat(ThreadingHTTPServer):
     request_queue_size = 256
 
     def __init__(self, answer=lambda request: "A"):
-        super().__init__(("127.0.0.1", 0), _ChatHandler)
-        self.url, self.answer, self.log = f"http://127.0.0.1:{self.server_port}", answer, []
+        super().__init__(_ChatHandler)
+        self.answer = answer
         self.spec = f"openai:made-up@{self.url}/v1"
-        self.uploads, self.deleted = [], []
+        self.uploads = []
+        self.deleted = []
 
 
-class _ChatHandler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def log_message(self, *_):
-        pass
-
+class _ChatHandler(_Handler):
     def do_POST(self):
-        content = self.rfile.read(int(self.headers["Content-Length"]))
-        # Gemini's resumable upload, after which a video is processed for a moment.
+        body = self.read_body()
+        # The first two are Gemini's resumable upload, after which a video is processed for a moment.
         if self.path.startswith("/upload/"):
-            return self.reply(200, {}, {"X-Goog-Upload-URL": f"{self.server.url}/bytes"})
-        if self.path == "/bytes":
-            self.server.uploads.append(content)
-            file = {"name": f"files/{len(self.server.uploads) - 1}", "state": "PROCESSING"}
-            return self.reply(200, {"file": file}, {"X-Goog-Upload-Status": "final"})
-        self.server.log.append({"path": self.path, "headers": self.headers, "json": (request := json.loads(content))})
-        found = self.server.answer(request)
-        if isinstance(found, str):
-            found = Ended(found, "whole")
-        return self.reply(*((200, self.wrapped(*found)) if isinstance(found, Ended) else found))
+            self.respond(_Response(200, {}, {"X-Goog-Upload-URL": f"{self.server.url}/bytes"}))
+        elif self.path == "/bytes":
+            file = {"name": f"files/{len(self.server.uploads)}", "state": "PROCESSING"}
+            self.server.uploads.append(body)
+            self.respond(_Response(200, {"file": file}, {"X-Goog-Upload-Status": "final"}))
+        else:
+            self.respond(self.chat(json.loads(body)))
 
     def do_GET(self):
-        self.reply(200, {"name": self.path.split("/", 2)[2], "uri": self.server.url + self.path, "state": "ACTIVE"})
+        self.respond(_Response(200, {"name": self.file_name, "uri": self.server.url + self.path, "state": "ACTIVE"}))
 
     def do_DELETE(self):
-        self.server.deleted.append(self.path.split("/", 2)[2])
-        self.reply(200, {})
+        self.server.deleted.append(self.file_name)
+        self.respond(_Response(200, {}))
 
-    def reply(self, status, body, *headers):
-        self.send_response(status)
-        content = json.dumps(body).encode()
-        for name, value in dict(
-            *headers, **{"Content-Length": len(content), "Content-Type": "application/json"}
-        ).items():
-            self.send_header(name, value)
-        self.end_headers()
+    @property
+    def file_name(self):
+        """The path without the version of Gemini's API."""
+        _, _, name = self.path.split("/", 2)
+        return name
+
+    def chat(self, request):
+        self.server.log.append({"path": self.path, "headers": self.headers, "json": request})
+        answer = self.server.answer(request)
+        if isinstance(answer, str):
+            answer = Ended(answer, "whole")
+        if not isinstance(answer, Ended):
+            return _Response(*answer)
+        if self.path.endswith("/messages"):
+            return _Response(200, _as_anthropic(answer))
+        if self.path.endswith(":generateContent"):
+            return _Response(200, _as_gemini(answer))
+        return _Response(200, _as_openai(answer))
+
+    def respond(self, response):
+        content = response.content
+        headers = {**(response.headers or {}), "Content-Length": len(content), "Content-Type": "application/json"}
+        self.send_headers(response.status, headers)
         self.wfile.write(content)
 
-    def wrapped(self, text, how):
-        openai, anthropic, gemini = _ENDINGS[how]
-        if self.path.endswith("/messages"):
-            usage = {"input_tokens": 7, "output_tokens": 3}
-            return {
-                "type": "message",
-                "content": [{"type": "text", "text": text}],
-                "stop_reason": anthropic,
-                "usage": usage,
-            }
-        if self.path.endswith(":generateContent"):
-            candidate = {"content": {"role": "model", "parts": [{"text": text}]}, "finishReason": gemini}
-            return {"candidates": [candidate], "usageMetadata": {"promptTokenCount": 7, "candidatesTokenCount": 3}}
-        choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": openai}
-        return {"choices": [choice], "usage": {"prompt_tokens": 7, "completion_tokens": 3}}
+
+def _as_openai(answer):
+    reason = {"whole": "stop", "cut": "length", "refused": "content_filter"}[answer.how]
+    choice = {"index": 0, "message": {"role": "assistant", "content": answer.text}, "finish_reason": reason}
+    return {"choices": [choice], "usage": {"prompt_tokens": 7, "completion_tokens": 3}}
+
+
+def _as_anthropic(answer):
+    return {
+        "type": "message",
+        "content": [{"type": "text", "text": answer.text}],
+        "stop_reason": {"whole": "end_turn", "cut": "max_tokens", "refused": "refusal"}[answer.how],
+        "usage": {"input_tokens": 7, "output_tokens": 3},
+    }
+
+
+def _as_gemini(answer):
+    reason = {"whole": "STOP", "cut": "MAX_TOKENS", "refused": "RECITATION"}[answer.how]
+    candidate = {"content": {"role": "model", "parts": [{"text": answer.text}]}, "finishReason": reason}
+    return {"candidates": [candidate], "usageMetadata": {"promptTokenCount": 7, "candidatesTokenCount": 3}}

@@ -5,15 +5,18 @@ import os
 from typing import Any
 
 from kairos_datasets.errors import ModelError, import_extra
-from kairos_datasets.models.backends.negotiation import Form, Forms, Negotiation
+from kairos_datasets.models.backends.base import TRIES, timeout_s
+from kairos_datasets.models.backends.negotiation import Negotiation, Spelling, Spellings
 from kairos_datasets.models.failures import Refusal, failure_of
-from kairos_datasets.models.messages import TRIES, Audio, Part, Prompt, Reply
+from kairos_datasets.models.messages import Audio, Part, Prompt, Reply
 from kairos_datasets.models.thinking import BUDGET_TOKENS, nearest_efforts
 
 anthropic = import_extra("anthropic", "models")
-_LEVELS = ("low", "medium", "high", "xhigh", "max")
+_EFFORT_LEVELS = ("low", "medium", "high", "xhigh", "max")
 _FINISHED = ("end_turn", "stop_sequence")
-_OUT_OF_ROOM = ("max_tokens", "model_context_window_exceeded")
+_CUT_SHORT = ("max_tokens", "model_context_window_exceeded")
+_SCHEMA_COMPLAINT = r"output.format|output_config\.format|structured output"
+_EFFORT_COMPLAINT = "thinking|effort"
 
 
 class Client:
@@ -28,53 +31,60 @@ class Client:
         self._negotiation = Negotiation()
 
     def complete(self, prompt: Prompt) -> Reply:
-        return self._negotiation.send(self._forms(prompt), functools.partial(self._call, prompt))
+        return self._negotiation.send(self._spellings(prompt), functools.partial(self._call, prompt))
 
-    def _forms(self, prompt: Prompt) -> Forms:
-        forms = {"effort": _effort_forms(self._effort, prompt.max_tokens)}
+    def _spellings(self, prompt: Prompt) -> Spellings:
+        spellings = {"effort": _effort_spellings(self._effort, prompt.max_tokens)}
         if prompt.schema:
             # The API refuses limits such as maxItems, so the SDK turns them into words.
             schema = anthropic.transform_schema(dict(prompt.schema))
             fields = {"format": {"type": "json_schema", "schema": schema}}
-            forms["schema"] = [Form(fields, True, r"output.format|output_config\.format|structured output")]
-        return forms
+            spellings["schema"] = [Spelling(fields, True, _SCHEMA_COMPLAINT)]
+        return spellings
 
     def _call(self, prompt: Prompt, fields: dict[str, Any]) -> Reply:
-        request = {
-            "model": self._model,
-            "max_tokens": prompt.max_tokens,
-            "messages": [{"role": "user", "content": list(map(_part, prompt.parts))}],
-            "thinking": fields.get("thinking", anthropic.omit),
-            "output_config": {name: fields[name] for name in ("effort", "format") if name in fields} or anthropic.omit,
-        }
+        content = [_content_block(part) for part in prompt.parts]
+        output_config = {name: fields[name] for name in ("effort", "format") if name in fields}
         try:
-            response = self._client.messages.create(**request, timeout=prompt.timeout_s)
+            response = self._client.messages.create(
+                model=self._model,
+                max_tokens=prompt.max_tokens,
+                messages=[{"role": "user", "content": content}],
+                thinking=fields.get("thinking", anthropic.omit),
+                output_config=output_config or anthropic.omit,
+                timeout=timeout_s(prompt),
+            )
         except anthropic.AnthropicError as error:
+            # A timeout is a subclass of this, and does not mean that the server cannot be reached.
             raise failure_of(error, is_unreachable=type(error) is anthropic.APIConnectionError) from None
-        usage = response.usage
-        tokens: tuple[int, int] = (usage.input_tokens, usage.output_tokens) if usage else (0, 0)
-        if response.stop_reason not in (*_FINISHED, *_OUT_OF_ROOM):
-            raise Refusal.because(response.stop_reason, tokens)
-        text = "".join(block.text for block in response.content if block.type == "text")
-        return Reply(text, *tokens, response.stop_reason in _OUT_OF_ROOM)
+        return _reply_of(response)
 
 
-def _effort_forms(effort: str | None, max_tokens: int) -> list[Form]:
+def _reply_of(response: Any) -> Reply:
+    input_tokens = response.usage.input_tokens if response.usage else 0
+    output_tokens = response.usage.output_tokens if response.usage else 0
+    if response.stop_reason not in (*_FINISHED, *_CUT_SHORT):
+        raise Refusal.because(response.stop_reason, input_tokens, output_tokens)
+    text = "".join(block.text for block in response.content if block.type == "text")
+    return Reply(text, input_tokens, output_tokens, is_cut_short=response.stop_reason in _CUT_SHORT)
+
+
+def _effort_spellings(effort: str | None, max_tokens: int) -> list[Spelling]:
     """Newer models take a level, and older ones a number of tokens that must be below the limit."""
-    objection = "thinking|effort"
-    efforts = nearest_efforts(effort)
-    forms = [Form({"thinking": {"type": "disabled"}}, "none", objection)] if effort == "none" else []
-    for name in efforts:
-        if name in _LEVELS:
-            forms.append(Form({"thinking": {"type": "adaptive"}, "effort": name}, name, objection))
-    for name in efforts:
-        if BUDGET_TOKENS.get(name):
-            thinking = {"type": "enabled", "budget_tokens": min(BUDGET_TOKENS[name], max_tokens - 1)}
-            forms.append(Form({"thinking": thinking}, name, objection))
-    return forms
+    spellings = []
+    if effort == "none":
+        spellings.append(Spelling({"thinking": {"type": "disabled"}}, "none", _EFFORT_COMPLAINT))
+    for level in nearest_efforts(effort):
+        if level in _EFFORT_LEVELS:
+            spellings.append(Spelling({"thinking": {"type": "adaptive"}, "effort": level}, level, _EFFORT_COMPLAINT))
+    for level in nearest_efforts(effort):
+        if BUDGET_TOKENS.get(level):
+            thinking = {"type": "enabled", "budget_tokens": min(BUDGET_TOKENS[level], max_tokens - 1)}
+            spellings.append(Spelling({"thinking": thinking}, level, _EFFORT_COMPLAINT))
+    return spellings
 
 
-def _part(part: Part) -> dict[str, Any]:
+def _content_block(part: Part) -> dict[str, Any]:
     if isinstance(part, str):
         return {"type": "text", "text": part}
     if isinstance(part, Audio):

@@ -1,56 +1,76 @@
-"""Finding the form in which a server takes each setting, and going on without those that it takes in none."""
+"""Finding the spelling in which a server takes each setting, and going on without those that it takes in none."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from kairos_datasets.models.failures import BadRequest
-from kairos_datasets.models.messages import Reply
+from kairos_datasets.models.messages import Reply, ReplySettings
+
+_RECORDED_SETTINGS = ("temperature", "effort", "schema")
 
 
-class Form(NamedTuple):
+class Spelling(NamedTuple):
     """One way to put a setting into a request."""
 
     fields: Mapping[str, Any]
-    value: Any
-    """What the reply records."""
-    objection: str | None
-    """A pattern for the server's complaint about it. None if the request cannot do without it."""
+    recorded_as: float | str | bool | None = None
+    """The value in the reply's settings."""
+    complaint: str | None = None
+    """A pattern for what a server says if it refuses this. None if the request cannot do without it."""
 
 
-# For each setting its forms, best first.
-Forms = Mapping[str, Sequence[Form]]
-_RECORDED = ("temperature", "effort", "schema")
+# For each setting, its spellings with the best first.
+Spellings = Mapping[str, Sequence[Spelling]]
 
 
 class Negotiation:
-    def __init__(self, blame: Callable[[str], Sequence[str]] = lambda complaint: ()) -> None:
-        """``blame`` gives the settings to suspect, in order, for a complaint that names none."""
-        self._blame = blame
-        self._forms_refused: dict[str, int] = {}
+    """Remembers what one server has refused."""
 
-    def send(self, forms: Forms, call: Callable[[dict[str, Any]], Reply]) -> Reply:
-        """Call with the fields of each setting's best form that is not refused. The reply says which were used."""
-        refused = dict(self._forms_refused)
+    def __init__(self, suspects: Callable[[str], Sequence[str]] = lambda complaint: ()) -> None:
+        """``suspects`` gives the settings to blame, in order, for a complaint that names none."""
+        self._suspects = suspects
+        self._refusals = Counter[str]()
+        """For each setting, how many of its spellings were refused."""
+
+    def send(self, spellings: Spellings, call: Callable[[dict[str, Any]], Reply]) -> Reply:
+        """Call with each setting's best spelling that is not refused. The reply says which were used."""
+        refusals = self._refusals.copy()
         while True:
-            left = {setting: its_forms[refused.get(setting, 0) :] for setting, its_forms in forms.items()}
-            chosen = {setting: its_forms[0] for setting, its_forms in left.items() if its_forms}
-            fields = {name: value for form in chosen.values() for name, value in form.fields.items()}
+            chosen = _best_left(spellings, refusals)
+            fields: dict[str, Any] = {}
+            for spelling in chosen.values():
+                fields.update(spelling.fields)
             try:
                 reply = call(fields)
                 break
             except BadRequest as complaint:
-                setting = self._blamed(chosen, str(complaint))
+                setting = self._setting_to_blame(chosen, str(complaint))
                 if setting is None:
                     raise
-                refused[setting] = refused.get(setting, 0) + 1
+                refusals[setting] += 1
         # Only now is it known that the settings were at fault, rather than this one prompt.
-        self._forms_refused = self._forms_refused | refused
-        used = {setting: chosen[setting].value if setting in chosen else None for setting in forms}
-        return reply._replace(settings={setting: used[setting] for setting in _RECORDED if setting in used})
+        self._refusals = self._refusals | refusals
+        used = {}
+        for setting in _RECORDED_SETTINGS:
+            if setting in spellings:
+                used[setting] = chosen[setting].recorded_as if setting in chosen else None
+        return reply._replace(settings=cast(ReplySettings, used))
 
-    def _blamed(self, chosen: Mapping[str, Form], complaint: str) -> str | None:
-        for setting, form in chosen.items():
-            if form.objection and re.search(form.objection, complaint, re.IGNORECASE):
+    def _setting_to_blame(self, chosen: Mapping[str, Spelling], complaint: str) -> str | None:
+        for setting, spelling in chosen.items():
+            if spelling.complaint and re.search(spelling.complaint, complaint, re.IGNORECASE):
                 return setting
-        return next((setting for setting in self._blame(complaint) if setting in chosen), None)
+        for setting in self._suspects(complaint):
+            if setting in chosen:
+                return setting
+        return None
+
+
+def _best_left(spellings: Spellings, refusals: Counter[str]) -> dict[str, Spelling]:
+    chosen = {}
+    for setting, candidates in spellings.items():
+        if refusals[setting] < len(candidates):
+            chosen[setting] = candidates[refusals[setting]]
+    return chosen

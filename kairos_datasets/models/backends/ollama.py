@@ -35,8 +35,12 @@ def request_for(model: str, prompt: Prompt, fields: dict[str, Any]) -> dict[str,
 def reply_of(response: Any) -> Reply:
     if not isinstance(response, dict) or not response.get("done"):
         raise ModelError(f"Ollama did not finish its reply: {response!s:.200}")
-    tokens = (response.get("prompt_eval_count", 0), response.get("eval_count", 0))
-    return Reply(response.get("message", {}).get("content", ""), *tokens, response.get("done_reason") == "length")
+    return Reply(
+        response.get("message", {}).get("content", ""),
+        input_tokens=response.get("prompt_eval_count", 0),
+        output_tokens=response.get("eval_count", 0),
+        is_cut_short=response.get("done_reason") == "length",
+    )
 
 
 def with_remedy(failure: ModelError) -> ModelError:

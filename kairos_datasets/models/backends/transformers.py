@@ -2,43 +2,35 @@
 
 import functools
 import io
-import itertools
 import threading
 import time
 import wave
-from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import simplejpeg
 
 from kairos_datasets.errors import ModelError, import_extra
-from kairos_datasets.models.messages import Image, Part, Prompt, Reply
+from kairos_datasets.models.backends.schema_guide import SchemaGuide, vocabulary_of
+from kairos_datasets.models.messages import Image, Part, Prompt, Reply, ReplySettings
 from kairos_datasets.models.thinking import mentions_thinking, template_variables, without_thinking
 
 torch = import_extra("torch", "transformers")
 transformers = import_extra("transformers", "transformers")
-llguidance, llguidance_hf, llguidance_numpy = (
-    import_extra(f"llguidance{part}", "transformers") for part in ("", ".hf", ".numpy")
-)
-# With free white space, a small model may write nothing else.
-_JSON_STYLE = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+# How long the first call waits for others to join its batch.
 _GATHERING_S = 0.02
+
+
+class _Request(NamedTuple):
+    prompt: Prompt
+    reply: Future[Reply]
 
 
 class Client:
     def __init__(self, model: str, url: None, effort: str | None) -> None:
         try:
-            config = transformers.AutoConfig.from_pretrained(model)
-            self._is_text = type(config) not in transformers.MODEL_FOR_MULTIMODAL_LM_MAPPING
-            loader = transformers.AutoModelForCausalLM if self._is_text else transformers.AutoModelForMultimodalLM
-            # Half precision is very slow on most CPUs.
-            device = torch.accelerator.current_accelerator(check_available=True)
-            self._model = loader.from_pretrained(model, dtype="auto" if device else torch.float32).to(device or "cpu")
-            self._processor = (
-                transformers.AutoTokenizer if self._is_text else transformers.AutoProcessor
-            ).from_pretrained(model)
+            self._load(model)
         except (OSError, ValueError, ImportError) as error:
             raise ModelError(f"it cannot be loaded: {error}", is_fatal=True) from None
         self._tokenizer = getattr(self._processor, "tokenizer", self._processor)
@@ -48,72 +40,117 @@ class Client:
         self.may_think = mentions_thinking(template)
         self._variables = {name: value for name, value in template_variables(effort).items() if name in template}
         self._effort = _effort_used(self._variables)
-        self._waiting: list[tuple[Prompt, Future[Reply]]] = []
+        self._waiting: list[_Request] = []
         self._running = threading.Lock()
 
-    def complete(self, prompt: Prompt) -> Reply:
-        if self._is_text and prompt.media:
-            raise ModelError("it takes only text", is_fatal=True)
-        self._waiting.append((prompt, reply := Future[Reply]()))
-        with self._running:
-            if not reply.done():
-                time.sleep(_GATHERING_S)
-                batch = [entry for entry in self._waiting[:] if _settings(entry[0]) == _settings(prompt)]
-                for entry in batch:
-                    self._waiting.remove(entry)
-                self._run(batch)
-        return reply.result()
+    def _load(self, name: str) -> None:
+        config = transformers.AutoConfig.from_pretrained(name)
+        self._is_text_only = type(config) not in transformers.MODEL_FOR_MULTIMODAL_LM_MAPPING
+        if self._is_text_only:
+            model_class = transformers.AutoModelForCausalLM
+            processor_class = transformers.AutoTokenizer
+        else:
+            model_class = transformers.AutoModelForMultimodalLM
+            processor_class = transformers.AutoProcessor
+        device = torch.accelerator.current_accelerator(check_available=True)
+        # Half precision is very slow on most CPUs.
+        dtype = "auto" if device else torch.float32
+        self._model = model_class.from_pretrained(name, dtype=dtype).to(device or "cpu")
+        self._processor = processor_class.from_pretrained(name)
 
-    def _run(self, batch: list[tuple[Prompt, Future[Reply]]]) -> None:
+    def complete(self, prompt: Prompt) -> Reply:
+        if self._is_text_only and prompt.media:
+            raise ModelError("it takes only text", is_fatal=True)
+        request = _Request(prompt, Future())
+        self._waiting.append(request)
+        with self._running:
+            # The thread that held the lock before may have taken this request into its batch.
+            if not request.reply.done():
+                time.sleep(_GATHERING_S)
+                batch = [other for other in self._waiting.copy() if _batch_key(other.prompt) == _batch_key(prompt)]
+                for member in batch:
+                    self._waiting.remove(member)
+                self._run(batch)
+        return request.reply.result()
+
+    def _run(self, batch: list[_Request]) -> None:
         try:
-            for (_, future), reply in zip(batch, self._generate([prompt for prompt, _ in batch]), strict=True):
-                future.set_result(reply)
+            replies = self._generate([request.prompt for request in batch])
         except Exception as error:
-            # One prompt that is too long, or a batch that is too large, must not fail the others.
             if len(batch) == 1:
-                batch[0][1].set_exception(ModelError(f"{type(error).__name__}: {error}"))
-            for half in (batch[: len(batch) // 2], batch[len(batch) // 2 :]) if len(batch) > 1 else ():
-                self._run(half)
+                batch[0].reply.set_exception(ModelError(f"{type(error).__name__}: {error}"))
+                return
+            # One prompt that is too long, or a batch that is too large, must not fail the others.
+            middle = len(batch) // 2
+            self._run(batch[:middle])
+            self._run(batch[middle:])
+            return
+        for request, reply in zip(batch, replies, strict=True):
+            request.reply.set_result(reply)
 
     def _generate(self, prompts: list[Prompt]) -> list[Reply]:
-        chats: list[Any] = [
-            [{"role": "user", "content": p.text if self._is_text else list(map(_part, p.parts))}] for p in prompts
-        ]
-        padding: dict[str, Any] = {"padding": True} if self._is_text else {"processor_kwargs": {"padding": True}}
-        tile = getattr(getattr(self._processor, "image_processor", None), "max_image_size", None)
-        sides = [max(part["image"].size) for chat in chats for part in chat[0]["content"] if tile and "image" in part]
-        if tile and sides and max(sides) <= tile["longest_edge"]:
-            # SmolVLM would enlarge even a picture that fits one tile, and cut it into seventeen.
-            padding["processor_kwargs"]["do_image_splitting"] = False
+        inputs = self._encode(prompts)
+        # The prompts of a batch have the same settings.
+        first = prompts[0]
+        sampling = {"do_sample": True, "temperature": first.temperature} if first.temperature else {"do_sample": False}
+        guides = []
+        if any(prompt.schema for prompt in prompts):
+            guides.append(SchemaGuide(self._vocabulary, [prompt.schema for prompt in prompts]))
+        tokens = self._model.generate(
+            **inputs,
+            max_new_tokens=first.max_tokens,
+            pad_token_id=self._tokenizer.pad_token_id,
+            logits_processor=guides,
+            **sampling,
+        )
+        prompt_length = inputs["input_ids"].shape[1]
+        written = tokens[:, prompt_length:].tolist()
+        input_tokens = inputs["attention_mask"].sum(dim=1).tolist()
+        return [self._reply_of(*each) for each in zip(prompts, written, input_tokens, strict=True)]
+
+    def _encode(self, prompts: list[Prompt]) -> Any:
+        contents: list[Any]
+        options: dict[str, Any]
+        if self._is_text_only:
+            contents = [prompt.text for prompt in prompts]
+            options = {"padding": True}
+        else:
+            contents = [[_content_of(part) for part in prompt.parts] for prompt in prompts]
+            options = {"processor_kwargs": {"padding": True}}
+            if self._pictures_fit_one_tile(contents):
+                # SmolVLM would enlarge even such a picture, and cut it into seventeen tiles.
+                options["processor_kwargs"]["do_image_splitting"] = False
         inputs = self._processor.apply_chat_template(
-            chats,
+            [[{"role": "user", "content": content}] for content in contents],
             add_generation_prompt=True,
             tokenize=True,
             return_dict=True,
             return_tensors="pt",
-            **padding,
+            **options,
             **self._variables,
-        ).to(self._model.device)
-        first, pad = prompts[0], self._tokenizer.pad_token_id
-        sampling = {"do_sample": True, "temperature": first.temperature} if first.temperature else {"do_sample": False}
-        guides = [self._guide(prompts)] if any(prompt.schema for prompt in prompts) else []
-        tokens = self._model.generate(
-            **inputs, max_new_tokens=first.max_tokens, pad_token_id=pad, logits_processor=guides, **sampling
         )
-        ends = {pad, *self._ends}
-        replies = []
-        written = tokens[:, inputs["input_ids"].shape[1] :].tolist()
-        for prompt, new, mask in zip(prompts, written, inputs["attention_mask"], strict=True):
-            count = next((place for place, token in enumerate(new) if token in ends), len(new))
-            # A schema holds from the first token on, which leaves no place for thoughts.
-            effort = "none" if prompt.schema and self.may_think else self._effort
-            settings = {"temperature": prompt.temperature, "effort": effort}
-            replies.append(
-                Reply(self._answer(new[:count]), int(mask.sum()), count, count == first.max_tokens, settings)
-            )
-        return replies
+        return inputs.to(self._model.device)
 
-    def _answer(self, tokens: list[int]) -> str:
+    def _pictures_fit_one_tile(self, contents: list[list[dict[str, Any]]]) -> bool:
+        image_processor = getattr(self._processor, "image_processor", None)
+        tile = getattr(image_processor, "max_image_size", None)
+        long_sides = [max(part["image"].size) for content in contents for part in content if "image" in part]
+        return bool(tile and long_sides and max(long_sides) <= tile["longest_edge"])
+
+    def _reply_of(self, prompt: Prompt, written: list[int], input_tokens: int) -> Reply:
+        ends = {self._tokenizer.pad_token_id, *self._end_tokens}
+        length = next((index for index, token in enumerate(written) if token in ends), len(written))
+        # A schema holds from the first token on, which leaves no place for thoughts.
+        effort = "none" if prompt.schema and self.may_think else self._effort
+        return Reply(
+            self._decode(written[:length]),
+            input_tokens,
+            output_tokens=length,
+            is_cut_short=length == prompt.max_tokens,
+            settings=ReplySettings(temperature=prompt.temperature, effort=effort),
+        )
+
+    def _decode(self, tokens: list[int]) -> str:
         """The marks around thoughts may be special tokens, so those are dropped only after the thoughts."""
         text = without_thinking(self._tokenizer.decode(tokens))
         for token in set(tokens) & self._special_tokens:
@@ -122,39 +159,18 @@ class Client:
 
     @functools.cached_property
     def _special_tokens(self) -> set[int]:
-        return {number for number, token in self._tokenizer.added_tokens_decoder.items() if token.special}
+        return {token_id for token_id, token in self._tokenizer.added_tokens_decoder.items() if token.special}
 
-    @property
-    def _ends(self) -> list[int]:
+    @functools.cached_property
+    def _end_tokens(self) -> list[int]:
         ends = self._model.generation_config.eos_token_id
-        return list(np.atleast_1d(self._tokenizer.eos_token_id if ends is None else ends).tolist())
+        if ends is None:
+            ends = self._tokenizer.eos_token_id
+        return list(np.atleast_1d(ends).tolist())
 
     @functools.cached_property
     def _vocabulary(self) -> Any:
-        return llguidance_hf.from_tokenizer(self._tokenizer, eos_token=self._ends)
-
-    def _guide(self, prompts: list[Prompt]) -> Callable[[Any, Any], Any]:
-        """Forbids every token that would take a reply outside its schema."""
-        matcher, steps = llguidance.LLMatcher, itertools.count()
-        matchers = {
-            row: matcher(self._vocabulary, matcher.grammar_from_json_schema(dict(p.schema), _JSON_STYLE), log_level=0)
-            for row, p in enumerate(prompts)
-            if p.schema
-        }
-        allowed = llguidance_numpy.allocate_token_bitmask(len(prompts), self._vocabulary.vocab_size)
-
-        def guide(tokens: Any, scores: Any) -> Any:
-            has_begun = next(steps)
-            for row, each in matchers.items():
-                if has_begun and not each.is_stopped():
-                    each.consume_token(int(tokens[row, -1]))
-                if each.is_error():
-                    raise ValueError(f"the schema cannot be followed: {each.get_error()}")
-                llguidance_numpy.fill_next_token_bitmask(each, allowed, row)
-            llguidance_numpy.apply_token_bitmask_inplace(masked := scores.float().cpu().numpy(), allowed)
-            return torch.from_numpy(masked).to(scores)
-
-        return guide
+        return vocabulary_of(self._tokenizer, self._end_tokens)
 
 
 def _effort_used(variables: dict[str, str | bool]) -> str | None:
@@ -166,18 +182,18 @@ def _effort_used(variables: dict[str, str | bool]) -> str | None:
     return None
 
 
-def _settings(prompt: Prompt) -> object:
-    return prompt.max_tokens, prompt.temperature, list(map(type, prompt.media))
+def _batch_key(prompt: Prompt) -> object:
+    """Equal for prompts that can run together."""
+    return prompt.max_tokens, prompt.temperature, [type(part) for part in prompt.media]
 
 
-def _part(part: Part) -> dict[str, Any]:
-    """Pictures and sound go as arrays: a processor takes a text for a path or an address."""
+def _content_of(part: Part) -> dict[str, Any]:
+    """Pictures and sound are decoded here, since a processor would take a text for a path or an address."""
     if isinstance(part, str):
         return {"type": "text", "text": part}
     if isinstance(part, Image):
-        return {
-            "type": "image",
-            "image": import_extra("PIL.Image", "transformers").fromarray(simplejpeg.decode_jpeg(part.content)),
-        }
+        pillow = import_extra("PIL.Image", "transformers")
+        return {"type": "image", "image": pillow.fromarray(simplejpeg.decode_jpeg(part.content))}
     with wave.open(io.BytesIO(part.content)) as file:
-        return {"type": "audio", "audio": np.frombuffer(file.readframes(file.getnframes()), "<i2") / np.float32(32768)}
+        samples = np.frombuffer(file.readframes(file.getnframes()), "<i2")
+    return {"type": "audio", "audio": samples / np.float32(32768)}
