@@ -123,7 +123,7 @@ def _show_summary(summary: AnnotationSummary) -> None:
     say(f"Annotated {videos} in {summary.corpus}; {summary.unchanged:,} lacked nothing", "bold")
     if summary.layers:
         say("Layers added: " + ", ".join(f"{layer} {count:,}" for layer, count in summary.layers.items()))
-    say_usage(summary.usage)  # type: ignore[arg-type]
+    say_usage(summary.usage)
     for note, count in summary.notes.items():
         say(f"  {note.capitalize()}: {count:,}")
     _show_left_null(summary.left_null)

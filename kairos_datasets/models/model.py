@@ -77,18 +77,6 @@ class Model:
         self._replies: ReplyCache | None = None
         self._failures_in_a_row = 0
 
-    @classmethod
-    def of(cls, model: str | Model, concurrency: int = DEFAULT_CONCURRENCY, effort: str | None = None) -> Model:
-        if isinstance(model, str):
-            return cls(model, concurrency=concurrency, effort=checked_effort(effort))
-        if checked_effort(effort) not in (None, model.effort):
-            raise InvalidInput(f"{model!r} has its own effort. Make it with effort={effort!r}, or give its name.")
-        return model
-
-    def reused_for(self, other: str | Model, effort: str | None) -> Model:
-        is_same = other == self._spec and checked_effort(effort) == self.effort
-        return self if is_same else Model.of(other, self.concurrency, effort)
-
     def __reduce__(self) -> tuple[Callable[[str], Model], tuple[str]]:
         """Another process gets the same model, with its own connection and counts."""
         return functools.partial(Model, concurrency=self.concurrency, effort=self.effort), (self._spec,)

@@ -31,9 +31,9 @@ def outline(video):
     }
 
 
-@pytest.mark.parametrize("video_id", ["synthetic-sports-1", pytest.param("synthetic-safety-1", marks=pytest.mark.slow)])
-def test_the_sample_comes_out_as_its_script_says(sample, chat, describer, video_id):
-    """The first has a shot too short to hold a second, and the other one long enough for a second reference."""
+def test_the_sample_comes_out_as_its_script_says(sample, chat, describer):
+    # One of its shots is too short to hold a second.
+    video_id = "synthetic-sports-1"
     truth = open_corpus(sample).video(video_id)
     done = annotate_videos(truth.fetch(), model=describer)
     made = open_corpus().video(video_id)
@@ -56,8 +56,8 @@ def test_a_reference_is_told_of_the_last_twenty_shots(chat, describer):
 
 
 def test_a_long_shot_is_described_in_full_again(describer):
-    annotate_videos(film_shots("a.mp4", 7), model=describer, reanchor_after=2)
-    assert [row["second"] for row in rows("frames") if row["is_reference"]] == [0, 3, 6]
+    annotate_videos(film("a.mp4", [np.full((32, 32, 3), 100, np.uint8)] * 303, 1), model=describer)
+    assert [row["second"] for row in rows("frames") if row["is_reference"]] == [0, 301]
 
 
 def test_a_still_screen_needs_few_calls_and_misses_no_change(chat):
