@@ -23,7 +23,8 @@ from kairos_datasets.search.options import (
 from kairos_datasets.search.results import Moment, SearchComparison, SearchScores
 
 if TYPE_CHECKING:
-    from kairos_datasets.models import Model
+    from kairos_datasets.bench.evaluate.protocols import ProtocolName
+    from kairos_datasets.models import Effort, Model
 
 
 class WithSearch(Base):
@@ -62,7 +63,7 @@ class WithSearch(Base):
         objects: str | Sequence[str] | None = None,
         cues: str | Sequence[str] | None = None,
         grounder: str | Model | None = None,
-        effort: str | None = None,
+        effort: Effort | None = None,
         detector: str = DEFAULT_DETECTOR,
         grid: int = DEFAULT_GRID,
         budget: float = DEFAULT_BUDGET,
@@ -146,13 +147,14 @@ class WithSearch(Base):
         *,
         k: int = DEFAULT_K,
         model: str | Model | None = None,
+        protocol: ProtocolName | None = None,
         benchmark: str | Sequence[str] | None = None,
         stage: Stage = DEFAULT_STAGE,
         sample: int | Literal["all"] = "all",
         seed: int = DEFAULT_SEED,
         tolerance: float = DEFAULT_TOLERANCE_S,
         size: int | tuple[int, int] | None = DEFAULT_LONG_SIDE,
-        effort: str | None = None,
+        effort: Effort | None = None,
         concurrency: int = DEFAULT_CONCURRENCY,
         search: SearchOptions | None = None,
         fetch: bool = True,
@@ -163,6 +165,7 @@ class WithSearch(Base):
             methods: Two or more search methods. The first is the baseline.
             k: How many frames each method may choose for a question.
             model: A model that answers from each method's frames. Without one, only the frames are scored.
+            protocol: How the model is asked. By default each benchmark has its own.
             benchmark: Only the questions of this benchmark, or of these.
             stage: Only the questions that have come this far in audit and review.
             sample: How many questions to draw.
@@ -189,6 +192,7 @@ class WithSearch(Base):
             methods,
             k=k,
             model=model,
+            protocol=protocol,
             evaluate=self.evaluate,  # type: ignore[attr-defined]
             benchmark=benchmark,
             stage=stage,

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from kairos_datasets.bench.evaluate.protocols import checked_protocol
 from kairos_datasets.bench.options import DEFAULT_LONG_SIDE, checked_sample, checked_stage
 from kairos_datasets.cli.app import Result, Selected, command
 from kairos_datasets.cli.options import (
@@ -33,6 +34,7 @@ from kairos_datasets.cli.printing import (
 )
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_SEED, DEFAULT_STAGE
 from kairos_datasets.errors import InvalidInput
+from kairos_datasets.models.thinking import checked_effort
 from kairos_datasets.search.options import (
     DEFAULT_BUDGET,
     DEFAULT_DETECTOR,
@@ -150,7 +152,7 @@ def search(
         objects=objects,
         cues=cues,
         grounder=grounder,
-        effort=effort,
+        effort=checked_effort(effort),
         detector=detector or DEFAULT_DETECTOR,
         grid=grid,
         budget=budget,
@@ -170,6 +172,9 @@ def compare_search(
     k: Annotated[int, typer.Option("-k", min=1, help="The frames for each question.")] = DEFAULT_K,
     model: Annotated[
         str | None, typer.Option(metavar="NAME", help="Also have this model answer from each method's frames.")
+    ] = None,
+    protocol: Annotated[
+        str | None, typer.Option(metavar="NAME", help="How the model is asked. Default: each benchmark's own.")
     ] = None,
     benchmark: Benchmark = None,
     stage: StageOption = DEFAULT_STAGE,
@@ -192,13 +197,14 @@ def compare_search(
         [search_method(method) for method in split_commas(methods) or ()],
         k=k,
         model=model,
+        protocol=checked_protocol(protocol) if protocol else None,
         benchmark=benchmark,
         stage=checked_stage(stage),
         sample=checked_sample(sample),
         seed=seed,
         tolerance=tolerance,
         size=parse_size(picture_size),
-        effort=effort,
+        effort=checked_effort(effort),
         concurrency=concurrency,
         search=SearchOptions(
             embedder=embedder, encoder=encoder, step=step, grounder=grounder, objects=objects, detector=detector

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from kairos_datasets import progress
 from kairos_datasets.bench.evaluate.predictions import check_output, write_rows
-from kairos_datasets.bench.questions import Benchmarks, QuestionRow, Stage, by_video, chosen_items, sample_of
+from kairos_datasets.bench.options import Benchmarks, SampleSize, Stage
+from kairos_datasets.bench.questions import QuestionRow, by_video, chosen_items, sample_of
 from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.errors import NO_PICTURES, InvalidInput, ModelError, import_extra, reason_of
 from kairos_datasets.file_names import FileNames
@@ -44,7 +45,7 @@ def search_questions(
     predictions: str | os.PathLike[str] | None,
     benchmark: Benchmarks,
     stage: Stage,
-    sample: int | str,
+    sample: SampleSize,
     seed: int,
     tolerance_s: float,
     whole_seconds: bool,

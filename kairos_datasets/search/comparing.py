@@ -16,7 +16,7 @@ from kairos_datasets.checks import check_names
 from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.media.resolver import VideoResolver
-from kairos_datasets.models import Model, ModelPool
+from kairos_datasets.models import Effort, Model, ModelPool
 from kairos_datasets.search.benchmark import check_tolerance, search_videos, videos_of
 from kairos_datasets.search.options import (
     DETECTOR_METHODS,
@@ -42,13 +42,14 @@ def compare_search(
     k: int,
     model: str | Model | None,
     evaluate: Callable[..., object],
+    protocol: str | None,
     benchmark: Benchmarks,
     stage: Stage,
     sample: SampleSize,
     seed: int,
     tolerance_s: float,
     size: int | tuple[int, int] | None,
-    effort: str | None,
+    effort: Effort | None,
     concurrency: int,
     search: SearchOptions | None,
     fetch: bool,
@@ -87,6 +88,7 @@ def compare_search(
                     tested,
                     select=method,
                     search=options_of[method],
+                    protocol=protocol,
                     frames=k,
                     size=size,
                     benchmark=benchmark,
@@ -143,9 +145,9 @@ def _read_answers(path: Path) -> tuple[_ScoreOfQuestion, dict[Key, str]]:
     for line in path.read_bytes().splitlines():
         row = orjson.loads(line)
         key = (row["benchmark"], row["question_id"])
-        if row["status"] == "answered":
-            is_right[key] = float(bool(row["correct"]))
-        else:
+        if row["correct"] is not None:
+            is_right[key] = float(row["correct"])
+        elif row["status"] != "answered":
             reasons[key] = row["reason"] or f"Its answer is {row['status']}"
     return is_right, reasons
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kairos_datasets.bench.answers import lettered
-from kairos_datasets.bench.evaluate.answering import uniform_times
+from kairos_datasets.bench.evaluate.prompts import uniform_times
 from kairos_datasets.errors import ModelError
 from kairos_datasets.media.frames.cache import compressed
 from kairos_datasets.media.frames.reading import FrameReader

@@ -9,7 +9,7 @@ from kairos_datasets.defaults import DEFAULT_SEED
 from kairos_datasets.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from kairos_datasets.models import Model
+    from kairos_datasets.models import Effort, Model
 
 SearchMethod = Literal["uniform", "annotations", "similarity", "tstar", "guided", "oracle"]
 ObjectNames = str | Sequence[str] | None
@@ -64,7 +64,7 @@ class SearchOptions(TypedDict, total=False):
     """Things that are probably near the objects."""
     grounder: str | Model | None
     """A vision-language model that names the objects and cues where none are given."""
-    effort: str | None
+    effort: Effort | None
     """How hard the grounder thinks."""
     detector: str | None
     """The name or folder of an OWL-ViT or OWLv2 model."""
@@ -93,7 +93,7 @@ class SearchSettings:
     objects: ObjectNames = None
     cues: ObjectNames = None
     grounder: str | Model | None = None
-    effort: str | None = None
+    effort: Effort | None = None
     detector: str = DEFAULT_DETECTOR
     grid: int = DEFAULT_GRID
     budget: float = DEFAULT_BUDGET

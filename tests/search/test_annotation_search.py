@@ -17,15 +17,14 @@ def test_annotations_beat_uniform_on_held_out_next_gqa(real):
     import_corpus("nextgqa", real / "nextgqa" / "val.csv", real / "nextgqa" / "gsub_val.json")
     import_corpus("frame-captions", *(real / "nextqa_captions_1fps").glob("*.zip"))
     corpus = open_corpus()
-    assert corpus.search_questions("uniform", k=1)["evidence_hit_rate"] == pytest.approx(0.263, abs=0.002)
-    corpus = corpus.select(
+    held_out = corpus.select(
         video_ids=[name for name in corpus.video_ids if hashlib.sha256(name.encode()).digest()[0] % 2]
     )
-    rates = {
-        (m, k): corpus.search_questions(m, k=k)["evidence_hit_rate"] for m in ("uniform", "annotations") for k in (1, 4)
-    }
-    assert rates["annotations", 1] >= 0.38
-    assert rates["annotations", 4] > rates["uniform", 4]
+    assert held_out.search_questions("uniform", k=1)["evidence_hit_rate"] == pytest.approx(0.255, abs=0.001)
+    scores = held_out.search_questions("annotations", k=1)
+    assert scores["evidence_hit_rate"] >= 0.42
+    assert scores["grounding"]["miou"] >= 0.30
+    assert scores["grounding"]["miop"] >= 0.38
 
 
 def test_every_layer_is_searched_without_the_video():
@@ -63,8 +62,8 @@ def test_a_search_cannot_see_the_answer_or_the_evidence():
         {"options": ["kite", "salt"], "answer_index": n, "reasoning": word, "evidence": [Span(start=at, end=at + 1)]}
         for n, (word, at) in enumerate((("kite", 10), ("salt", 80)))
     ]
-    found = ask("v", *twins).search_questions("annotations", k=1, output="out.jsonl")
-    assert (found["evidence_hit_rate"], found["reasons"]) == (0.5, {"It has no annotations to search": 1})
+    result = ask("v", *twins).search_questions("annotations", k=1, output="out.jsonl")
+    assert (result["evidence_hit_rate"], result["reasons"]) == (0.5, {"It has no annotations to search": 1})
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -73,12 +72,12 @@ def test_any_video_gives_k_distinct_seconds(seed):
     rng, searched = random.Random(seed), 0
     for video in (video for video in videos if video["frames"] and video["video"]["duration"]):
         k, duration = rng.choice([1, 3, 100]), video["video"]["duration"]
-        found = open_corpus().video(video["video"]["video_id"]).search(video["frames"][0]["description"], k)
-        if found.scores:
-            assert len(set(found.seconds)) == min(k, np.ceil(duration))
-            assert np.argmax(found.scores) in found.seconds
+        result = open_corpus().video(video["video"]["video_id"]).search(video["frames"][0]["description"], k)
+        if result.scores:
+            assert len(set(result.seconds)) == min(k, np.ceil(duration))
+            assert np.argmax(result.scores) in result.seconds
             searched += 1
-        assert all(0 <= second < duration for second in found.seconds)
+        assert all(0 <= second < duration for second in result.seconds)
     assert searched > 10
 
 

@@ -52,6 +52,12 @@ def test_a_model_answers_from_each_methods_frames(corpus, chat):
     assert [len(pictures_of(entry["json"])) for entry in chat.log] == [1] * 8
 
 
+def test_questions_that_ask_only_for_a_span_have_no_accuracy(corpus, chat):
+    chat.answer = lambda request: "From 2 to 5 seconds."
+    comparison = corpus.compare_search(["uniform", "oracle"], k=1, model=chat.spec, protocol="charades-sta")
+    assert (len(chat.log) > 4, comparison["accuracy"], comparison["evidence_hit_rate"]["questions"]) == (True, None, 4)
+
+
 def test_a_question_that_one_method_cannot_do_counts_for_none(corpus, tmp_path):
     (tmp_path / "mine" / "b.mp4").unlink()
     comparison = corpus.compare_search(["uniform", "similarity"], k=1)

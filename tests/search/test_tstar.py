@@ -18,18 +18,21 @@ from writers import pictures_of, text_of, thinking
 
 @pytest.fixture
 def needle(monkeypatch):
-    """Ten grey minutes, red for six seconds from 400, and a detector that sees only red."""
+    """Ten grey minutes, red for six seconds from 400, and a detector that sees only red.
+
+    Gives the list of the names that each call of the detector looked for.
+    """
 
     def detect(self, picture, names):
-        self.flops_per_call, looks[:] = 10, [*looks, names]
-        ys, xs = np.nonzero(picture[4::8, 4::8, 0] > picture[4::8, 4::8, 1].astype(int) + 100)
+        self.flops_per_call = 10
+        looks.append(names)
+        coarse = picture[4::8, 4::8].astype(int)
+        rows, columns = np.nonzero(coarse[..., 0] > coarse[..., 1] + 100)
+        if not len(rows):
+            return detector.Detections(np.array([[0, 0, 0.1, 0.1]]), np.zeros((1, len(names))))
         # A box just inside the first red pixel.
-        x, y = (
-            (found[0] + 2) * 8 / side if len(found) else 0
-            for found, side in ((xs, picture.shape[1]), (ys, picture.shape[0]))
-        )
-        places = np.array([[x, y, 0.1, 0.1]])
-        return detector.Detections(places, np.array([[0.9 * (len(xs) > 0 and name == "red") for name in names]]))
+        box = [(columns[0] + 2) / coarse.shape[1], (rows[0] + 2) / coarse.shape[0], 0.1, 0.1]
+        return detector.Detections(np.array([box]), np.array([[0.9 * (name == "red") for name in names]]))
 
     looks = []
     monkeypatch.setattr(detector.Detector, "detect", detect)
@@ -54,16 +57,16 @@ def needle(monkeypatch):
 def test_tstar_finds_a_needle_and_annotations_shorten_the_search(needle):
     video = open_corpus().video("v")
     runs = [video.search("What is red?", 4, method="tstar", objects="red", seed=seed) for seed in (0, 1)]
-    for found in runs:
-        assert 400 <= found.objects["red"] < 406
-        assert found.objects["red"] in found.seconds
-        assert min(np.diff(found.seconds)) >= 10
-        looked_at = [second for each in found.rounds for second in each.seconds]
-        assert len(set(looked_at)) == len(looked_at) == found.cost["frames_decoded"]
-    assert sum(found.cost["detector_calls"] for found in runs) == len(needle)
+    for result in runs:
+        assert 400 <= result.objects["red"] < 406
+        assert result.objects["red"] in result.seconds
+        assert min(np.diff(result.seconds)) >= 10
+        looked_at = [second for each in result.rounds for second in each.seconds]
+        assert len(set(looked_at)) == len(looked_at) == result.cost["frames_decoded"]
+    assert sum(result.cost["detector_calls"] for result in runs) == len(needle)
     assert runs[0].rounds != runs[1].rounds
     saved = video.search("What is red?", 4, method="tstar", objects="red", seed=0)
-    assert (saved, len(needle)) == (runs[0], sum(found.cost["detector_calls"] for found in runs))
+    assert (saved, len(needle)) == (runs[0], sum(result.cost["detector_calls"] for result in runs))
     open_corpus().clean(caches=True)
     assert video.search("What is red?", 4, method="tstar", objects="red", seed=0).rounds == runs[0].rounds
     guided = video.search("What is red?", 4, method="guided", objects="red", cache=True)
@@ -79,13 +82,13 @@ def test_tstar_finds_a_needle_and_annotations_shorten_the_search(needle):
 
 def test_questions_share_a_reader_and_may_name_their_objects(needle):
     question = {"question": "What is red?", "labels": [{"name": "objects", "value": "['red']"}], "keyframes": [403]}
-    found = ask("v", question, question | {"question": "Is it red?"}).search_questions("guided", k=1)
-    assert (found["temporal"]["recall"], needle) == (1, [["red"]] * 2)
+    result = ask("v", question, question | {"question": "Is it red?"}).search_questions("guided", k=1)
+    assert (result["temporal"]["recall"], needle) == (1, [["red"]] * 2)
 
 
 def test_tstar_keeps_to_its_budget_and_takes_tiny_videos(needle):
-    found = open_corpus().video("v").search("?", method="tstar", objects="blue", budget=0.1)
-    assert (found.cost["frames_decoded"], found.objects, len(found.seconds)) == (60, {"blue": None}, 8)
+    result = open_corpus().video("v").search("?", method="tstar", objects="blue", budget=0.1)
+    assert (result.cost["frames_decoded"], result.objects, len(result.seconds)) == (60, {"blue": None}, 8)
     film("mine/tiny.mp4", np.zeros((3, 16, 16, 3), np.uint8), 1)
     write_videos("kairos", [{"video": {"video_id": "tiny"}, "layers": []}])
     assert open_corpus().video("tiny").search("?", method="tstar", objects="blue").seconds == [0, 1, 2]
@@ -98,25 +101,25 @@ def test_eval_shows_the_model_what_was_found(needle, chat, kairos):
     assert (len(pictures_of(grounding)), needle[0], len(pictures_of(answering))) == (8, ["red"], 1)
     assert "at 402 s" in text_of(answering)
     chat.answer = lambda request: "No idea."
-    found = kairos("eval", "--model", chat.spec + "/", "--select", "tstar", "--json", code=1)
-    assert (found["coverage"]["failed"], found["answered"]) == (1, 0)
+    result = kairos("eval", "--model", chat.spec + "/", "--select", "tstar", "--json", code=1)
+    assert (result["coverage"]["failed"], result["answered"]) == (1, 0)
 
 
 @pytest.mark.parametrize("grounder", [None, "made-up", "other"])
 def test_grounding_calls_count_in_the_usage_of_an_evaluation(needle, chat, grounder):
     chat.answer = lambda r: '{"targets": ["red"], "cues": []}' if "object detector" in text_of(r) else "A"
     search = {"grounder": grounder and chat.spec.replace("made-up", grounder)}
-    found = open_corpus().evaluate(chat.spec, select="guided", frames=1, effort="low", search=search)
-    assert found["usage"] == {"calls": 2, "cached": 0, "input_tokens": 14, "output_tokens": 6}
+    result = open_corpus().evaluate(chat.spec, select="guided", frames=1, effort="low", search=search)
+    assert result["usage"] == {"calls": 2, "cached": 0, "input_tokens": 14, "output_tokens": 6}
     assert [entry["json"]["reasoning_effort"] for entry in chat.log] == ["low", "low"]
-    assert found["search"]["grounder"] == f"openai:{grounder or 'made-up'}"
-    assert found["search"]["grounder_usage"]["calls"] == 1
+    assert result["search"]["grounder"] == f"openai:{grounder or 'made-up'}"
+    assert result["search"]["grounder_usage"]["calls"] == 1
 
 
 def test_a_grounder_that_thinks_gets_room(needle, chat, kairos):
     chat.answer = thinking(lambda request: '{"targets": ["red"]}', 2000, 'Perhaps {"targets": ["blue"]}')
-    found = kairos("search", "--method", "guided", "--grounder", chat.spec, "--effort", "none", "--json")
-    assert (needle, found["search"]["grounder_settings"]["largest_max_tokens"]) == ([["red"]], 5120)
+    result = kairos("search", "--method", "guided", "--grounder", chat.spec, "--effort", "none", "--json")
+    assert (needle, result["search"]["grounder_settings"]["largest_max_tokens"]) == ([["red"]], 5120)
 
 
 def test_a_saved_search_belongs_to_the_detectors_weights(needle):
@@ -133,14 +136,14 @@ def test_a_saved_search_belongs_to_the_detectors_weights(needle):
 
 def test_visual_scores_and_plots(needle, kairos):
     pytest.importorskip("skimage")
-    found = kairos("search", "--method", "annotations", "-k", 2, "--visual", "--plots", "plots", "--json")["visual"]
-    assert found["recall"] == pytest.approx(1)
-    assert 0.5 < found["precision"] < 0.8
+    result = kairos("search", "--method", "annotations", "-k", 2, "--visual", "--plots", "plots", "--json")["visual"]
+    assert result["recall"] == pytest.approx(1)
+    assert 0.5 < result["precision"] < 0.8
     assert [path.name for path in Path("plots").iterdir()] == ["b-v0.png"]
     shutil.rmtree("mine")
     Path("mine").mkdir()
-    found = kairos("search", "--method", "annotations", "--visual", "--json")
-    assert (found["visual"]["f1"], found["temporal"]["recall"], sum(found["reasons"].values())) == (None, 1, 1)
+    result = kairos("search", "--method", "annotations", "--visual", "--json")
+    assert (result["visual"]["f1"], result["temporal"]["recall"], sum(result["reasons"].values())) == (None, 1, 1)
 
 
 @pytest.mark.parametrize(
@@ -162,10 +165,10 @@ def test_the_real_detector_finds_the_bicycle(real, downloaded):
     pictures = read_frames(real / "video" / "bikes.mp4", times=[0.5, 1.5, 8.6], size=(640, 360)).data
     film("mine/v.mp4", (pictures[2 if second == 11 else second % 2] for second in range(16)), 1)
     import_corpus("videos", "mine")
-    found = (
+    result = (
         open_corpus()
         .video("v")
         .search("?", 1, method="tstar", objects="bicycle", detector=downloaded("google/owlvit-base-patch32"))
     )
-    assert (found.seconds, found.cost["detector_calls"]) == ([11], 2)
-    assert 50e9 < found.cost["flops"] / 2 < 200e9
+    assert (result.seconds, result.cost["detector_calls"]) == ([11], 2)
+    assert 50e9 < result.cost["flops"] / 2 < 200e9
