@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from kairos_datasets.api.corpus import Corpus, merge_corpora, open_corpus
     from kairos_datasets.api.loader import load_dataset
     from kairos_datasets.api.video import Video
+    from kairos_datasets.hf.features import VideoFrames
     from kairos_datasets.importers.importing import import_corpus
     from kairos_datasets.media.fetch.options import FetchOptions
     from kairos_datasets.media.frames.reading import Frames, iter_frames, read_frames
@@ -39,6 +40,7 @@ _MODULES = {
     "open_corpus": "api.corpus",
     "load_dataset": "api.loader",
     "annotate_videos": "api.annotating",
+    "VideoFrames": "hf.features",
     "Video": "api.video",
     "FetchOptions": "media.fetch.options",
     "import_corpus": "importers.importing",
@@ -65,6 +67,7 @@ __all__ = [
     "StoreError",
     "UnreadableVideo",
     "Video",
+    "VideoFrames",
     "VideoNotFound",
     "VideoTakenDown",
     "VideoUnavailable",

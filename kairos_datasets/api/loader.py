@@ -1,129 +1,265 @@
-"""``load_dataset``, and the options that it takes."""
+"""``load_dataset``."""
 
-import warnings
-from collections import Counter
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypedDict, Unpack, overload
 
-from kairos_datasets.api.corpus import Corpus, open_corpus
-from kairos_datasets.checks import check_names
+import datasets
+
+from kairos_datasets.api.corpus import open_corpus
+from kairos_datasets.api.loading import Loading
+from kairos_datasets.checks import skips_missing
 from kairos_datasets.corpus.naming import DEFAULT_NAME, CorpusName
-from kairos_datasets.corpus.read.selection import Filters
-from kairos_datasets.corpus.views.view import View, ViewOptions
-from kairos_datasets.hf.loading import load_rows, split_names
+from kairos_datasets.corpus.read.selection import Labels, Names
+from kairos_datasets.corpus.views.view import View
+from kairos_datasets.corpus.views.windows import WindowLength
+from kairos_datasets.media.defaults import DEFAULT_DECODER, DEFAULT_SAMPLE_RATE_HZ
 from kairos_datasets.media.fetch.options import FetchOptions
 from kairos_datasets.media.frames.sampling import Decoder, Size
 from kairos_datasets.media.local.own_videos import VideoFolders
+from kairos_datasets.media.rows.options import media_settings
 
-if TYPE_CHECKING:
-    from kairos_datasets.media.frames.row_frames import RowFrames
+type Split = str | datasets.Split | datasets.NamedSplit
+type SeveralSplits = list[str] | tuple[str, ...]
+type Loaded = (
+    datasets.Dataset
+    | datasets.DatasetDict
+    | datasets.IterableDataset
+    | datasets.IterableDatasetDict
+    | list[datasets.Dataset]
+    | list[datasets.IterableDataset]
+)
 
 
-class OpenOptions(TypedDict, total=False):
-    revision: str | None
-    token: str | bool | None
-    storage_options: Mapping[str, Any] | None
-    offline: bool
-    videos: VideoFolders
-    fetch_options: FetchOptions | None
+class LoadOptions(TypedDict, total=False):
+    """The keywords of ``load_dataset`` that do not decide what it returns, so that each overload need not list them."""
 
-
-class PictureOptions(TypedDict, total=False):
+    shuffle: int | None
+    domain: Names
+    category: Names
+    scenario: Names
+    platform: Names
+    video_ids: Names
+    benchmark: Names
+    labels: Labels
+    min_duration: float | None
+    max_duration: float | None
+    columns: str | Sequence[str] | None
+    history: bool
+    window: WindowLength | None
+    stride: int | None
+    relative_times: bool
     frames: int | None
     fps: float | None
+    max_frames: int | None
     size: Size
+    sound: bool
+    sample_rate: int
     decoder: Decoder
     threads: int | None
     cache: bool
     fetch: bool
     on_missing: Literal["raise", "skip"]
+    num_proc: int | None
+    revision: str | None
+    token: str | bool | None
+    storage_options: Mapping[str, object] | None
+    offline: bool
+    videos: VideoFolders
+    fetch_options: FetchOptions | None
 
 
-class LoadOptions(Filters, ViewOptions, OpenOptions, PictureOptions, total=False):
-    pass
-
-
+@overload
 def load_dataset(
-    path: CorpusName = DEFAULT_NAME, name: str | None = None, *, streaming: bool = False, **options: Unpack[LoadOptions]
-) -> Any:
-    """Load a table or view of a corpus as `datasets` would: one dataset for a ``split``, or else a dict of them.
+    path: CorpusName = ...,
+    name: str | None = ...,
+    *,
+    split: None = None,
+    streaming: Literal[False] = False,
+    **options: Unpack[LoadOptions],
+) -> datasets.DatasetDict: ...
+@overload
+def load_dataset(
+    path: CorpusName = ...,
+    name: str | None = ...,
+    *,
+    split: Split,
+    streaming: Literal[False] = False,
+    **options: Unpack[LoadOptions],
+) -> datasets.Dataset: ...
+@overload
+def load_dataset(
+    path: CorpusName = ...,
+    name: str | None = ...,
+    *,
+    split: SeveralSplits,
+    streaming: Literal[False] = False,
+    **options: Unpack[LoadOptions],
+) -> list[datasets.Dataset]: ...
+@overload
+def load_dataset(
+    path: CorpusName = ...,
+    name: str | None = ...,
+    *,
+    split: None = None,
+    streaming: Literal[True],
+    **options: Unpack[LoadOptions],
+) -> datasets.IterableDatasetDict: ...
+@overload
+def load_dataset(
+    path: CorpusName = ...,
+    name: str | None = ...,
+    *,
+    split: Split,
+    streaming: Literal[True],
+    **options: Unpack[LoadOptions],
+) -> datasets.IterableDataset: ...
+@overload
+def load_dataset(
+    path: CorpusName = ...,
+    name: str | None = ...,
+    *,
+    split: SeveralSplits,
+    streaming: Literal[True],
+    **options: Unpack[LoadOptions],
+) -> list[datasets.IterableDataset]: ...
+@overload
+def load_dataset(
+    path: CorpusName = ...,
+    name: str | None = ...,
+    *,
+    split: Split | SeveralSplits | None = None,
+    streaming: bool,
+    **options: Unpack[LoadOptions],
+) -> Loaded: ...
+def load_dataset(
+    path: CorpusName = DEFAULT_NAME,
+    name: str | None = None,
+    *,
+    split: Split | SeveralSplits | None = None,
+    streaming: bool = False,
+    shuffle: int | None = None,
+    domain: Names = None,
+    category: Names = None,
+    scenario: Names = None,
+    platform: Names = None,
+    video_ids: Names = None,
+    benchmark: Names = None,
+    labels: Labels = None,
+    min_duration: float | None = None,
+    max_duration: float | None = None,
+    columns: str | Sequence[str] | None = None,
+    history: bool = False,
+    window: WindowLength | None = None,
+    stride: int | None = None,
+    relative_times: bool = False,
+    frames: int | None = None,
+    fps: float | None = None,
+    max_frames: int | None = None,
+    size: Size = None,
+    sound: bool = False,
+    sample_rate: int = DEFAULT_SAMPLE_RATE_HZ,
+    decoder: Decoder = DEFAULT_DECODER,
+    threads: int | None = None,
+    cache: bool = False,
+    fetch: bool = True,
+    on_missing: Literal["raise", "skip"] = "raise",
+    num_proc: int | None = None,
+    revision: str | None = None,
+    token: str | bool | None = None,
+    storage_options: Mapping[str, object] | None = None,
+    offline: bool = False,
+    videos: VideoFolders = None,
+    fetch_options: FetchOptions | None = None,
+) -> Loaded:
+    """Load a table or view of a corpus as a `datasets` object.
 
     Args:
-        path: A corpus, as for ``open_corpus``, whose options all apply.
-        name: ``seconds`` (the default), ``windows`` or a table, optionally with a domain, as in ``"qa.sports"``.
-        streaming: Compute rows while iterating, with nothing cached.
+        path: A corpus, named as for ``open_corpus``.
+        name: ``"seconds"``, which is the default, ``"windows"`` or a table. ``"qa.sports"`` adds a domain.
         split: A name, ``"train+test"``, ``"all"``, a list of those or, unless streaming, a slice like ``"train[:10]"``.
-        domain, category, scenario, platform, video_ids: One name or several.
-        min_duration, max_duration: In seconds.
-        columns, history, window, stride, relative_times: What the rows hold; see docs/loading.md.
-        frames, fps: Add this many pictures to each row, or pictures at this rate; see docs/frames.md.
-        size, decoder, threads, cache, fetch: As for ``Video.frames``.
-        on_missing: ``"skip"`` leaves out the rows of videos that are unavailable, instead of raising.
+        streaming: Compute rows while iterating, with nothing written to disk.
+        shuffle: A seed by which to shuffle the rows. A stream gets another order in each epoch, and resumes exactly.
+        domain: Keep these domains, each given by its letter, slug or name. Like the next five, it takes one or several.
+        category: Keep these categories, by code or name.
+        scenario: Keep these scenarios.
+        platform: Keep videos from ``"youtube"``, ``"bilibili"`` or ``"local"`` files.
+        video_ids: Keep these videos. A source's id or URL stands for all its parts and clips.
+        benchmark: Keep the questions of these benchmarks, and their videos.
+        labels: Keep the videos or questions with these labels, as in ``{"duration": "long"}``.
+        min_duration: Keep videos of at least this many seconds.
+        max_duration: Keep videos of at most this many seconds.
+        columns: Which columns to give, in this order. The others are neither read nor computed.
+        history: In ``seconds``, add the deltas since the reference.
+        window: In ``windows``, their length in whole seconds, or ``"shot"``. The default is 30.
+        stride: In ``windows``, the whole seconds from one start to the next. The default is the window's length.
+        relative_times: In ``windows``, count the times in the text from the window's first second.
+        frames: Add this many pictures to each row, as the columns ``frames`` and ``frame_seconds``.
+        fps: Add pictures at this rate instead.
+        max_frames: With ``fps``, the most pictures in a row. A longer row gets this many, spread over all of it.
+        size: The pictures' (width, height), or the length of their long side. By default they keep their size.
+        sound: Add each row's samples, as the column ``sound``.
+        sample_rate: The samples of ``sound`` in a second.
+        decoder: The library that decodes the pictures.
+        threads: How many threads decode. The default is the number of cores up to 8, or 1 in a DataLoader worker.
+        cache: Take the pictures from the frame cache, which has a JPEG of each whole second.
+        fetch: Download videos that are missing, when their rows are read.
+        on_missing: ``"skip"`` leaves out the rows of unavailable videos, and counts them in the dataset's ``skipped``.
+        num_proc: How many processes write a large dataset to disk, if it is not streamed.
+        revision: A branch, tag or commit of a corpus on the Hub.
+        token: A token for the Hub. The default is the one that you logged in with.
+        storage_options: Options for the fsspec filesystem of a corpus at a URL.
+        offline: Read a published corpus from what was downloaded before.
+        videos: Folders of videos that you already have. The default is ``$KAIROS_VIDEOS``.
+        fetch_options: The resolution, pace, cookies and proxy with which to download videos.
+
+    Returns:
+        A ``Dataset``, or an ``IterableDataset`` when streaming. Without a ``split`` it is a dict of them by split, and
+        for a list of splits it is a list.
+
+    Raises:
+        InvalidInput: A name is unknown, or the options do not go together.
+        CorpusNotFound: There is no corpus of this name.
     """
-    check_names("option", options, LoadOptions.__annotations__)
-    settings: dict[str, Any] = dict(options)
-    split = settings.pop("split", None)
+    table, _, named_domain = (name or "seconds").partition(".")
+    view = View.parse(
+        table, columns=columns, history=history, window=window, stride=stride, relative_times=relative_times
+    )
+    corpus = open_corpus(
+        path,
+        revision=revision,
+        token=token,
+        storage_options=storage_options,
+        offline=offline,
+        videos=videos,
+        fetch_options=fetch_options,
+    )
+    corpus = corpus.select(domain=named_domain or None).select(
+        domain=domain,
+        category=category,
+        scenario=scenario,
+        platform=platform,
+        video_ids=video_ids,
+        benchmark=benchmark,
+        labels=labels,
+        min_duration=min_duration,
+        max_duration=max_duration,
+    )
+    media = media_settings(
+        corpus._selection.reader,
+        view,
+        videos=videos,
+        frames=frames,
+        fps=fps,
+        max_frames=max_frames,
+        size=size,
+        sample_rate=sample_rate if sound else None,
+        decoder=decoder,
+        threads=threads,
+        cache=cache,
+        fetch=fetch,
+    )
+    loading = Loading(corpus, view, media, skips_missing=skips_missing(on_missing), seed=shuffle, num_proc=num_proc)
+    load = loading.stream if streaming else loading.indexed
     if isinstance(split, list | tuple):
-        each: Any = ({**settings, "split": one} for one in split)
-        return [load_dataset(path, name, streaming=streaming, **one) for one in each]
-    opening, viewing, picturing = (
-        {key: settings.pop(key) for key in kind.__annotations__ if key in settings}
-        for kind in (OpenOptions, ViewOptions, PictureOptions)
-    )
-    name, _, domain = (name or "seconds").partition(".")
-    view = View.parse(name, **viewing)
-    corpus = open_corpus(path, **opening).select(**settings).select(domain=domain or None)
-    if picturing:
-        from kairos_datasets.media.frames.row_frames import RowFrames
-
-        if source := RowFrames.parse(corpus._resolver, name, **picturing):
-            return _load_with_frames(corpus, view, source, split, streaming)
-    return load_rows(corpus._selection, view, split, streaming)
-
-
-def _load_with_frames(corpus: Corpus, wanted: View, source: RowFrames, split: object, streaming: bool) -> Any:
-    from kairos_datasets.hf import framed
-
-    view = source.with_span_columns(wanted)
-    unwanted = view.schema.names[len(wanted.schema) :]
-    skipped: Counter[str] | None = None
-    if source.skips:
-        corpus = corpus.select(split=split_names(split))
-        fetch = source.fetch
-        skipped = _unusable(corpus, view, may_be_fetched=fetch and streaming, fetch_now=fetch and not streaming)
-        corpus = corpus.select(video_ids=[video_id for video_id in corpus.video_ids if video_id not in skipped])
-
-    def add_frames(rows: Any) -> Any:
-        if streaming:
-            return framed.FrameStream(rows, source, unwanted, skipped)
-        (dataset := framed.by_index(rows, source, unwanted)).skipped = skipped or Counter()
-        return dataset
-
-    rows = load_rows(corpus._selection, view, split, streaming)
-    return type(rows)({key: add_frames(rows[key]) for key in rows}) if split is None else add_frames(rows)
-
-
-def _unusable(corpus: Corpus, view: View, *, may_be_fetched: bool, fetch_now: bool) -> Counter[str]:
-    """The videos that are known to be missing before any row is read, with their rows."""
-    corpus = corpus.select(
-        video_ids=[
-            video_id
-            for shard_slice in corpus._selection.shard_slices()
-            for video_id in shard_slice[view.weights(shard_slice) > 0].video_ids
-        ]
-    )
-    found = corpus.fetch() if fetch_now else corpus.status()
-    missing = found.videos.keys() - found.usable
-    if may_be_fetched:
-        missing = {video_id for video_id in missing if found.videos[video_id] == "gone"}
-    ids_only = view.with_columns(["video_id"])
-    rows = Counter(
-        name for table in ids_only.batches(corpus._selection.reader, sorted(missing)) for name in table[0].to_pylist()
-    )
-    if rows:
-        warnings.warn(
-            f"Left out {len(rows):,} of {len(found.videos):,} videos, with {rows.total():,} rows, as unavailable. "
-            "`kairos status` gives the reasons.",
-            stacklevel=4,
-        )
-    return rows
+        return [load(each) for each in split]
+    return load(split)

@@ -9,9 +9,12 @@ from typing import NamedTuple
 import orjson
 
 from kairos_datasets.corpus.views.view import View
+from kairos_datasets.errors import NO_PICTURES
 from kairos_datasets.export.output import ExportRun, Row
 from kairos_datasets.media.frames.cache import to_jpeg
-from kairos_datasets.media.frames.row_frames import RowFrames, spans_of
+from kairos_datasets.media.rows.options import media_settings
+from kairos_datasets.media.rows.references import RowMedia
+from kairos_datasets.media.rows.video_rows import VideoRows
 
 _TAR_BYTES = 256 << 20
 # The first of these that a row has becomes KEY.txt.
@@ -40,32 +43,35 @@ def write_webdataset(run: ExportRun) -> None:
 
 def _samples(run: ExportRun, name: str) -> Iterator[_Sample]:
     options = run.options
-    row_frames = RowFrames.parse(
-        run.resolver,
-        name,
+    view = View.parse(name, **options.of_view)
+    media = media_settings(
+        run.selection.reader,
+        view,
         frames=options.frames,
         fps=options.fps,
         size=options.size,
         cache=options.cache,
         fetch=options.fetch,
-        on_missing=options.on_missing,
     )
-    view = View.parse(name, **options.of_view)
-    if row_frames is not None:
-        yield from _samples_with_pictures(run, view, row_frames)
+    if media is not None:
+        yield from _samples_with_pictures(run, view, media)
         return
     for batch in run.batches(view):
         for row in batch.to_pylist():
             yield _Sample(row, [])
 
 
-def _samples_with_pictures(run: ExportRun, view: View, row_frames: RowFrames) -> Iterator[_Sample]:
-    for batch in run.batches(row_frames.with_span_columns(view)):
+def _samples_with_pictures(run: ExportRun, view: View, media: RowMedia) -> Iterator[_Sample]:
+    video_rows = None
+    for batch in run.batches(media.with_span_columns(view)):
         rows = batch.select(view.schema.names).to_pylist()
-        spans = spans_of(view.name, batch.to_pydict())
-        for row, span, frames in zip(rows, spans, row_frames.read(spans), strict=True):
-            if isinstance(frames, Exception):
-                run.skip_or_raise(frames, span.video_id, rows=1)
+        for row, span in zip(rows, media.spans(batch), strict=True):
+            try:
+                if video_rows is None or video_rows.video_id != span.video_id:
+                    video_rows = VideoRows(run.resolver, media, span.video_id)
+                frames = video_rows.read(span)
+            except NO_PICTURES as error:
+                run.skip_or_raise(error, span.video_id, rows=1)
                 continue
             jpegs = [to_jpeg(picture) for picture in frames.data]
             yield _Sample(row | {"frame_seconds": frames.seconds.tolist()}, jpegs)

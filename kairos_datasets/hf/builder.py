@@ -1,4 +1,4 @@
-"""The bridge to `datasets`. Creating a builder patches file access in its module, so this one holds nothing else."""
+"""Writing a view to disk. Creating a builder patches file access in its module, so this one holds nothing else."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -8,27 +8,26 @@ import pyarrow as pa
 
 from kairos_datasets.corpus.read.snapshot import Snapshot
 from kairos_datasets.corpus.views.view import View
-from kairos_datasets.hf.stream_rows import StreamSource
+from kairos_datasets.hf.shards import Shard, video_ids_of
 
 
 class KairosBuilder(datasets.ArrowBasedBuilder):  # type: ignore[misc]
-    def __init__(
-        self, snapshot: Snapshot, view: View, shards: Mapping[str, Sequence[tuple[str, ...]]], **options: Any
-    ) -> None:
-        self._snapshot, self._view, self._shards = snapshot, view, shards
+    """Its three methods are those that `datasets` documents for a builder to define."""
+
+    def __init__(self, snapshot: Snapshot, view: View, splits: Mapping[str, Sequence[Shard]], **options: Any) -> None:
+        self._snapshot = snapshot
+        self._view = view
+        self._splits = splits
         super().__init__(**options)
 
     def _info(self) -> datasets.DatasetInfo:
         return datasets.DatasetInfo(features=datasets.Features.from_arrow_schema(self._view.schema))
 
     def _split_generators(self, dl_manager: object) -> list[datasets.SplitGenerator]:
-        # `datasets` shards lists and leaves tuples whole.
-        return [datasets.SplitGenerator(name, {"shards": list(shards)}) for name, shards in self._shards.items()]
+        # `datasets` deals out a list to its processes, and leaves tuples whole.
+        return [datasets.SplitGenerator(name, {"shards": list(shards)}) for name, shards in self._splits.items()]
 
-    def _get_examples_iterable_for_split(self, split_generator: datasets.SplitGenerator) -> StreamSource:
-        return StreamSource(self._snapshot, self._view, self.info.features, split_generator.gen_kwargs["shards"])
-
-    def _generate_tables(self, shards: list[tuple[str, ...]]) -> Iterator[tuple[str, pa.Table]]:
-        for video_ids in shards:
-            for number, table in enumerate(self._view.batches(self._snapshot, video_ids)):
-                yield f"{video_ids[0]}_{number}", table
+    def _generate_tables(self, shards: list[Shard]) -> Iterator[tuple[str, pa.Table]]:
+        for shard in shards:
+            for number, table in enumerate(self._view.batches(self._snapshot, video_ids_of(shard))):
+                yield f"{shard[0].video_id}_{number}", table

@@ -1,120 +1,119 @@
 """Tables and views as true `datasets` objects: in memory, memory-mapped or streamed."""
 
-import re
 import shutil
-import warnings
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, cast
 
 import datasets
-import numpy as np
 import pyarrow as pa
 
-from kairos_datasets.corpus.read.reader import CorpusReader
 from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.corpus.read.shard_slice import ShardSlice
 from kairos_datasets.corpus.read.snapshot import Snapshot
 from kairos_datasets.corpus.views.cache import note_text, view_cache_folder
-from kairos_datasets.corpus.views.view import VIEWS, View
-from kairos_datasets.errors import CorpusChanged
+from kairos_datasets.corpus.views.view import View
+from kairos_datasets.errors import CorpusChanged, InvalidInput
 from kairos_datasets.hashing import text_hash
 from kairos_datasets.hf.builder import KairosBuilder
+from kairos_datasets.hf.internals import SourceIterable
+from kairos_datasets.hf.mixing import dealt_again
+from kairos_datasets.hf.shards import Shard, cut_into_shards, shard_count, video_ids_of, video_shares
+from kairos_datasets.hf.splits import split_names, videos_by_split
+from kairos_datasets.hf.stream_source import StreamSource
 from kairos_datasets.hf.streams import Stream
+
+if TYPE_CHECKING:
+    from kairos_datasets.hf.media_columns import MediaColumns
 
 # Raise this whenever a view's rows change for the same corpus, so that cached views are built again.
 _VIEW_VERSION = 1
 _IN_MEMORY_ROWS = 100_000
-_MIN_SHARDS = 32
-# Resuming computes the current shard again from its start.
-_SHARD_ROWS = 200_000
 
 
-def split_names(split: object) -> list[str] | None:
-    text = str(split).lower()
-    return None if split is None or text == "all" else re.findall(r"(\w+)\s*(?:\[[^\]]*\])?", text)
+def load_stream(
+    selection: Selection, view: View, split: str | None, *, seed: int | None, media: MediaColumns | None
+) -> datasets.IterableDataset | datasets.IterableDatasetDict:
+    """One stream for a ``split``, or else a dict of them. With a ``seed`` the rows are shuffled."""
+    if split and "[" in split:
+        raise InvalidInput(f"A stream cannot be sliced, as in split={split!r}. Use its `take` and `skip`.")
+    selection = selection.held()
+    snapshot = cast(Snapshot, selection.reader)
+    splits = videos_by_split(selection, view, split)
+    features = datasets.Features.from_arrow_schema(view.schema)
+    features.update(media.features if media else {})
+    skipped = media.skipped if media else Counter[str]()
+
+    def stream_of(name: str | None, shard_slices: Sequence[ShardSlice]) -> Stream:
+        shards = _shards(view, shard_slices, seed)
+        source = SourceIterable(StreamSource(snapshot, view, shards, shards, seed, media), features)
+        info = datasets.DatasetInfo(features=features, dataset_name=view.name)
+        return Stream.of(datasets.IterableDataset(source, info, split=name), snapshot, skipped)
+
+    if split is None:
+        return datasets.IterableDatasetDict({name: stream_of(name, videos) for name, videos in splits.items()})
+    names = split_names(split) or [split]
+    if len(names) == 1:
+        return stream_of(split, splits[names[0]])
+    if seed is not None:
+        return stream_of(None, [shard_slice for name in names for shard_slice in splits[name]])
+    joined = datasets.concatenate_datasets([stream_of(name, splits[name]) for name in names])
+    return Stream.of(joined, snapshot, skipped)
 
 
-def load_rows(selection: Selection, view: View, split: Any, streaming: bool) -> Any:
-    split = None if split is None else str(split).lower()
-    wanted = split_names(split)
-    snapshot = Snapshot.of(selection.reader)
+def load_indexed(
+    selection: Selection, view: View, split: str | None, *, num_proc: int | None
+) -> datasets.Dataset | datasets.DatasetDict:
+    """One dataset for a ``split``, or else a dict of them. Large ones are written to disk and memory-mapped."""
+    selection = selection.held()
+    snapshot = cast(Snapshot, selection.reader)
+    splits = {name: _shards(view, videos, None) for name, videos in videos_by_split(selection, view, split).items()}
+    origin = _VIEW_VERSION, version("kairos-datasets"), snapshot.manifest().digest, selection.label_filter
+    key = text_hash(repr((origin, view, view.schema.names, splits)), 32)
+
+    weight = sum(share.weight for shards in splits.values() for shard in shards for share in shard)
+    is_small = weight <= _IN_MEMORY_ROWS and "history" not in view.schema.names
+    is_sliced = split is not None and "[" in split
+    if weight and (is_sliced or not is_small):
+        return _on_disk(snapshot, view, splits, split, key, num_proc)
+    loaded = {name: _in_memory(snapshot, view, shards, name, key) for name, shards in splits.items()}
+    if split is None:
+        return datasets.DatasetDict(loaded)
+    names = split_names(split) or [split]
+    return loaded[names[0]] if len(names) == 1 else datasets.concatenate_datasets([loaded[name] for name in names])
+
+
+def _shards(view: View, shard_slices: Sequence[ShardSlice], seed: int | None) -> tuple[Shard, ...]:
+    shares = video_shares(view, shard_slices, divide=seed is not None)
+    shards = cut_into_shards(shares, shard_count(shares))
+    return shards if seed is None else dealt_again(shards, seed)
+
+
+def _in_memory(snapshot: Snapshot, view: View, shards: Sequence[Shard], split: str, key: str) -> datasets.Dataset:
+    video_ids = [video_id for shard in shards for video_id in video_ids_of(shard)]
+    tables = list(view.batches(snapshot, video_ids))
+    rows = pa.concat_tables(tables) if tables else view.schema.empty_table()
+    return datasets.Dataset(rows, split=datasets.NamedSplit(split), fingerprint=text_hash(key + split, 32))
+
+
+def _on_disk(
+    snapshot: Snapshot,
+    view: View,
+    splits: Mapping[str, Sequence[Shard]],
+    split: str | None,
+    key: str,
+    num_proc: int | None,
+) -> datasets.Dataset | datasets.DatasetDict:
     manifest = snapshot.manifest()
-    shard_slices = replace(selection, reader=snapshot).narrow(split=wanted).shard_slices(manifest)
-
-    by_split: dict[str, list[ShardSlice]] = defaultdict(list)
-    for shard_slice in shard_slices:
-        if len(shard_slice := shard_slice[view.weights(shard_slice) > 0]):
-            by_split["everything" if split == "all" else shard_slice.shard.split].append(shard_slice)
-    if not by_split:
-        warnings.warn(_why_empty(view, shard_slices), stacklevel=2)
-    names = ["everything"] if split == "all" else wanted or list(by_split) or [shard.split for shard in manifest.shards]
-    names = sorted(set(names), key=lambda name: (name != "train", name))
-    shards = {name: _stream_shards(view, by_split[name]) for name in names}
-    split = "everything" if split == "all" else split
-
-    settings_key = repr((_VIEW_VERSION, version("kairos-datasets"), manifest.digest, view, view.schema.names, shards))
-    key = text_hash(settings_key, 32)
-    is_small = (
-        sum(view.weights(shard_slice).sum() for shard_slice in shard_slices) <= _IN_MEMORY_ROWS
-        and "history" not in view.schema.names
-    )
-    if not streaming and ((is_small and "[" not in (split or "")) or not by_split or not any(shards.values())):
-        loaded = {name: _in_memory(snapshot, view, shards[name], name, key) for name in names}
-        if split is None:
-            return datasets.DatasetDict(loaded)
-        return (
-            loaded[names[0]]
-            if len(names) == 1
-            else datasets.concatenate_datasets([loaded[name] for name in wanted or ()])
-        )
-    cache_dir = view_cache_folder(snapshot.location, manifest)
-    builder = KairosBuilder(snapshot, view, shards, cache_dir=str(cache_dir), dataset_name=view.name, config_id=key)
-    if streaming:
-        streams = builder.as_streaming_dataset(split)
-        if split is None:
-            return datasets.IterableDatasetDict({name: Stream.guarding(streams[name], snapshot) for name in streams})
-        return Stream.guarding(streams, snapshot)
+    folder = view_cache_folder(snapshot.location, manifest)
+    builder = KairosBuilder(snapshot, view, splits, cache_dir=str(folder), dataset_name=view.name, config_id=key)
     try:
-        note_text(cache_dir, manifest)
-        builder.download_and_prepare()
+        note_text(folder, manifest)
+        builder.download_and_prepare(num_proc=num_proc)
         return builder.as_dataset(split)
     finally:
         # A takedown that came meanwhile found only a part of the view to delete.
         if snapshot.manifest().withheld != manifest.withheld:
-            shutil.rmtree(cache_dir, ignore_errors=True)
+            shutil.rmtree(folder, ignore_errors=True)
             raise CorpusChanged(f"A video of {snapshot.name} was taken down while it was being loaded. Load it again.")
-
-
-def _stream_shards(view: View, shard_slices: Sequence[ShardSlice]) -> list[tuple[str, ...]]:
-    """Runs of whole videos with about equal rows. Their number is a power of two, which most node counts divide."""
-    video_ids = [video_id for shard_slice in shard_slices for video_id in shard_slice.video_ids]
-    if not video_ids:
-        return [()]
-    reached = np.cumsum(np.concatenate([view.weights(shard_slice) for shard_slice in shard_slices]))
-    count = 1 << (min(len(video_ids), max(_MIN_SHARDS, 2 * int(reached[-1]) // _SHARD_ROWS)).bit_length() - 1)
-    steps = np.arange(1, count)
-    cuts = np.searchsorted(reached, reached[-1] * steps / count, side="right")
-    # One long video must not leave a shard beside it empty.
-    cuts = np.clip(np.maximum.accumulate(cuts - steps), 0, len(video_ids) - count) + steps
-    return [tuple(part) for part in np.split(np.array(video_ids, object), cuts)]
-
-
-def _in_memory(
-    reader: CorpusReader, view: View, shards: list[tuple[str, ...]], split: str, key: str
-) -> datasets.Dataset:
-    batches = list(view.batches(reader, [video_id for shard in shards for video_id in shard]))
-    table = pa.concat_tables(batches) if batches else view.schema.empty_table()
-    return datasets.Dataset(table, split=datasets.NamedSplit(split), fingerprint=text_hash(key + split, 32))
-
-
-def _why_empty(view: View, shard_slices: Sequence[ShardSlice]) -> str:
-    if not shard_slices:
-        return "No video matches the selection, so the dataset is empty."
-    tables = ", ".join(
-        dict.fromkeys(name for shard_slice in shard_slices for name in shard_slice.shard.files if name != "summary")
-    )
-    lack = "shots" if view.window == "shot" else "a known duration" if view.name in VIEWS else f"rows in {view.name!r}"
-    return f"None of the selected videos has {lack}, so {view.name!r} is empty. Tables with rows: {tables}."

@@ -91,7 +91,6 @@ def test_an_empty_result_is_typed_and_says_why(sample, streaming):
     ("options", "message"),
     [
         ({"name": "second"}, "Did you mean 'seconds'"),
-        ({"domains": "sports"}, "Did you mean 'domain'"),
         ({"columns": ["descripton"]}, "Did you mean 'description'"),
         ({"name": "qa", "history": True}, "applies to the 'seconds' view"),
         ({"name": "windows", "window": 2.5}, "whole seconds"),
@@ -142,7 +141,9 @@ def test_a_stream_resumes_exactly(sample, stream, expected, stop):
     assert head + list(resumed) == expected
 
 
-@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+@pytest.mark.parametrize(
+    "method", ["fork", *(pytest.param(way, marks=pytest.mark.slow) for way in ("forkserver", "spawn"))]
+)
 def test_dataloader_workers_share_the_rows(sample, stream, expected, method):
     torch = pytest.importorskip("torch")
     if method not in torch.multiprocessing.get_all_start_methods():

@@ -1,8 +1,6 @@
-"""Frames of a corpus's videos: parts and clips, the cache, and rows with frames."""
+"""Rows with frames."""
 
-import os
 import pickle
-import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -12,7 +10,7 @@ import datasets
 import numpy as np
 import pytest
 
-from clips import clip, numbers, write_clip
+from clips import numbers, write_clip
 from helpers import list_videos, write
 from kairos_datasets import (
     InvalidInput,
@@ -20,123 +18,16 @@ from kairos_datasets import (
     import_corpus,
     load_dataset,
     open_corpus,
-    read_frames,
-    read_sound,
 )
-from kairos_datasets.corpus.write.writer import writing
-from kairos_datasets.schema import VideoRecord
+from kairos_datasets.media.frames.of_videos import open_video
+from kairos_datasets.media.rows import video_rows
+from numbered_corpus import EVERY_SECOND, SIZE, seen, write_numbered_corpus
 from platforms import REMOVED
-
-SIZE = (48, 32)
 
 
 @pytest.fixture
 def corpus(monkeypatch):
-    """Three whole videos of 6 s at 25 fps, and a clip of one from 1.5 s to 4.2 s."""
-    Path("mine").mkdir()
-    for name in "abc":
-        shutil.copy(clip("open").path, f"mine/{name}.mp4")
-    monkeypatch.setenv("KAIROS_VIDEOS", "mine")
-    with writing("kairos") as writer:
-        for name in "abc":
-            writer.add(VideoRecord(video_id=name, source_id=name, duration=6), {}, place=name)
-        part = VideoRecord(video_id="clip", source_id="a", is_clip=True, source_start=1.5, duration=2.7)
-        writer.add(part, {}, place="clip")
-    return open_corpus()
-
-
-def packs():
-    return sorted(Path(os.environ["KAIROS_HOME"]).rglob("*.arrow"))
-
-
-def test_a_clip_counts_from_its_own_start(corpus):
-    video = corpus.video("clip")
-    found = video.frames(fps=1)
-    assert numbers(found) == [37, 62, 87]
-    np.testing.assert_allclose(found.seconds, [-0.02, 0.98, 1.98])
-    assert numbers([frame.data for frame in video.iter_frames(count=2)]) == [54, 88]
-    with pytest.raises(InvalidInput, match=r"outside clip, which lasts 2\.7 s"):
-        video.frames(times=[3])
-
-
-def test_a_file_that_is_a_little_short_holds_its_last_frame(monkeypatch):
-    write_clip("mine/a.mp4")
-    import_corpus("videos", write("a.jsonl", [{"video_id": "a", "duration": 7.5}]))
-    video = open_corpus(videos="mine").video("a")
-    assert numbers(video.frames(fps=1))[-3:] == [125, 149, 149]
-    assert video.frames(times=[7.2], cache=True).seconds.tolist() == [5]
-
-
-def test_sample_annotations_match_frames_and_sound(sample):
-    video = open_corpus(sample).video("synthetic-formal-1-part02")
-    whole = video.fetch()
-    start = video.info.source_start
-    assert np.array_equal(video.frames(times=[3]).data, read_frames(whole, times=[start + 3]).data)
-    assert np.array_equal(video.sound(1, 40).data, read_sound(whole, start + 1, start + 40).data)
-    assert np.abs(video.sound().data).max() > 0.05
-
-
-def test_sound_is_fetched_when_it_is_first_asked_for(world):
-    video = list_videos("abcdefghijk").video("abcdefghijk")
-    assert video.frames(count=2).data.shape == (2, 32, 32, 3)
-    with pytest.raises(VideoUnavailable, match="--audio"):
-        video.sound(fetch=False)
-    assert np.abs(video.sound(2, 4).data).max() == pytest.approx(0.5, abs=0.1)
-
-
-def test_pixels_never_depend_on_what_is_cached(corpus, monkeypatch):
-    def read():
-        return [
-            corpus.video(name).frames(times=[2.6, 0, 1.3] * 4, size=SIZE, cache=cache)
-            for name in ("a", "clip")
-            for cache in (False, True)
-        ]
-
-    monkeypatch.setenv("KAIROS_FRAME_CACHE_GB", "0")
-    with pytest.warns(UserWarning, match="limit of 0 GB"):
-        without = read()
-    assert packs() == []
-    monkeypatch.delenv("KAIROS_FRAME_CACHE_GB")
-    building, cached = read(), read()
-    assert len(packs()) == 2
-    packs()[0].write_bytes(b"damaged")
-    for other in (building, cached, read()):
-        for a, b in zip(without, other, strict=True):
-            assert np.array_equal(a.data, b.data)
-            assert np.array_equal(a.seconds, b.seconds)
-    assert [numbers(found)[:3] for found in cached] == [[65, 0, 32], [50, 0, 25], [102, 37, 70], [87, 37, 62]]
-    write_clip("mine/a.mp4", rate=50, count=300)
-    assert numbers(corpus.video("a").frames(times=[2], size=SIZE, cache=True)) == [100]
-
-
-def test_the_cache_keeps_to_its_limit_and_drops_only_what_is_idle(corpus, kairos, monkeypatch, later):
-    one = kairos("frames", "--video-id", "b", "--size", "48x32", "--json")["bytes"]
-    monkeypatch.setenv("KAIROS_FRAME_CACHE_GB", str(1.5 * one / 1e9))
-    first = packs()
-    assert "KAIROS_FRAME_CACHE_GB" in kairos("frames", "--video-id", "c", "--size", "48x32", code=1)
-    assert packs() == first
-    assert not list(Path(os.environ["KAIROS_HOME"]).rglob("*.tmp"))
-    later(days=2)
-    assert "1 video are cached" in kairos("frames", "--video-id", "c", "--size", "48x32")
-    assert len(packs()) == 1
-    assert packs() != first
-    kairos("clean", "--caches")
-    assert packs() == []
-
-
-def test_cached_frames_go_with_their_source(world, later):
-    names = ["abcdefghijk", "bcdefghijkl"]
-    corpus = list_videos(*names)
-    assert corpus.cache_frames()["cached"] == names
-    corpus.takedown(names[0])
-    assert len(packs()) == 1
-    world.set(names[1], **REMOVED)
-    later(days=31)
-    for _ in range(2):
-        with pytest.raises(VideoUnavailable, match="removed by the uploader"):
-            corpus.video(names[1]).frames(count=1, cache=True)
-        later(days=2)
-    assert packs() == []
+    return write_numbered_corpus(monkeypatch)
 
 
 @pytest.mark.parametrize("streaming", [False, True])
@@ -147,6 +38,8 @@ def test_cached_frames_go_with_their_source(world, later):
         ("seconds", {"fps": 4}, [[37, 43, 50, 56], [62, 68, 75, 81], [87, 93, 100, 104]]),
         ("windows", {"frames": 2, "window": 2}, [[50, 75], [91, 100]]),
         ("windows", {"fps": 1, "window": 2, "stride": 1, "columns": ["text"]}, [[37, 62], [62, 87]]),
+        ("videos", {"fps": 1, "max_frames": 3}, [[37, 62, 87]]),
+        ("videos", {"fps": 10, "max_frames": 2}, [[54, 88]]),
         ("videos", {"frames": 2, "cache": True, "size": None}, [[37, 87]]),
     ],
 )
@@ -168,15 +61,6 @@ def test_questions_see_the_whole_video_even_without_a_duration(streaming):
     rows = list(load_dataset("kairos", "qa", streaming=streaming, frames=3, videos="mine")["test"])
     assert [numbers(row["frames"]) for row in rows] == [[25, 75, 125]] * 3
     assert not np.shares_memory(rows[0]["frames"], rows[1]["frames"])
-
-
-def seen(rows):
-    return [(row["video_id"], int(row["second"]), numbers(row["frames"])[0]) for row in rows]
-
-
-EVERY_SECOND = sorted(
-    [(name, n, 25 * n) for name in "abc" for n in range(6)] + [("clip", n, 37 + 25 * n) for n in range(3)]
-)
 
 
 def test_shuffling_skipping_and_resuming(corpus):
@@ -210,7 +94,9 @@ def test_map_results_are_not_shared_between_settings(corpus):
 
 
 @pytest.mark.parametrize("streaming", [False, True])
-@pytest.mark.parametrize("context", ["fork", "forkserver", "spawn"])
+@pytest.mark.parametrize(
+    "context", ["fork", *(pytest.param(way, marks=pytest.mark.slow) for way in ("forkserver", "spawn"))]
+)
 def test_dataloader_workers(corpus, streaming, context):
     torch = pytest.importorskip("torch")
     rows = load_dataset(split="train", streaming=streaming, frames=1, size=SIZE, columns=["video_id", "second"])
@@ -250,6 +136,7 @@ def test_a_takedown_reaches_rows_that_were_read_ahead(corpus):
     assert next(rows)["video_id"] != video_id
 
 
+@pytest.mark.slow
 def test_frames_need_no_torch(corpus):
     program = """
 import os, sys
@@ -264,7 +151,9 @@ assert "torch" not in sys.modules"""
 @pytest.mark.parametrize(
     ("name", "options", "words"),
     [
-        ("shots", {"frames": 1}, "seconds, windows"),
+        ("entities", {"frames": 1}, "seconds, windows"),
+        ("qa", {"frames": 1, "max_frames": 2}, "add fps="),
+        ("qa", {"shuffle": False}, "takes a seed"),
         ("qa", {"size": 9}, "add frames="),
         ("qa", {"frames": 1, "fps": 1}, "not both"),
         ("qa", {"frames": 0}, "number of frames"),
@@ -274,3 +163,47 @@ assert "torch" not in sys.modules"""
 def test_bad_picture_options(sample, name, options, words):
     with pytest.raises(InvalidInput, match=words):
         load_dataset(sample, name, **options)
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_captions_and_shots_get_the_frames_and_sound_of_their_span(sample, streaming):
+    video = open_corpus(sample).video("synthetic-arts-1")
+    options = {"split": "all", "streaming": streaming, "video_ids": video.video_id}
+    rows = list(load_dataset(sample, "shots", frames=2, size=SIZE, sound=True, sample_rate=8000, **options))
+    assert len(rows) == len(video.shots) > 1
+    for row in rows:
+        expected = video.frames(count=2, start=row["start"], end=row["end"], size=SIZE)
+        assert np.array_equal(row["frames"], expected.data)
+        assert np.array_equal(row["frame_seconds"], expected.seconds)
+        assert np.array_equal(row["sound"], video.sound(row["start"], row["end"], sample_rate=8000).data)
+
+
+def test_captions_may_overlap_or_be_instants():
+    write_clip("mine/a.mp4")
+    spans = [[0, 6], [1, 2], [2, 2], [4, 6]]
+    import_corpus(
+        "activitynet", write("a.json", {"a": {"duration": 6, "timestamps": spans, "sentences": list("wxyz")}})
+    )
+    rows = load_dataset("kairos", "captions", split="all", frames=2, videos="mine")
+    assert [numbers(row["frames"]) for row in rows] == [[37, 112], [31, 43], [50, 50], [112, 137]]
+
+
+def test_a_damaged_file_is_skipped_in_a_stream(corpus):
+    Path("mine/b.mp4").write_bytes(Path("mine/b.mp4").read_bytes()[:2000])
+    rows = load_dataset(split="train", streaming=True, frames=1, on_missing="skip")
+    with pytest.warns(UserWarning, match="left out"):
+        assert sorted(seen(rows)) == [row for row in EVERY_SECOND if row[0] != "b"]
+    assert rows.skipped == {"b": 6}
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_a_videos_rows_are_decoded_in_one_pass(corpus, streaming, monkeypatch):
+    opened = []
+    monkeypatch.setattr(
+        video_rows,
+        "open_video",
+        lambda *given, **options: opened.append(given[1].video_id) or open_video(*given, **options),
+    )
+    parts = [load_dataset(split="train", streaming=streaming, frames=1, video_ids=name) for name in "ab"]
+    assert len(list(datasets.interleave_datasets(parts))) >= 11
+    assert opened == ["a", "b"]
