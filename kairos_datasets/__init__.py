@@ -1,7 +1,7 @@
 """Long-video annotations in the Kairos form: load, stream, import and measure them."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from kairos_datasets.errors import (
     ContentConflict,
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from kairos_datasets.media.frames.reading import Frames, iter_frames, read_frames
     from kairos_datasets.media.sound import read_sound
 
+__version__: str
 # Imported on first use: `datasets` alone takes longer to load than most commands take to run.
 _MODULES = {
     "Corpus": "api.corpus",
@@ -82,12 +83,15 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
-    if name == "__version__":
-        return importlib.import_module("importlib.metadata").version("kairos-datasets")
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return importlib.import_module("importlib.metadata").version("kairos-datasets")
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -12,7 +12,7 @@ import typer
 from kairos_datasets.cli import app
 
 ROOT = Path(__file__).parents[1]
-PUBLIC_MODULES = [f"kairos_datasets{name}" for name in ("", ".models", ".schema", ".bench", ".results")]
+PUBLIC_MODULES = [f"kairos_datasets{name}" for name in ("", ".models", ".schema", ".bench", ".types")]
 NOTICE = "`tools/write_reference.py` writes this page from the source."
 LONGEST_SIGNATURE = 110
 # Options under these headings of `--help` are the same in every command that has them.
@@ -48,7 +48,7 @@ def describe(name: str, member: griffe.Object, level: str) -> Iterator[str]:
     yield f"{level} `{name}`"
     if isinstance(member, griffe.Function):
         yield signature(name, member)
-    elif isinstance(member, griffe.Attribute | griffe.TypeAlias) and str(member.value).startswith("Literal"):
+    elif not member.is_class and not name.isupper():
         yield f"`{member.value}`"
     yield from prose(member)
     if isinstance(member, griffe.Class):

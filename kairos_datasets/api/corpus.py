@@ -3,6 +3,9 @@
 Writing and validating import Polars only when called, which keeps it out of processes that just read.
 """
 
+# Without this, `inspect.signature` fails on the names that are imported only for type checkers.
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,5 +1,8 @@
 """One video of a corpus."""
 
+# Without this, `inspect.signature` fails on the names that are imported only for type checkers.
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path

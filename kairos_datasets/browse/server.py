@@ -57,7 +57,7 @@ class _Pages:
         return as_json(
             {
                 "info": video.info.model_dump() | {"url": video.url},
-                "seconds": [{name: row[name] for name in kept} for row in video.between()],
+                "seconds": [{name: value for name, value in row.items() if name in kept} for row in video.between()],
                 "tracks": [
                     vars(track) | {"details": entity.visual_details}
                     for track, entity in zip(video.tracks(), video.entities, strict=True)
