@@ -15,9 +15,9 @@ from datasets.formatting.torch_formatter import TorchFormatter
 from datasets.iterable_dataset import _BaseExamplesIterable
 
 from kairos_datasets.corpus.read.snapshot import Snapshot
-from kairos_datasets.errors import InvalidInput
+from kairos_datasets.errors import CorpusChanged, InvalidInput
 from kairos_datasets.hf.decoded import Reference, as_reference
-from kairos_datasets.hf.stream_source import Position, StreamSource
+from kairos_datasets.hf.stream_source import Position, StreamSource, check_resumable
 from kairos_datasets.hf.takedown_filter import without_videos
 
 
@@ -36,7 +36,6 @@ class SourceIterable(_BaseExamplesIterable):  # type: ignore[misc]
         self._source = source
         self._features = features
         self._state_dict: Position | None = None
-        self._contents_at_start = ""
 
     @property
     def features(self) -> datasets.Features | None:
@@ -58,13 +57,14 @@ class SourceIterable(_BaseExamplesIterable):  # type: ignore[misc]
         yield from self._source.tables(self._position())
 
     def _init_state_dict(self) -> Position:
-        self._state_dict = self._source.start()
-        self._contents_at_start = self._state_dict["contents"]
+        self._start = self._source.start()
+        self._state_dict = self._start.copy()
         return self._state_dict
 
     def _position(self) -> Position:
         position = self._state_dict or self._init_state_dict()
-        self._source.check_resumable(position, self._contents_at_start)
+        check_resumable(position, self._start)
+        position["share"] = self._start["share"]
         return position
 
     def shuffle_data_sources(self, generator: np.random.Generator) -> Self:
@@ -136,6 +136,21 @@ def guard_output(stream: datasets.IterableDataset, snapshot: Snapshot) -> None:
     """Drop taken-down rows just after the stream's last step, and before they are decoded."""
     before_decoding = _has_references(stream.features)
     stream._ex_iterable = _TakedownGuard(stream._ex_iterable, snapshot, before_decoding=before_decoding)
+
+
+def migrated_state(stream: datasets.IterableDataset, state: dict[str, Any]) -> dict[str, Any]:
+    """A saved position as this release has it. In 0.1, two ``map`` steps gave a stream its frames."""
+    is_from_first_release = "'type': '_Tables'" in repr(state)
+    if not is_from_first_release or not _draws_on_media(stream._ex_iterable):
+        return state
+    if not isinstance(stream._ex_iterable, SourceIterable):
+        raise CorpusChanged(
+            "This position was saved by kairos-datasets 0.1, in a stream with frames and further steps, which now "
+            "count their rows differently. Finish the epoch with 0.1, or start it again."
+        )
+    last_step = state["examples_iterable"]
+    rows_given = last_step["previous_state_example_idx"] + last_step["num_examples_since_previous_state"]
+    return {"examples_iterable": {"examples_iterable": {"shard_example_idx": rows_given}}, "epoch": state["epoch"]}
 
 
 class ReferenceFeature:

@@ -30,7 +30,23 @@ class Position(TypedDict):
     """How many of its rows have been given."""
     contents: str
     """Tells apart any two streams in which a position would mean different rows."""
+    share: str
+    """In a shuffled stream, tells apart the shards of each node and worker."""
     type: str
+
+
+def check_resumable(saved: Position, start: Position) -> None:
+    """Raise unless the saved position means the same rows in the stream that has this start."""
+    if saved["contents"] != start["contents"]:
+        raise CorpusChanged(
+            f"The stream cannot resume, as rows would be lost or repeated: its position was saved when it had "
+            f"{saved['contents']}, and now it has {start['contents']}. Resume with the same seed and, after an "
+            "import, load the videos that it had with video_ids=. Or start the epoch again."
+        )
+    # A worker that had not begun has saved the start of the whole stream.
+    has_begun = saved["shard_idx"] or saved["shard_example_idx"]
+    if has_begun and saved["share"] != start["share"]:
+        raise CorpusChanged("A shuffled stream can only resume with as many nodes and workers as it had before.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,18 +86,11 @@ class StreamSource:
 
     def start(self) -> Position:
         contents = self._description()
+        share = ""
         if self.seed is not None:
-            order = text_hash(repr((self.seed, self.shards)), 12)
-            contents += f" in the order {order}"
-        return Position(shard_idx=0, shard_example_idx=0, contents=contents, type="Rows")
-
-    def check_resumable(self, position: Position, contents: str) -> None:
-        if position["contents"] != contents:
-            raise CorpusChanged(
-                f"The stream cannot resume, as rows would be lost or repeated: its position was saved when it had "
-                f"{position['contents']}, and now it has {contents}. Resume with the same seed, workers and nodes, "
-                "and after an import load the videos that it had with video_ids=. Or start the epoch again."
-            )
+            contents += f" in the order {text_hash(str(self.seed), 6)}"
+            share = text_hash(repr(self.shards), 12)
+        return Position(shard_idx=0, shard_example_idx=0, contents=contents, share=share, type="Rows")
 
     def rows(self, position: Position) -> Iterator[tuple[str, dict[str, Any]]]:
         """Each row from ``position`` on, with a key. The position moves along."""

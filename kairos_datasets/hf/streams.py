@@ -8,7 +8,7 @@ from typing import Any
 import datasets
 
 from kairos_datasets.corpus.read.snapshot import Snapshot
-from kairos_datasets.hf.internals import guard_input, guard_output
+from kairos_datasets.hf.internals import guard_input, guard_output, migrated_state
 from kairos_datasets.hf.takedown_filter import without_videos
 
 _STEPS = (
@@ -35,6 +35,9 @@ class Stream(datasets.IterableDataset):  # type: ignore[misc]
 
     def iter(self, batch_size: int, drop_last_batch: bool = False) -> Iterator[Any]:
         return self._guarded(super().iter(batch_size, drop_last_batch))
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(migrated_state(self, state_dict))
 
     def _guarded(self, rows_or_batches: Iterator[Any]) -> Iterator[Any]:
         for rows in rows_or_batches:

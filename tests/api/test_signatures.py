@@ -39,7 +39,9 @@ def test_every_parameter_is_typed_and_explained(name):
 
 
 def test_every_class_says_what_it_is():
-    assert [name for name, cls in CLASSES if not cls.__doc__ or cls.__doc__.startswith(f"{name}(")] == []
+    unexplained = {name for name, cls in CLASSES if not cls.__doc__ or cls.__doc__.startswith(f"{name}(")}
+    # One of Bin's keys is `from`, so it cannot be a class statement with a docstring.
+    assert unexplained == {"Bin"}
 
 
 def test_the_overloads_of_load_dataset_take_its_keywords():

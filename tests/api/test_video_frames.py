@@ -47,6 +47,7 @@ def test_a_file_that_is_a_little_short_holds_its_last_frame(monkeypatch):
     assert video.frames(times=[7.2], cache=True).seconds.tolist() == [5]
 
 
+@pytest.mark.slow
 def test_sample_annotations_match_frames_and_sound(sample):
     video = open_corpus(sample).video("synthetic-formal-1-part02")
     whole = video.fetch()

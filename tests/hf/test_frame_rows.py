@@ -207,3 +207,15 @@ def test_a_videos_rows_are_decoded_in_one_pass(corpus, streaming, monkeypatch):
     parts = [load_dataset(split="train", streaming=streaming, frames=1, video_ids=name) for name in "ab"]
     assert len(list(datasets.interleave_datasets(parts))) >= 11
     assert opened == ["a", "b"]
+
+
+def test_a_position_that_the_first_release_saved_resumes(corpus):
+    last_step = {
+        "examples_iterable": {"type": "_Tables"},
+        "previous_state_example_idx": 7,
+        "num_examples_since_previous_state": 1,
+    }
+    stream = load_dataset(split="train", streaming=True, frames=1, size=SIZE)
+    whole = seen(stream)
+    stream.load_state_dict({"examples_iterable": last_step, "epoch": 0})
+    assert seen(stream) == whole[8:]

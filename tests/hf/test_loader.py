@@ -158,6 +158,7 @@ def test_dataloader_workers_share_the_rows(sample, stream, expected, method):
     assert keys(found) == keys(expected)
 
 
+@pytest.mark.slow
 def test_stock_datasets_reads_the_folder_without_this_package(sample):
     shutil.copytree(sample, "kairos")
     script = """
@@ -247,7 +248,7 @@ def test_a_query_on_a_view_takes_its_first_rows_before_it_filters(sample):
     )
 
 
-@pytest.mark.parametrize("name", ["seconds", "windows"])
+@pytest.mark.parametrize("name", ["seconds", pytest.param("windows", marks=pytest.mark.slow)])
 def test_queries_on_a_view_give_what_they_give_on_its_rows(sample, name):
     query = open_corpus(sample).scan(name)
     whole, time = query.collect().lazy(), pl.col("second" if name == "seconds" else "start")

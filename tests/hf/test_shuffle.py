@@ -126,3 +126,11 @@ def test_workers_with_frames_resume_exactly(monkeypatch, stop):
     batches = head + list(resumed)
     assert batches == list(loader())
     assert sorted(itertools.chain(*batches)) == EVERY_SECOND
+
+
+def test_a_position_is_refused_on_another_number_of_nodes(sample):
+    stopped, resumed = (split_dataset_by_node(stream(sample), 0, nodes) for nodes in (2, 4))
+    next(iter(stopped))
+    resumed.load_state_dict(stopped.state_dict())
+    with pytest.raises(CorpusChanged, match="as many nodes"):
+        next(iter(resumed))

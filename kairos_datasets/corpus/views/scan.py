@@ -68,7 +68,7 @@ def _videos_that_may_match(reader: CorpusReader, view: View, video_ids: list[str
         return video_ids
     matching: list[str] = []
     for table in tested.batches(reader, video_ids):
-        matching += _filtered(table, predicate)["video_id"].unique()
+        matching += _filtered(table, predicate)["video_id"].unique().to_list()
     return matching
 
 
