@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from kairos_datasets.api.loader import load_dataset
     from kairos_datasets.api.video import Video
     from kairos_datasets.hf.features import VideoFrames
+    from kairos_datasets.importers.catalogue.entry import list_catalogue
+    from kairos_datasets.importers.catalogue.getting import get_corpus
     from kairos_datasets.importers.importing import import_corpus
     from kairos_datasets.media.fetch.options import FetchOptions
     from kairos_datasets.media.frames.reading import Frames, iter_frames, read_frames
@@ -44,6 +46,8 @@ _MODULES = {
     "VideoFrames": "hf.features",
     "Video": "api.video",
     "FetchOptions": "media.fetch.options",
+    "get_corpus": "importers.catalogue.getting",
+    "list_catalogue": "importers.catalogue.entry",
     "import_corpus": "importers.importing",
     "Frames": "media.frames.reading",
     "read_frames": "media.frames.reading",
@@ -73,8 +77,10 @@ __all__ = [
     "VideoTakenDown",
     "VideoUnavailable",
     "annotate_videos",
+    "get_corpus",
     "import_corpus",
     "iter_frames",
+    "list_catalogue",
     "load_dataset",
     "merge_corpora",
     "open_corpus",

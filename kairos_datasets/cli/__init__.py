@@ -7,6 +7,7 @@ from kairos_datasets.cli.app import app
 # Importing registers the commands, in the order in which the help lists them.
 for _name in (
     "reading",
+    "getting",
     "importing",
     "writing",
     "fetching",
