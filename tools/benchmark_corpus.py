@@ -17,13 +17,14 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import datasets
 import fsspec
 import polars as pl
 import pyarrow.parquet as pq
 from fsspec.implementations.local import LocalFileSystem
-from synthetic_corpus import FULL_SIZE, write_corpus
+from synthetic_corpus import FULL_SIZE, write_synthetic_corpus
 
 from kairos_datasets import load_dataset, open_corpus
 
@@ -31,11 +32,23 @@ TOOLS = Path(__file__).parent
 ROWS = 400_000
 """How many rows the cases that go row by row read."""
 SMALL_SHARE = 20
+"""The small corpus has one video in so many."""
+CASES = ("rows", "batches", "stats", "second", "remote", "imports", "upkeep")
+
+
+class Cost(NamedTuple):
+    time_s: float
+    peak_gb: float
 
 
 def report(task: str, ours: float, peer: float, unit: str, note: str = "") -> None:
     ratio = ours / peer if "/s" in unit else peer / ours
     print(f"| {task} | {ours:.3g} {unit} | {peer:.3g} {unit} | {ratio:.1f}x | {note} |", flush=True)
+
+
+def report_costs(task: str, costs: list[Cost]) -> None:
+    cells = " | ".join(f"{cost.time_s:.2f} s, {cost.peak_gb:.2f} GB" for cost in costs)
+    print(f"| {task} | {cells} |", flush=True)
 
 
 def best_s(run: Callable[[], object], repeats: int = 3) -> float:
@@ -47,8 +60,8 @@ def best_s(run: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
-def process(*arguments: object) -> tuple[float, float]:
-    """The seconds and the peak gigabytes of a Python process."""
+def process(*arguments: object) -> Cost:
+    """Run Python with these arguments."""
     # A child inherits its parent's peak, so a small process in between does the measuring.
     measure = (
         "import resource, subprocess, sys, time; start = time.perf_counter();"
@@ -56,11 +69,11 @@ def process(*arguments: object) -> tuple[float, float]:
         "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)"
     )
     command = [sys.executable, "-c", measure, sys.executable, *map(str, arguments)]
-    seconds, gigabytes = subprocess.check_output(command).split()
-    return float(seconds), float(gigabytes)
+    time_s, peak_gb = subprocess.check_output(command).split()
+    return Cost(float(time_s), float(peak_gb))
 
 
-def kairos(*arguments: object) -> tuple[float, float]:
+def kairos(*arguments: object) -> Cost:
     return process("-m", "kairos_datasets", *arguments)
 
 
@@ -69,6 +82,8 @@ def gigabytes(paths: Iterable[Path]) -> float:
 
 
 class CountingFileSystem(LocalFileSystem):
+    """Stands in for a server, and notes the bytes of each request."""
+
     requests: list[int] = []  # noqa: RUF012
 
     @classmethod
@@ -76,21 +91,25 @@ class CountingFileSystem(LocalFileSystem):
         return super()._strip_protocol(path.removeprefix("counting://"))
 
     def cat_file(self, *arguments: object, **options: object) -> bytes:
-        self.requests.append(len(content := super().cat_file(*arguments, **options)))
+        content = super().cat_file(*arguments, **options)
+        self.requests.append(len(content))
         return content
 
 
 class Benchmark:
     def __init__(self, work: Path, videos: int) -> None:
-        self.work, self.path = work, work / "corpus"
+        self.work = work
+        self.path = work / "corpus"
         if not self.path.exists():
-            write_corpus(self.path, videos)
+            write_synthetic_corpus(self.path, videos)
         self.corpus = open_corpus(self.path)
         self.train = self.corpus.select(split="train")
         self.small = self.corpus.select(video_ids=self.corpus.video_ids[::SMALL_SHARE])
 
     def made(self, name: str, make: Callable[[Path], object]) -> Path:
-        if not (path := self.work / name).exists():
+        """A file or folder that is made once, and kept for later runs."""
+        path = self.work / name
+        if not path.exists():
             make(path)
         return path
 
@@ -125,16 +144,16 @@ class Benchmark:
     def batches(self) -> None:
         def rate(stream: datasets.IterableDataset) -> float:
             start = time.perf_counter()
-            return sum(map(len, stream.with_format("arrow").iter(10_000))) / 1e6 / (time.perf_counter() - start)
+            row_count = sum(len(batch) for batch in stream.with_format("arrow").iter(10_000))
+            return row_count / 1e6 / (time.perf_counter() - start)
 
         peers = {name: max(rate(self.stock("parquet", files)) for _ in range(2)) for name, files in self.flat.items()}
         sizes = ", ".join(
             f"{name} {gigabytes(files):.2f} GB at {peers[name]:.2f} M/s" for name, files in self.flat.items()
         )
         note = f"From {gigabytes(self.path.glob('data/*/*/train-*')):.2f} GB; flat: {sizes}"
-        report(
-            "Streamed, Arrow batches", max(rate(self.ours()) for _ in range(2)), max(peers.values()), "M rows/s", note
-        )
+        ours = max(rate(self.ours()) for _ in range(2))
+        report("Streamed, Arrow batches", ours, max(peers.values()), "M rows/s", note)
 
     def stats(self) -> None:
         ours_s, ours_gb = min(kairos("stats", "--json", "--corpus", self.path) for _ in range(3))
@@ -166,29 +185,38 @@ class Benchmark:
             ("frames", ["video_id", "description"], {"frames": "video_id description"}),
         ):
             shutil.rmtree(self.work / "home" / "downloads", ignore_errors=True)
-            (requests := CountingFileSystem.requests).clear()
+            requests = CountingFileSystem.requests
+            requests.clear()
             stream = load_dataset(
                 f"counting://{self.path}", name, split="train", streaming=True, domain="sports", columns=columns
             )
             next(iter(stream))
             first = len(requests)
             collections.deque(stream.with_format("arrow").iter(10_000), 0)
-            size = sum(
-                chunk["total_compressed_size"]
-                for table, names in needed.items()
-                for file in self.path.glob(f"data/{table}/sports/train-*")
-                for group in pq.read_metadata(file).to_dict()["row_groups"]
-                for chunk in group["columns"]
-                if chunk["path_in_schema"].partition(".")[0] in names.split()
+            needed_bytes = sum(self.column_bytes(table, names.split()) for table, names in needed.items())
+            read_bytes = sum(requests)
+            cells = (
+                f"{read_bytes / 1e6:.0f} MB | {needed_bytes / 1e6:.0f} MB | {read_bytes / needed_bytes:.2f}x the bytes"
             )
-            cells = f"{sum(requests) / 1e6:.0f} MB | {size / 1e6:.0f} MB | {sum(requests) / size:.2f}x the bytes"
             print(f"| One domain of `{name}`, remote | {cells} | First row after {first} requests |", flush=True)
+
+    def column_bytes(self, table: str, columns: list[str]) -> int:
+        """What these columns take in the files of the sports training videos."""
+        size_bytes = 0
+        for file in self.path.glob(f"data/{table}/sports/train-*"):
+            for group in pq.read_metadata(file).to_dict()["row_groups"]:
+                for chunk in group["columns"]:
+                    column, _, _ = chunk["path_in_schema"].partition(".")
+                    if column in columns:
+                        size_bytes += chunk["total_compressed_size"]
+        return size_bytes
 
     def imports(self) -> None:
         def write(path: Path, unwanted: list[str]) -> None:
             self.small.export("kairos", path)
-            for file in (file for name in unwanted for file in path.glob(f"*/{name}")):
-                file.unlink()
+            for pattern in unwanted:
+                for file in path.glob(f"*/{pattern}"):
+                    file.unlink()
 
         convert = (
             "import datasets, glob, sys; datasets.disable_progress_bars();"
@@ -199,63 +227,55 @@ class Benchmark:
         lines = self.made("lines", lambda path: write(path, ["*.json"]))
         # Without video.json the folders are read as the authors' own.
         folders = self.made("folders", lambda path: write(path, ["video.json", "qa.json"]))
-        peer_s = min(process("-c", convert, lines, self.scratch(), jobs)[0] for jobs in (0, os.cpu_count()))
+        peer_s = min(process("-c", convert, lines, self.scratch(), jobs).time_s for jobs in (0, os.cpu_count()))
         for task, source in (("descriptions", lines), ("all of the authors' files", folders)):
             ours_s, ours_gb = kairos("import", "kairos", source, "--corpus", self.scratch())
-            report(
-                f"`import kairos`, {task}",
-                ours_s,
-                peer_s,
-                "s",
-                f"{gigabytes(source.glob('*/*')):.2f} GB in; {ours_gb:.2f} GB of memory",
-            )
+            note = f"{gigabytes(source.glob('*/*')):.2f} GB in; {ours_gb:.2f} GB of memory"
+            report(f"`import kairos`, {task}", ours_s, peer_s, "s", note)
 
     def upkeep(self) -> None:
         small = self.made("small", self.small.subset)
-        (one := self.work / "one.csv").write_text("url,duration,domain\nhttps://youtu.be/aaaaaaaaaaa,900,sports\n")
-        sports = ["--domain", "sports"]
+        one_video = self.work / "one.csv"
+        one_video.write_text("url,duration,domain\nhttps://youtu.be/aaaaaaaaaaa,900,sports\n")
+        out = self.scratch("out")
         commands = {
-            "`validate`": lambda path: ["validate", "--corpus", path],
-            "`subset`, of all": lambda path: ["subset", self.scratch("out"), "--corpus", path],
-            "`split`": lambda path: ["split", "--corpus", path],
-            "`publish`, to a folder": lambda path: ["publish", self.scratch("out"), "--corpus", path],
-            "`export parquet`": lambda path: ["export", "parquet", self.scratch("out"), "--corpus", path],
-            "`export kairos`, sports": lambda path: [
-                "export",
-                "kairos",
-                self.scratch("out"),
-                "--corpus",
-                path,
-                *sports,
-            ],
-            "`export vtt`, sports": lambda path: ["export", "vtt", self.scratch("out"), "--corpus", path, *sports],
-            "`takedown`": lambda path: ["takedown", self.small.select(split="train").video_ids[0], "--corpus", path],
-            "Adding one video": lambda path: ["import", "videos", one, "--corpus", path],
-            "`--help`": lambda _: ["--help"],
+            "`validate`": ["validate"],
+            "`subset`, of all": ["subset", out],
+            "`split`": ["split"],
+            "`publish`, to a folder": ["publish", out],
+            "`export parquet`": ["export", "parquet", out],
+            "`export kairos`, sports": ["export", "kairos", out, "--domain", "sports"],
+            "`export vtt`, sports": ["export", "vtt", out, "--domain", "sports"],
+            "`takedown`": ["takedown", self.small.select(split="train").video_ids[0]],
+            "Adding one video": ["import", "videos", one_video],
         }
         print(f"\n| Command | {len(self.small):,} videos | {len(self.corpus):,} videos |\n|---|--:|--:|")
-        for task, arguments in commands.items():
-            # Data files are never changed in place, so links to them make a copy.
-            found = [
-                kairos(*arguments(shutil.copytree(p, self.scratch(), copy_function=os.link)))
-                for p in (small, self.path)
-            ]
-            print(f"| {task} |", " | ".join(f"{s:.2f} s, {gb:.2f} GB" for s, gb in found), "|", flush=True)
+        for task, command in commands.items():
+            report_costs(task, [self.on_a_copy(corpus, command) for corpus in (small, self.path)])
+        report_costs("`--help`", [kairos("--help"), kairos("--help")])
+
+    def on_a_copy(self, corpus: Path, command: list[object]) -> Cost:
+        self.scratch("out")
+        # Data files are never changed in place, so links to them make a copy.
+        copy = shutil.copytree(corpus, self.scratch(), copy_function=os.link)
+        return kairos(*command, "--corpus", copy)
 
     def scratch(self, name: str = "scratch") -> Path:
-        shutil.rmtree(path := self.work / name, ignore_errors=True)
+        """A path at which there is nothing."""
+        path = self.work / name
+        shutil.rmtree(path, ignore_errors=True)
         return path
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--videos", type=int, default=FULL_SIZE)
-    parser.add_argument("--only", default="rows,batches,stats,second,remote,imports,upkeep")
-    given = parser.parse_args()
-    os.environ["KAIROS_HOME"] = str(given.work.absolute() / "home")
+    parser.add_argument("--work", type=Path, required=True, help="where the corpus and the peers' files are kept")
+    parser.add_argument("--videos", type=int, default=FULL_SIZE, help="the size of a corpus that is not there yet")
+    parser.add_argument("--only", default=",".join(CASES), help="which cases to run: %(default)s")
+    arguments = parser.parse_args()
+    os.environ["KAIROS_HOME"] = str(arguments.work.absolute() / "home")
     datasets.disable_progress_bars()
-    benchmark = Benchmark(given.work.absolute(), given.videos)
+    benchmark = Benchmark(arguments.work.absolute(), arguments.videos)
     print("| Task | Ours | Peer | Ratio | |\n|---|--:|--:|--:|---|")
-    for case in given.only.split(","):
+    for case in arguments.only.split(","):
         getattr(benchmark, case)()

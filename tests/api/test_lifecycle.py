@@ -32,11 +32,19 @@ class Life:
     """The steps, and what they should have left."""
 
     def __init__(self, rng, chat):
-        self.rng, self.chat, self.numbers = rng, chat, itertools.count()
-        self.corpus, self.published = Path("corpus"), f"memory://{Path.cwd().name}"
+        self.rng = rng
+        self.chat = chat
+        self.numbers = itertools.count()
+        self.corpus = Path("corpus")
+        self.published = f"memory://{Path.cwd().name}"
         self.paths = {name: write_grey(f"films/{name}.mp4", shade, title=marker(name)) for name, shade in FILES.items()}
-        self.rows, self.removed, self.addressed = {}, set(), set()
-        self.fetched, self.cached, self.asked, self.readers = set(), set(), set(), []
+        self.rows = {}  # For each video, the tables in which it should have rows.
+        self.removed = set()
+        self.addressed = set()  # Uploads whose address the corpus knows, so that they can be fetched.
+        self.fetched = set()
+        self.cached = set()
+        self.asked = set()  # Each video, with what a model has been paid to say of it.
+        self.readers = []  # Each half-read stream, with the videos that it still owes.
         self.add("film-a")
         self.add(UPLOADS[0])
 
@@ -178,7 +186,8 @@ class Life:
 @pytest.mark.parametrize("seed", range(int(os.environ.get("KAIROS_TEST_LIVES", 2))))
 def test_any_life_of_a_corpus(seed, world, chat, on_disk, wait_2_s):
     pytest.importorskip("cv2")
-    life = Life(rng := random.Random(seed), chat)
+    rng = random.Random(seed)
+    life = Life(rng, chat)
     steps = [life.add, life.add, life.add, life.take_down, life.rename_file, life.rename_corpus, life.fetch, life.cache]
     steps += [life.annotate, life.annotate, life.ask, life.stream, life.finish_streams, life.publish, life.clean]
     for step in (step for _ in range(2) for step in rng.sample(steps, len(steps))):

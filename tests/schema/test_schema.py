@@ -1,6 +1,5 @@
 import json
-import subprocess
-import sys
+import runpy
 from pathlib import Path
 
 import jsonschema
@@ -49,11 +48,12 @@ def test_every_column_is_described(table):
 
 
 def test_json_schemas_are_current(tmp_path):
-    subprocess.run([sys.executable, ROOT / "tools" / "export_schemas.py", tmp_path], check=True)
-    fresh, stored = (
-        {p.name: json.loads(p.read_bytes()) for p in f.glob("*.json")} for f in (tmp_path, ROOT / "schemas")
-    )
-    assert fresh == stored, "Run tools/export_schemas.py"
+    def schemas_in(folder):
+        return {path.name: json.loads(path.read_bytes()) for path in folder.glob("*.json")}
+
+    tool = runpy.run_path(ROOT / "tools" / "export_schemas.py")
+    tool["write_schemas"](tmp_path)
+    assert schemas_in(tmp_path) == schemas_in(ROOT / "schemas"), "Run tools/export_schemas.py"
 
 
 @pytest.mark.parametrize("table", TABLES)

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from helpers import column, content, write_videos
-from kairos_datasets import merge_corpora, open_corpus
+from kairos_datasets import load_dataset, merge_corpora, open_corpus
 from kairos_datasets.errors import InvalidInput
 
 
@@ -69,6 +69,15 @@ def test_every_reader_gives_the_selected_videos_and_questions(corpus, filters, v
     assert sum(len(batch) for batch in selected.batches("qa", columns="question")) == len(questions.split())
     assert selected.stats()["questions"]["count"] == len(questions.split())
     assert question_ids(pickle.loads(pickle.dumps(selected))) == questions.split()
+
+
+def test_datasets_and_videos_give_the_selected_questions(corpus, on_disk):
+    for benchmark, expected in (("mme", ["a1", "a2"]), ("other", ["a3", "b1"])):
+        for streaming in (False, True):
+            dataset = load_dataset("kairos", "qa", split="all", streaming=streaming, benchmark=benchmark)
+            assert [row["question_id"] for row in dataset] == expected
+        videos = corpus.select(benchmark=benchmark)
+        assert [question.question_id for video in videos for question in video.questions] == expected
 
 
 def test_a_selection_can_be_narrowed_again(corpus):

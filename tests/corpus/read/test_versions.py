@@ -34,7 +34,9 @@ def stream(path="kairos", **options):
 
 
 def test_a_stream_keeps_its_version_through_splits_and_corrections(corpus):
-    whole, running = list(stream()), iter(rows := stream())
+    whole = list(stream())
+    rows = stream()
+    running = iter(rows)
     first = next(running)
     corpus.split({"train": 0.5, "test": 0.5})
     caption(NAMES, "new", replace=True)
@@ -71,7 +73,8 @@ def test_a_held_version_keeps_nothing_that_was_taken_down(corpus, wait_2_s):
     ],
 )
 def test_a_published_version_that_is_gone_serves_only_unchanged_videos(corpus, change, named):
-    corpus.publish(url := f"memory://{Path.cwd().name}")
+    url = f"memory://{Path.cwd().name}"
+    corpus.publish(url)
     unaffected, affected = stream(url), stream(url)
     caption(["another"])
     corpus.publish(url)
@@ -131,7 +134,8 @@ def test_a_takedown_reaches_a_reader_in_the_middle_of_the_video(corpus, wait_2_s
 
 
 def test_a_takedown_reaches_a_reader_of_a_published_corpus_in_five_minutes(corpus, later, wait_2_s, elsewhere):
-    corpus.publish(url := f"memory://{Path.cwd().name}")
+    url = f"memory://{Path.cwd().name}"
+    corpus.publish(url)
     running = iter(stream(url))
     name = next(running)["video_id"]
     with elsewhere():
@@ -148,10 +152,13 @@ def test_a_takedown_reaches_a_reader_of_a_published_corpus_in_five_minutes(corpu
 )
 def test_resuming_is_exact_or_names_the_change(corpus, shaped):
     def resumed(**options):
-        (again := shaped(stream(**options))).load_state_dict(state)
+        again = shaped(stream(**options))
+        again.load_state_dict(state)
         return list(again)
 
-    whole, running = list(shaped(stream())), iter(rows := shaped(stream()))
+    whole = list(shaped(stream()))
+    rows = shaped(stream())
+    running = iter(rows)
     assert len(list(itertools.islice(running, 2))) == 2
     state = rows.state_dict()
     assert resumed() == whole[2:]

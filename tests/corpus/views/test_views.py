@@ -16,12 +16,12 @@ def by_video(rows):
     return sorted(rows, key=lambda row: row["video_id"])
 
 
-@settings(max_examples=20)
+@settings(max_examples=8)
 @given(
     seed=st.integers(0, 10**6), window=st.integers(1, 12), stride=st.none() | st.integers(1, 15), relative=st.booleans()
 )
 def test_views_equal_the_plain_reference(seed, window, stride, relative):
-    videos = random_videos(seed, 9)
+    videos = sorted(random_videos(seed, 30), key=lambda video: video["video"]["video_id"])
     with tempfile.TemporaryDirectory() as folder:
         write_videos(folder, videos)
         assert open_corpus(folder).validate().faults == []

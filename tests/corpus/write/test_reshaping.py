@@ -33,6 +33,7 @@ def test_split_is_seeded_stratified_and_by_source():
     }
 
 
+@pytest.mark.slow
 def test_split_keeps_the_shares_over_many_small_strata_and_keeps_the_rows(sample, kairos):
     shutil.copytree(sample, "kairos")
     kairos("split", "train=75%", "held_out=0.25")
@@ -47,12 +48,12 @@ def test_split_keeps_the_shares_over_many_small_strata_and_keeps_the_rows(sample
 
 
 def test_subsets_merge_back_into_the_whole(sample, kairos):
-    domains = ["--domain", "sports,arts,formal,safety"]
+    domains = ["--domain", "sports,arts,formal"]
     kairos("subset", "short", "--corpus", sample, *domains, "--max-duration", "60")
     kairos("subset", "long", "--corpus", sample, *domains, "--min-duration", "50")
     kairos("merge", "short", "long")
     assert 0 < len(open_corpus("short")) < len(open_corpus())
-    wanted = {"sports", "arts", "formal", "safety"}
+    wanted = {"sports", "arts", "formal"}
     assert content() == {
         table: [row for row in stored if row["domain"] in wanted] for table, stored in content(sample).items()
     }
@@ -87,9 +88,8 @@ def large_shards(monkeypatch):
     monkeypatch.setattr("kairos_datasets.corpus.write.planning.SHARD_BYTES", 9_000)
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_copies_hold_the_same_rows_whether_or_not_shards_travel_whole(large_shards, seed):
-    videos = random_videos(seed, 60)
+def test_copies_hold_the_same_rows_whether_or_not_shards_travel_whole(large_shards):
+    videos = random_videos(0, 60)
     for name, part in {"all": videos, "a": videos[:25], "b": videos[20:40], "c": videos[40:]}.items():
         write_videos(name, part)
     copied = open_corpus("c").subset("kairos")

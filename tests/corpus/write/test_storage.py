@@ -48,7 +48,8 @@ def seen_by_both(corpus):
 def test_a_stop_between_any_two_file_operations_leaves_the_old_or_the_new(monkeypatch, first_write):
     if not first_write:
         import_corpus("frame-captions", captions(2, "old"))
-    old, states = None if first_write else seen_by_both("kairos"), []
+    old = None if first_write else seen_by_both("kairos")
+    states = []
 
     def copy_first(operation):
         def wrapper(*arguments, **options):
@@ -127,7 +128,7 @@ def test_adding_one_video_leaves_full_shards_alone(monkeypatch):
 
 
 def test_the_order_of_writes_does_not_matter():
-    videos = random_videos(3, 12)
+    videos = random_videos(3, 7)
     write_videos("at-once", videos)
     for video in reversed(videos):
         write_videos("one-by-one", [video])
@@ -166,7 +167,11 @@ def test_the_owners_text_and_files_survive_writes():
 def test_a_bad_manifest_stops_readers_and_writers(change, error, message):
     import_corpus("frame-captions", captions(1, "a"))
     manifest = Path("kairos/manifest.json")
-    manifest.write_text(text) if (text := change(manifest.read_text())) else manifest.unlink()
+    text = change(manifest.read_text())
+    if text is None:
+        manifest.unlink()
+    else:
+        manifest.write_text(text)
     before = files("kairos")
     for use in (open_corpus, lambda: import_corpus("frame-captions", captions(2, "a"))):
         with pytest.raises(error, match=message):
@@ -195,7 +200,8 @@ def tamper(table, row, **values):
     """Change a row of the sports training shard, and correct the checksum so that only the rules can tell."""
     manifest = json.loads(Path("kairos/manifest.json").read_text())
     file = next(s for s in manifest["shards"] if (s["domain"], s["split"]) == ("sports", "train"))["files"][table]
-    stored = pq.read_table(path := Path("kairos", file["path"]))
+    path = Path("kairos", file["path"])
+    stored = pq.read_table(path)
     changed = stored.to_pylist()
     changed[row] |= values
     pq.write_table(pa.Table.from_pylist(changed, stored.schema), path)

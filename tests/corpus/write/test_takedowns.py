@@ -108,9 +108,9 @@ def test_a_reader_does_not_wait_for_its_turn_to_check(world, later, monkeypatch,
     assert len(world.log("page")) == asked + 1
 
 
-def test_takedown_removes_every_row_of_every_part(sample, kairos, monkeypatch):
-    monkeypatch.setattr("kairos_datasets.hf.loading._IN_MEMORY_ROWS", 0)
-    shutil.copytree(sample, "kairos")
+def test_takedown_removes_every_row_of_every_part(sample, kairos, on_disk):
+    open_corpus(sample).select(domain=["formal", "arts"]).subset("kairos")
+    before = set(open_corpus().video_ids)
     video = open_corpus().video("synthetic-formal-1-part01")
     for load in (load_dataset, datasets.load_dataset):
         assert video.video_id in set(load("kairos", split="train")["video_id"])
@@ -119,7 +119,7 @@ def test_takedown_removes_every_row_of_every_part(sample, kairos, monkeypatch):
     assert entry["video_ids"] == ["synthetic-formal-1-part01", "synthetic-formal-1-part02"]
     assert not cached.exists()
     left = {name for path in Path("kairos").rglob("*.parquet") for name in pq.read_table(path)["video_id"].to_pylist()}
-    assert (len(left), left & set(entry["video_ids"])) == (23, set())
+    assert left == before - set(entry["video_ids"])
     for load in (load_dataset, datasets.load_dataset):
         assert set(load("kairos", split="train")["video_id"]) <= left
     for use in (video.fetch, lambda: video.at(0), lambda: open_corpus().video(video.video_id)):
@@ -184,7 +184,10 @@ def test_a_takedown_reaches_what_was_fetched_through_a_subset(world, elsewhere):
 
 @pytest.mark.parametrize("trick", ["own list", "copied manifest", "same place", "merged"])
 def test_a_strangers_corpus_cannot_purge(world, elsewhere, held, trick):
-    shutil.copytree("kairos", "theirs") if trick == "copied manifest" else list_videos(A, OTHER, corpus="theirs")
+    if trick == "copied manifest":
+        shutil.copytree("kairos", "theirs")
+    else:
+        list_videos(A, OTHER, corpus="theirs")
     with elsewhere():
         open_corpus("theirs").takedown(A)
     if trick == "same place":
