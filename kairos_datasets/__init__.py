@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from kairos_datasets.media.fetch.options import FetchOptions
     from kairos_datasets.media.frames.reading import Frames, iter_frames, read_frames
     from kairos_datasets.media.sound import read_sound
+    from kairos_datasets.training.chat import to_chat
+    from kairos_datasets.training.collator import VideoCollator
 
 __version__: str
 # Imported on first use: `datasets` alone takes longer to load than most commands take to run.
@@ -48,6 +50,8 @@ _MODULES = {
     "FetchOptions": "media.fetch.options",
     "get_corpus": "importers.catalogue.getting",
     "list_catalogue": "importers.catalogue.entry",
+    "to_chat": "training.chat",
+    "VideoCollator": "training.collator",
     "import_corpus": "importers.importing",
     "Frames": "media.frames.reading",
     "read_frames": "media.frames.reading",
@@ -72,6 +76,7 @@ __all__ = [
     "StoreError",
     "UnreadableVideo",
     "Video",
+    "VideoCollator",
     "VideoFrames",
     "VideoNotFound",
     "VideoTakenDown",
@@ -86,6 +91,7 @@ __all__ = [
     "open_corpus",
     "read_frames",
     "read_sound",
+    "to_chat",
 ]
 
 

@@ -131,12 +131,15 @@ def downloaded():
     """Gives the folder of a model from the Hub. Another process downloads it, as tests themselves stay on loopback."""
     pytest.importorskip("transformers")
     program = (
-        "import sys, huggingface_hub as hub;"
-        "print(hub.snapshot_download(sys.argv[1], allow_patterns=['*.json', '*.txt', '*.jinja', 'model.safetensors']))"
+        "import sys, huggingface_hub as hub; print(hub.snapshot_download(sys.argv[1], allow_patterns=sys.argv[2:]))"
     )
-    return functools.cache(
-        lambda name: subprocess.check_output([sys.executable, "-c", program, name], text=True).strip()
-    )
+
+    @functools.cache
+    def download(name, weights=True):
+        patterns = ["*.json", "*.txt", "*.jinja", *(["model.safetensors"] if weights else [])]
+        return subprocess.check_output([sys.executable, "-c", program, name, *patterns], text=True).strip()
+
+    return download
 
 
 @pytest.fixture

@@ -120,7 +120,9 @@ def prose(member: griffe.Object) -> Iterator[str]:
 
 
 def command_reference() -> Iterator[str]:
-    commands = dict(leaf_commands("kairos", typer.main.get_command(app)))
+    root = typer.main.get_command(app)
+    context = typer.Context(root)
+    commands = dict(leaf_commands("kairos", root))
     yield "# Command reference"
     yield f"[The command line](commands.md) says what all commands have in common. {NOTICE}"
     for panel in SHARED_PANELS:
@@ -128,12 +130,12 @@ def command_reference() -> Iterator[str]:
             each.name: each for command in commands.values() for each in command.params if panel_of(each) == panel
         }
         yield f"## {panel} options"
-        yield table(["Option", "Default", "Meaning"], map(option_row, shared.values()))
+        yield table(["Option", "Default", "Meaning"], [option_row(context, each) for each in shared.values()])
     for name, command in commands.items():
         yield f"## `{name}`"
         yield command.help
         own = [each for each in command.params if panel_of(each) not in SHARED_PANELS and not each.hidden]
-        yield table(["Option", "Default", "Meaning"], map(option_row, own))
+        yield table(["Option", "Default", "Meaning"], [option_row(context, each) for each in own])
         for panel in SHARED_PANELS:
             flags = [f"`{each.opts[0]}`" for each in command.params if panel_of(each) == panel]
             yield f"[{panel} options](#{panel.lower()}-options): {', '.join(flags)}." if flags else ""
@@ -151,13 +153,9 @@ def panel_of(parameter) -> str | None:
     return getattr(parameter, "rich_help_panel", None)
 
 
-def option_row(parameter) -> list[str]:
-    if parameter.param_type_name == "argument":
-        usage = parameter.metavar or parameter.name.upper()
-    elif parameter.is_flag:
-        usage = " / ".join([*parameter.opts, *parameter.secondary_opts])
-    else:
-        usage = f"{', '.join(parameter.opts)} {parameter.metavar or parameter.type.name.split()[0].upper()}"
+def option_row(context, parameter) -> list[str]:
+    # A help record is the usage, such as `--seed <int>`, and then the help text.
+    usage, _ = parameter.get_help_record(context)
     default = parameter.default
     if parameter.required:
         shown = "required"
