@@ -59,7 +59,10 @@ _DOUBT = re.compile(
     r"|eliminated?|excluded?|than|instead|unlike|if|whether|either|or|but|although|may|might|could)\b|\?",
     re.IGNORECASE,
 )
-_SENTENCE_END = re.compile(r"(?<=[^A-Z][.!?])\s+|\n+")
+_SENTENCE_END = re.compile(r"(?<=[^A-Z][.!?])\s+|(?<=[.!?]\")\s+|\n+")
+# Stands in a sentence for an option that it quotes.
+_QUOTED = "\ufffc"
+_PREDICATE = re.compile(rf"{_QUOTED}(?: direction| speed)?$|\b(?:is|are|was|were) {_QUOTED}")
 
 
 class _Opening(NamedTuple):
@@ -242,23 +245,29 @@ def _mentioned_by_letter(text: str, options: Sequence[str]) -> list[int]:
 
 
 def _mentioned_by_text(text: str, options: Sequence[str]) -> list[int]:
-    """The options whose whole text it asserts. The first sentence must assert one."""
-    sentences = [plain(sentence) for sentence in _SENTENCE_END.split(text)]
-    # The longest go first, since one option may be part of another.
-    by_length = sorted(range(len(options)), key=lambda index: -len(options[index]))
-    mentioned = []
+    """The options whose whole text it asserts. Empty unless its first sentence asserts one."""
+    sentences = [_gist(sentence) for sentence in _SENTENCE_END.split(text)]
+    gists = [_gist(option) for option in options]
+    mentioned: list[int] = []
     for sentence in sentences:
         quoted = []
-        for index in by_length:
-            wording = plain(options[index])
-            # A single word or number turns up by chance in anything but a short reply.
-            is_telling = " " in wording or (len(wording) > 0 and len(sentences) == 1 and "," not in sentence)
-            pattern = rf"(?<![\w-]){re.escape(wording)}(?![\w-])"
-            if is_telling and re.search(pattern, sentence):
-                quoted += [other for other in by_length if plain(options[other]) == wording]
-                sentence = re.sub(pattern, "\0", sentence)
-        if not _DOUBT.search(sentence):
-            mentioned += quoted
+        # The longest go first, since one option may be part of another.
+        for gist in sorted(set(gists) - {""}, key=len, reverse=True):
+            pattern = rf"(?<![\w.-])(?<!counter )(?<!anti ){re.escape(gist)}(?![\w-]|\.\d)"
+            sentence, count = re.subn(pattern, _QUOTED, sentence)
+            if count:
+                quoted.append(gist)
+        if _DOUBT.search(sentence):
+            quoted = []
+        # A single word turns up by chance, so it must be what the first sentence comes down to.
+        if len(quoted) == 1 and " " not in quoted[0] and (mentioned or not _PREDICATE.search(sentence)):
+            quoted = []
+        mentioned += [index for index, gist in enumerate(gists) if gist in quoted]
         if not mentioned:
             return []
     return mentioned
+
+
+def _gist(text: str) -> str:
+    """Without the small words in which a quotation often differs."""
+    return re.sub(r"\b(?:an?|the|his|her|its|their) ", "", plain(text).replace('"', ""))
