@@ -7,6 +7,7 @@ It needs the ``models`` and ``decord`` extras. Both sides send 32 JPEGs through 
 
 import argparse
 import base64
+import functools
 import json
 import multiprocessing
 import os
@@ -27,7 +28,11 @@ from kairos_datasets.media.frames.cache import to_jpeg
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 from servers import Chat
 
-FRAMES, LONG_SIDE, CONCURRENCY, LATENCY_S = 32, 512, 8, 1.0
+FRAMES = 32
+LONG_SIDE = 512
+CONCURRENCY = 8
+LATENCY_S = 1.0
+VIDEO_COUNT = 8
 
 
 def answer(request: dict) -> str:
@@ -36,17 +41,19 @@ def answer(request: dict) -> str:
     return "Answer: A"
 
 
-def loop(url: str, paths: list[Path], decoding_threads: int) -> None:
+def decord_loop(url: str, paths: list[Path], decoding_threads: int) -> None:
     client = openai.OpenAI(base_url=url, api_key="none")
-    shapes = {path: read_frames(path, times=[0], size=LONG_SIDE).data.shape for path in set(paths)}
+    first_frames = {path: read_frames(path, times=[0], size=LONG_SIDE).data[0] for path in set(paths)}
 
     def ask(path: Path) -> None:
-        reader = decord.VideoReader(
-            str(path), width=shapes[path][2], height=shapes[path][1], num_threads=decoding_threads
-        )
-        frames = reader.get_batch(((np.arange(FRAMES) + 0.5) * len(reader) / FRAMES).astype(int)).asnumpy()
-        urls = (f"data:image/jpeg;base64,{base64.b64encode(to_jpeg(frame)).decode()}" for frame in frames)
-        content = [*({"type": "image_url", "image_url": {"url": url}} for url in urls), {"type": "text", "text": "?"}]
+        height, width, _ = first_frames[path].shape
+        reader = decord.VideoReader(str(path), width=width, height=height, num_threads=decoding_threads)
+        centres = (np.arange(FRAMES) + 0.5) * len(reader) / FRAMES
+        content = []
+        for frame in reader.get_batch(centres.astype(int)).asnumpy():
+            jpeg = base64.b64encode(to_jpeg(frame)).decode()
+            content.append({"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{jpeg}"}})
+        content.append({"type": "text", "text": "?"})
         client.chat.completions.create(model="made-up", messages=[{"role": "user", "content": content}])
 
     with ThreadPoolExecutor(CONCURRENCY) as pool:
@@ -59,21 +66,22 @@ def timed(work) -> float:
     return time.perf_counter() - started
 
 
-def measure(server: Chat, videos: list[Path], count: int, each: int, work: Path) -> None:
+def measure(server: Chat, videos: list[Path], video_count: int, questions_a_video: int, work: Path) -> None:
     (work / "videos").mkdir()
-    paths = [work / "videos" / f"v{number}.mp4" for number in range(count)]
+    paths = [work / "videos" / f"v{number}.mp4" for number in range(video_count)]
     for number, path in enumerate(paths):
         path.symlink_to(videos[number % len(videos)].absolute())
     rows = [
-        {"video_id": path.stem, "question": f"{path.stem} {n}?", "options": ["a", "b"], "answer": "A"}
+        {"video_id": path.stem, "question": f"{path.stem} {number}?", "options": ["a", "b"], "answer": "A"}
         for path in paths
-        for n in range(each)
+        for number in range(questions_a_video)
     ]
     (work / "q.json").write_text(json.dumps(rows))
     import_corpus("mcq", work / "q.json", corpus=work / "corpus")
-    peer_s = min(
-        timed(lambda n=n: loop(f"{server.url}/v1", [p for p in paths for _ in range(each)], n)) for n in (1, 0)
-    )
+    path_of_each_question = [path for path in paths for _ in range(questions_a_video)]
+    peer = functools.partial(decord_loop, f"{server.url}/v1", path_of_each_question)
+    # The peer gets the better of one decoding thread and as many as it likes.
+    peer_s = min(timed(functools.partial(peer, threads)) for threads in (1, 0))
 
     def in_python() -> None:
         os.environ["KAIROS_HOME"] = str(work / "home")
@@ -84,9 +92,11 @@ def measure(server: Chat, videos: list[Path], count: int, each: int, work: Path)
         environment = os.environ | {"KAIROS_HOME": str(work / "another-home")}
         subprocess.run([*command, "--model", server.spec], cwd=work, env=environment, check=True, capture_output=True)
 
-    python_s, command_s, again_s = timed(in_python), timed(as_command), timed(in_python)
+    python_s = timed(in_python)
+    command_s = timed(as_command)
+    again_s = timed(in_python)
     print(
-        f"| {count} x {each} | {peer_s:.1f} s | {python_s:.1f} s, {peer_s / python_s:.1f}x | "
+        f"| {video_count} x {questions_a_video} | {peer_s:.1f} s | {python_s:.1f} s, {peer_s / python_s:.1f}x | "
         f"{command_s:.1f} s, {peer_s / command_s:.1f}x | {again_s:.1f} s |",
         flush=True,
     )
@@ -101,9 +111,9 @@ def main() -> None:
     server = Chat(answer)
     multiprocessing.get_context("fork").Process(target=server.serve_forever, daemon=True).start()
     print("| Videos x questions | decord loop | Python | Command | Rerun |\n" + "|---" * 5 + "|")
-    for count, each in ((8, 1), (8, 3)):
+    for questions_a_video in (1, 3):
         with tempfile.TemporaryDirectory(dir=arguments.work) as work:
-            measure(server, arguments.videos, count, each, Path(work).absolute())
+            measure(server, arguments.videos, VIDEO_COUNT, questions_a_video, Path(work).absolute())
 
 
 if __name__ == "__main__":

@@ -26,8 +26,9 @@ from kairos_datasets.bench.answers import LETTERS
 
 # The share of replies that are right. Each of the others picks a wrong option.
 SKILL = 0.55
-PLAIN_FORMS = ("{letter}", "{letter}.", "({letter})")
+PLAIN_FORMS = ("{letter}", "{letter}.")
 WORDY_FORMS = (
+    "({letter})",
     "{letter}. {text}",
     "The answer is {letter}.",
     "**{letter}**",
@@ -234,7 +235,9 @@ def choice_replies(benchmark: Benchmark, rng: random.Random) -> dict[str, list[s
         other = rng.choice([index for index in range(len(options)) if index != choice])
         text = options[choice].strip()
         # The text alone is no clear reply if two options have it, or if it is a letter or a number.
-        is_telling = len(text) > 2 and [each.strip(" .").lower() for each in options].count(text.strip(".").lower()) == 1
+        is_telling = (
+            len(text) > 2 and [each.strip(" .").lower() for each in options].count(text.strip(".").lower()) == 1
+        )
         wordy_forms = WORDY_FORMS if is_telling else WORDY_FORMS[:-1]
         for kind, forms in (("plain", PLAIN_FORMS), ("wordy", wordy_forms), ("unclear", UNCLEAR_FORMS)):
             replies[kind].append(rng.choice(forms).format(letter=LETTERS[choice], other=LETTERS[other], text=text))
@@ -258,7 +261,7 @@ def compared_figures(ours: dict, theirs: dict) -> Iterator[tuple[str, float, flo
         if name == "headline":
             yield name, ours["headline"]["value"], value, 5e-6
         elif name == "accuracy":
-            yield name, ours["accuracy"], value, 5e-6
+            yield name, ours["accuracy_with_failed"], value, 5e-6
         else:
             yield f"IoU of {name}", ours["grounding"]["iou_at"][name], value, 5e-6
     for row in theirs["breakdowns"]:
@@ -303,7 +306,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         work = (arguments.work or Path(temporary)).absolute()
         work.mkdir(exist_ok=True)
-        os.environ |= {"KAIROS_HOME": str(work / "home"), "HF_HUB_OFFLINE": "1"}
+        os.environ |= {"KAIROS_HOME": str(work / "home"), "HF_HOME": str(work / "hub"), "HF_HUB_OFFLINE": "1"}
         benchmarks = {}
         jobs = {}
         for name, make in BENCHMARKS.items():

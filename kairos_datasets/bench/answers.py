@@ -20,37 +20,42 @@ _STATEMENT = re.compile(
     r"|my (?:choice|pick|guess))\b|答案|正确选项|答え|정답)"
     r"[\"']?(?: (?:to|for|here)\b[^.:\n]{0,60}?)?"
     r"(?: ?(?:(?:is|(?:would|should|must) be|ist|est|es)\b(?: (?:most )?(?:likely|probably|clearly|therefore))?"
-    r"|是|为|は|은) ?:?| ?[:=])\s*"
-    r"|\bI(?: would| will|'d|'ll)? (?:choose|pick|select|go with) "
+    r"|是|为|は|은) ?:?| ?[:=]| -| (?=(?-i:[A-Z])\.?$))\s*(?:I think )?"
+    r"|\bI(?: would| will|'d|'ll)? (?:choose|pick|select|go with) |选择?"
     r"|\"(?:result|choice|option|prediction)\" ?: ?",
     re.IGNORECASE,
 )
 # Words before a statement which show that it is not the reply's own answer.
 _ASIDE = re.compile(
-    r"\b(?:(?:another|other|alternative|second|wrong|incorrect) (?:\w+ )?|(?:if(?! I\b)|unless|otherwise)\b[^.\n]*)$",
+    r"\b(?:(?:another|other|alternative|second|wrong|incorrect) (?:\w+ )?|(?:if(?! I\b)|unless|otherwise)\b[^.\n]*"
+    r"|(?:may|might|could) (?:think|say|assume) (?:that )?(?:the )?)$",
     re.IGNORECASE,
 )
 _OPENING_LETTER = re.compile(
-    r"(?:(?:option|choice) )?(?:[(\[](?P<enclosed>[a-z])[)\]]|[(\[]?(?P<bare>[a-z])(?![a-z0-9'\u2019-]))",
+    r"(?:(?:option|choice) )?(?:[(\[](?P<enclosed>[a-z])[)\]]|[(\[]?(?P<bare>[a-z])(?![a-z0-9-]|'[a-z]))",
     re.IGNORECASE | re.ASCII,
 )
 _SECOND_LETTER = re.compile(
-    r"[).]* ?(?:[,/&;、]|,? (?i:or|and)(?: maybe| possibly)?) ?(?i:option )?\(?(?:[A-Z]\b(?! [a-z])|[B-H] (?=are\b))"
+    r"[).]* ?(?:[,/&;:、→]|->|,? (?i:or|and)(?: maybe| possibly)?|(?=\(?[A-Z][.)]))"
+    r" ?(?i:option )?\(?(?:[A-Z]\b(?! [a-z])|[B-H] (?=are\b))"
 )
 _PUNCTUATION = re.compile(r"[^\w ](?![a-z]\.)| [-(\u2013\u2014]| *\n")
 _LINE_LETTER = re.compile(r"^[ \t]*(?:(?i:option) )?\(?([A-Z])[.):](?= )", re.MULTILINE)
-_LONE_LETTER = re.compile(r"\(?([A-Z])\)?\.?")
+_CLOSING_LETTER = re.compile(
+    r"(?:^|\n|(?:(?:^|[.,!] |\n)(?i:so|therefore|thus|it is|it's|I would say|I think)|^Assistant:),? )\(?([A-Z])\)?\.?\Z"
+)
 _MENTION = re.compile(
     r"\((?P<enclosed>[A-Z])\)|\b(?i:option|choice) (?P<named>[A-Z])\b|(?<![\w.'-])(?P<bare>[A-Z])[.):](?= |$)"
 )
 _APPROVAL = re.compile(
     r"\)? (?:(?:fits|matches) best|is (?:the )?(?:correct|right|best|answer|most (?:likely|accurate|appropriate)))\b"
-    r"(?! (?:hand|arm|side|at|in|after|before|next)\b)"
+    r"(?! (?:hand|arm|side|at|in|after|before|next|known)\b)"
 )
+_NEGATION = re.compile(r"n't\b|\b(?:not|neither|nor|if|whether|unless|or)\b", re.IGNORECASE)
 _REJECTION_AFTER = re.compile(
     r"[).]?(?: (?:is|are|was|seems|can be|would be)(?: also| clearly)?|:| -) "
     r"(?:not|no|never|wrong|incorrect|false|unlikely|absent|ruled out|eliminated)\b"
-    r"|[).]? (?:isn't|doesn't|does not|cannot|can't)\b",
+    r"|[).]? (?:isn't|doesn't|does not|cannot|can't|(?:is|seems) (?:tempting|plausible|possible|close),? but)\b",
     re.IGNORECASE,
 )
 # Words by which a sentence may mention an option without choosing it.
@@ -110,10 +115,11 @@ def parse_answer(reply: str | None, options: Sequence[str]) -> int | None:
             continue
         opening = _opening(text[statement.end() :], options, is_stated=True)
         if opening.choice is not None or opening.is_hedged:
-            return opening.choice
+            is_contradicted = _concluded(text[statement.end() :], options) - {opening.choice}
+            return None if is_contradicted else opening.choice
 
     opening = _opening(text, options, is_stated=False)
-    candidates = {opening.choice, _closing_letter(text, options), *_approved(text, options)} - {None}
+    candidates = {opening.choice, *_concluded(text, options)} - {None}
     if not candidates and not opening.is_hedged:
         candidates = {*_mentioned_by_letter(text, options)} or {*_mentioned_by_text(text, options)}
     return candidates.pop() if len(candidates) == 1 else None
@@ -125,6 +131,7 @@ def _cleaned(reply: str) -> str:
     text = re.sub(r"</answer>|</?s>|<\|\w+\|>|<end_of_\w+>|\\text(?:bf)?\{", "", text)
     # A bold letter is marked as surely as one in brackets.
     text = re.sub(r"\*\*([A-Z])\*\*", r"(\1)", text)
+    text = re.sub(r"^\[(['\"])(.*)\1\]$", r"\2", text)
     text = re.sub(r"[*_`#${}]|^[ \t]*[>-] ", "", text, flags=re.MULTILINE)
     return re.sub(r"[^\S\n]+", " ", text).strip()
 
@@ -148,7 +155,7 @@ def _opening(text: str, options: Sequence[str], *, is_stated: bool) -> _Opening:
         return _Opening(spelled_out[0])
     if match is None or index is None:
         return _Opening(None)
-    if _SECOND_LETTER.match(rest) or _SECOND_LETTER.match(_after_option(rest, options[index])):
+    if _SECOND_LETTER.match(_after_option(rest, options[index])):
         return _Opening(None, is_hedged=True)
     if match["bare"] and _is_word(match["bare"], rest, options, is_stated=is_stated):
         return _Opening(None)
@@ -206,10 +213,11 @@ def _opens_a_list(index: int, later_lines: str, options: Sequence[str], *, is_st
     return rivals[0].start() == 0 or (index == 0 and not is_stated)
 
 
-def _closing_letter(text: str, options: Sequence[str]) -> int | None:
-    """A letter that stands alone on the last line."""
-    match = _LONE_LETTER.fullmatch(text.rpartition("\n")[2].strip())
-    return _index(match[1], options) if match else None
+def _concluded(text: str, options: Sequence[str]) -> set[int | None]:
+    """The options that it calls right, and a letter that it ends on, as in "So B." or on a line of its own."""
+    closing = _CLOSING_LETTER.search(text)
+    closing_index = _index(closing[1], options) if closing else None
+    return {closing_index, *_approved(text, options)} - {None}
 
 
 def _approved(text: str, options: Sequence[str]) -> list[int]:
@@ -220,7 +228,7 @@ def _approved(text: str, options: Sequence[str]) -> list[int]:
         if index is None or not _APPROVAL.match(_after_option(text[match.end() :], options[index])):
             continue
         clause = re.split(r"[.,;:\n]", text[max(0, match.start() - 200) : match.start()])[-1]
-        if not _DOUBT.search(clause):
+        if not _NEGATION.search(clause):
             approved.append(index)
     return approved
 

@@ -85,10 +85,8 @@ def _show_headline(result: Evaluation) -> None:
     elif headline["name"] == "accuracy" and result["chance"]:
         notes.append(f"chance {percent(result['chance'])}")
     say(f"{_title(headline)} {percent(headline['value'])} ({'; '.join(notes)}), on {share}", "bold")
-    if headline["name"] != "accuracy" and result["accuracy"] is not None:
-        coverage = result["coverage"]
-        counted_share = result["answered"] / (result["answered"] + coverage["failed"] + coverage["missing"])
-        say(f"Accuracy over questions {percent(result['accuracy'] * counted_share)}")
+    if headline["name"] != "accuracy" and result["accuracy_with_failed"] is not None:
+        say(f"Accuracy over questions {percent(result['accuracy_with_failed'])}")
     if result["protocol"]:
         is_custom = any(prompt["is_custom"] for prompt in result.get("prompts", {}).values())
         say(f"Protocol: {result['protocol']}" + (", with your template" if is_custom else ""))

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from kairos_datasets.bench.evaluate.headlines import check_groups
 from kairos_datasets.bench.evaluate.labels import QuestionLabels
 from kairos_datasets.bench.evaluate.protocols import OPEN_ENDED, PROTOCOLS, Protocol, checked_protocol, default_protocol
 from kairos_datasets.bench.evaluate.results import ProtocolRecord
@@ -94,7 +95,11 @@ def _protocols(questions: Sequence[QuestionRow], name: str | None, *, is_open: b
         has_evidence = any(question.evidence for question in members)
         has_answers = any(question.options or question.answer for question in members)
         protocol = named or default_protocol(benchmark, has_evidence=has_evidence, has_answers=has_answers)
-        protocols[benchmark] = OPEN_ENDED if is_open and protocol.answer_template else protocol
+        if is_open and protocol.answer_template:
+            protocol = OPEN_ENDED
+        if protocol.headline == "group_score":
+            check_groups(members)
+        protocols[benchmark] = protocol
     return protocols
 
 

@@ -12,6 +12,7 @@ from kairos_datasets.bench.evaluate.marking import Mark
 from kairos_datasets.bench.evaluate.protocols import Metric
 from kairos_datasets.bench.evaluate.results import Difference, Headline
 from kairos_datasets.bench.intervals import accuracy_interval, difference_interval
+from kairos_datasets.bench.questions import QuestionRow, by_video
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.errors import InvalidInput
 
@@ -125,18 +126,32 @@ def group_scores(marks: Sequence[Mark]) -> list[GroupScore]:
     return [GroupScore(group[-1], _group_score(group)) for group in groups.values()]
 
 
-def _group_score(group: Sequence[Mark]) -> float:
-    first = group[0].question
-    labels = {label["name"]: label["value"] for label in first.labels}
-    is_right = [bool(mark.correct) for mark in group]
+def _chain_of(question: QuestionRow) -> _Chain | None:
+    """How the questions of its group build on each other. None if they are only related."""
+    labels = {label["name"]: label["value"] for label in question.labels}
     if labels.get("group_type") == "relevance":
-        return _SQUARES[sum(is_right)]
+        return None
     chain = _CHAINS.get(re.sub(r"\s", "", labels.get("group_structure", "")))
     if labels.get("group_type") != "logic" or chain is None:
         raise InvalidInput(
-            f"The question {first.question_id!r} lacks a group_type and group_structure of Video-MME-v2. Import it "
+            f"The question {question.question_id!r} lacks a group_type and group_structure of Video-MME-v2. Import it "
             "with `kairos import videomme-v2`, or choose another --protocol."
         )
+    return chain
+
+
+def check_groups(questions: Sequence[QuestionRow]) -> None:
+    """Refuse groups that cannot be scored, before a model is paid to answer them."""
+    for first, *others in by_video(questions).values():
+        if len(others) == _GROUP_SIZE - 1:
+            _chain_of(first)
+
+
+def _group_score(group: Sequence[Mark]) -> float:
+    is_right = [bool(mark.correct) for mark in group]
+    chain = _chain_of(group[0].question)
+    if chain is None:
+        return _SQUARES[sum(is_right)]
     run_length = [*is_right, False].index(False)
     if run_length == chain.parallel_step and is_right[run_length + 1]:
         run_length += 1

@@ -30,8 +30,8 @@ _FIELDS = ID_FIELDS | {
     "status": "",
     "reason": "",
 }
-_PREDICTED = ("prediction", "spans", "start")
-_REQUIRED = ("question_id|question", "|".join(_PREDICTED))
+_NAMES_A_QUESTION = "question_id|question"
+_PREDICTS = "prediction|spans|start"
 # The keys under which a row was found. One may be the id of its question or of its video.
 PARENT_KEYS = "(found under)"
 # The whole prompt, where a log has no other trace of the question.
@@ -46,14 +46,14 @@ def read_prediction_rows(path: Path, keys: Mapping[str, str]) -> list[Row]:
     for name in keys:
         if name not in _FIELDS:
             raise InvalidInput(f"A file of predictions has no field {name!r}. Choose from: {', '.join(_FIELDS)}.")
-    fields = Fields(_FIELDS, required=_REQUIRED, mapped=keys)
+    fields = Fields(_FIELDS, required=(_NAMES_A_QUESTION, _PREDICTS), mapped=keys)
     content = read_content(Strict(), path, fields)
     if isinstance(content, JsonDocument):
         content = _json_entries(content.data, str(path), fields)
     entries = [(place, _flattened_sample(values) if _is_sample(values) else values) for place, values in content]
     is_keyed = any(isinstance(values, dict) and {PARENT_KEYS, PROMPT} & values.keys() for _, values in entries)
     if is_keyed:
-        fields = Fields(_FIELDS, required=_REQUIRED[1:], mapped=keys)
+        fields = Fields(_FIELDS, required=(_PREDICTS,), mapped=keys)
     return checked_rows(Strict(), entries, path, fields)
 
 
@@ -67,7 +67,8 @@ def _json_entries(data: Any, file: str, fields: Fields) -> list[Entry]:
         data = list(rows_of_columns(data, file) or [data])
     entries = list(_nested_entries(data, file, fields, inherited={}, depth=0))
     if entries:
-        return entries
+        # Older logs of lmms-eval have its settings beside the samples.
+        return [(place, values) for place, values in entries if _is_sample(values)] or entries
     if isinstance(data, dict) and not any(isinstance(value, dict) or _has_objects(value) for value in data.values()):
         return [(f"{file}, key {key!r}", {PARENT_KEYS: (key,), "prediction": value}) for key, value in data.items()]
     # No object has a prediction. The innermost one goes into the error, which lists its keys.
@@ -83,8 +84,7 @@ def _nested_entries(data: Any, place: str, fields: Fields, inherited: Mapping[st
             yield from _nested_entries(child, f"{place}, row {number}", fields, inherited, depth + 1)
     elif isinstance(data, dict):
         bound = fields.bind(data)
-        is_row = any(name in bound and not _has_objects(data[bound[name]]) for name in _PREDICTED)
-        if is_row or _is_sample(data) or ("question_id" in bound and not any(map(_has_objects, data.values()))):
+        if _is_row(data, bound):
             yield place, {**inherited, **data}
             return
         if "video_id" in bound:
@@ -92,6 +92,16 @@ def _nested_entries(data: Any, place: str, fields: Fields, inherited: Mapping[st
         for key, child in data.items():
             of_child = {**inherited, PARENT_KEYS: (*inherited.get(PARENT_KEYS, ()), key)}
             yield from _nested_entries(child, f"{place}, key {key!r}", fields, of_child, depth + 1)
+
+
+def _is_row(values: dict[str, Any], bound: Mapping[str, str]) -> bool:
+    """Whether an object is one question's row, and not a wrapper around rows."""
+    if _is_sample(values) or "spans" in bound or "start" in bound:
+        return True
+    if "prediction" in bound:
+        return not _has_objects(values[bound["prediction"]])
+    # A row may lack its prediction.
+    return "question_id" in bound and not any(_has_objects(value) for value in values.values())
 
 
 def _has_objects(value: Any) -> bool:

@@ -169,6 +169,8 @@ def with_templates(protocol: Protocol, template: str | None, span_template: str 
     """The protocol in a user's words. ``template`` is its first prompt, and ``span_template`` the one for the span."""
     if template is None and span_template is None:
         return protocol
+    if span_template is not None and protocol.span_template is None:
+        raise InvalidInput(f"The protocol {protocol.name} asks for no span, so it takes no span template.")
     needs_subtitles = subtitles and protocol.subtitle_rule != "interleaved"
     for text in (template, span_template):
         if text is not None:

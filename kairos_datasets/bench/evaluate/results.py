@@ -83,6 +83,8 @@ class Scores(AnsweredAccuracy, Axes[AnsweredAccuracy]):
     """The protocol's own metric. Over several benchmarks, the accuracy on all their questions."""
     headlines: dict[str, Headline]
     """The same for each benchmark."""
+    accuracy_with_failed: float | None
+    """The accuracy over questions, counted as in the headline, whichever metric that is. None with only spans."""
     by: dict[str, dict[str, Breakdown]]
     """The protocol's breakdowns and those asked for, by label and then by value."""
     grounding: Grounding | None

@@ -29,6 +29,7 @@ def summarise(marks: Sequence[Mark], labels: QuestionLabels, breakdowns: Sequenc
     scores: Scores = {
         "headline": headline(marks, metric_of(marks)),
         "headlines": headlines,
+        "accuracy_with_failed": headline(marks, "accuracy")["value"],
         "by": {name: _breakdowns(marks, labels, name) for name in breakdowns},
         "grounding": _grounding(marks),
         "unscored_spans": sum(bool(mark.prediction.spans) and not mark.question.evidence for mark in marks),

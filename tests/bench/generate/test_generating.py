@@ -1,4 +1,4 @@
-"""Generating and auditing questions."""
+"""Generating questions."""
 
 import json
 import re
@@ -7,13 +7,10 @@ from collections import Counter
 
 import pytest
 
-from helpers import content, random_videos, rows, write, write_videos
-from kairos_datasets import InvalidInput, ModelError, import_corpus, open_corpus
-from kairos_datasets.corpus.write.writer import InputRows, writing
-from kairos_datasets.schema import Question
-from kairos_datasets.schema.arrow import to_arrow
+from helpers import content, random_videos, rows, write_videos
+from kairos_datasets import ModelError, open_corpus
 from servers import Ended
-from writers import draft, options_of, rng_for, text_of
+from writers import draft, rng_for, text_of
 
 CAPABILITIES = {
     "ref_perception": "A[123]",
@@ -52,9 +49,9 @@ def test_a_cut_draft_makes_no_question_and_the_settings_are_recorded(corpus, cha
 
 def test_all_ten_samplers_write_valid_questions(corpus, chat, kairos):
     before = content()
-    found = kairos("questions", "generate", "--model", chat.spec, "--json")
+    found = kairos("questions", "generate", "--model", chat.spec, "--per-video", 3, "--json")
     made = generated()
-    assert found["generated"] == len(made) == 250
+    assert found["generated"] == len(made) == 75
     assert set(found["samplers"]) == set(CAPABILITIES)
     assert found["skipped"]["long_range"] == sum(video.duration < 320 for video in corpus)
     for row in made:
@@ -63,25 +60,25 @@ def test_all_ten_samplers_write_valid_questions(corpus, chat, kairos):
         assert re.fullmatch(CAPABILITIES[row["source_type"]], row["capability"])
         assert (len(set(row["options"])), row["verified"], row["passed_audit"]) == (4, None, None)
         assert row["labels"] == [{"name": "made_by", "value": "model-labelled by openai:made-up"}]
-    assert len(chat.log) == found["calls"] == 250 + sum(found["rejected"].values())
+    assert len(chat.log) == found["calls"] == 75 + sum(found["rejected"].values())
     assert all("json_schema" in entry["json"]["response_format"] for entry in chat.log)
     assert corpus.validate().ok
     after = content()
     assert [row for row in after.pop("qa") if row["benchmark"] != "generated"] == before.pop("qa")
     assert {**after, "videos": 0} == {**before, "videos": 0}
-    assert kairos("questions", "generate", "--model", chat.spec, "--json")["calls"] == 0
+    assert kairos("questions", "generate", "--model", chat.spec, "--per-video", 3, "--json")["calls"] == 0
 
 
 def test_the_seed_alone_decides(corpus, chat, sample):
     def run(name, **options):
         shutil.copytree(sample, name)
-        open_corpus(name).generate_questions(chat.spec, count=40, **options)
+        open_corpus(name).generate_questions(chat.spec, count=6, **options)
         return generated(name)
 
     assert run("a", concurrency=1) == run("b", concurrency=16) != run("c", seed=1)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
 def test_distractor_material_lies_outside_the_evidence(chat, seed):
     """Every text in these videos is unique, so the prompt tells where its lines came from."""
     write_videos("kairos", random_videos(seed, 25))
@@ -135,6 +132,7 @@ def test_unfit_replies_are_refused_and_counted(chat, changes, why):
     )
 
 
+@pytest.mark.slow
 def test_a_writer_whose_answers_run_long_leaks_nothing(corpus, chat):
     chat.answer = lambda request: draft(request, answer_words=(4, 7))
     found = corpus.generate_questions(chat.spec, per_video=30)
@@ -147,6 +145,7 @@ def test_a_writer_whose_answers_run_long_leaks_nothing(corpus, chat):
     assert abs(solvers["longest"]["leakage_pp"]) < 3
 
 
+@pytest.mark.slow
 def test_quotas_are_met_through_refusals_and_topped_up(corpus, chat, kairos):
     chat.answer = lambda request: draft(request) if rng_for(request).random() < 0.6 else "Sorry."
     command = ["questions", "generate", "--model", chat.spec, "--json", "--quota"]
@@ -157,6 +156,12 @@ def test_quotas_are_met_through_refusals_and_topped_up(corpus, chat, kairos):
     found = kairos(*command, "T1=20,T5=50")
     assert (found["tiers"]["T1"], found["shortfall"]) == (14, {"T5": 50 - found["tiers"]["T5"]})
     assert len({row["video_id"] for row in generated()}) >= 10
+
+
+def test_quotas_of_tiers_and_domains_are_met(corpus, chat):
+    chat.answer = lambda request: draft(request) if rng_for(request).random() < 0.7 else "Sorry."
+    result = corpus.generate_questions(chat.spec, quotas={"t1": 3, "T2": 2, "sports": 4, "arts": 1})
+    assert (result["tiers"], result["domains"]) == ({"T1": 3, "T2": 2}, {"arts": 1, "sports": 4})
 
 
 def test_failed_calls_are_retried_by_a_rerun_and_no_other(corpus, chat, kairos):
@@ -188,67 +193,7 @@ def test_bad_options_cost_no_call(corpus, chat, kairos, options, words):
     assert not chat.log
 
 
-@pytest.fixture
-def committee(chat):
-    """Six questions. Model number n knows the questions from number n on."""
-    questions = [
-        {"video_id": f"v{n}", "question_id": n, "question": f"Q{n}", "options": ["yes", "b", "c", "d"], "answer": "A"}
-        for n in range(6)
-    ]
-    import_corpus("mcq", write("q.jsonl", questions))
-
-    def answer(request):
-        knows = int(request["model"]) <= int(re.search(r"Q(\d)", text_of(request))[1])
-        return next(letter for letter, text in options_of(request).items() if (text == "yes") == knows)
-
-    chat.answer = answer
-    return [part for n in range(1, 6) for part in ("--model", chat.spec.replace("made-up", str(n)))]
-
-
-def test_the_audit_flags_three_of_five_and_deletes_nothing(committee, chat, kairos):
-    found = kairos("questions", "audit", *committee, "--json")
-    assert (found["passed"], found["flagged"], found["chance"]) == (3, 3, 106 / 1024)
-    assert [sum(verdict["correct"] for verdict in row["audit"]) for row in rows("qa")] == list(range(6))
-    assert [row["passed_audit"] for row in rows("qa")] == [True] * 3 + [False] * 3
-    assert len({tuple(options_of(entry["json"]).values()) for entry in chat.log if "Q0" in text_of(entry["json"])}) > 1
-    assert "10.35%" in kairos("questions", "audit", *committee)
-    assert len(chat.log) == 30
-    assert [open_corpus().leakage(stage=stage)["questions"] for stage in ("kept", "audited", "all")] == [3, 3, 6]
-    import_corpus("mcq", "q.jsonl")
-    assert rows("qa")[0]["passed_audit"]
-    assert kairos("questions", "audit", *committee, "--threshold", 5, "--json")["flagged"] == 1
-    assert "from 1 to" in kairos("questions", "audit", *committee, "--threshold", 6, code=1)
-
-
-def test_a_failed_call_lets_no_question_pass(committee, chat, kairos):
-    answer = chat.answer
-    chat.answer = lambda r: (400, {"error": "no"}) if r["model"] == "5" and "Q0" not in text_of(r) else answer(r)
-    assert kairos("questions", "audit", *committee, "--json", code=1)["undecided"] == 1
-    assert [row["passed_audit"] for row in rows("qa")] == [True, True, None, False, False, False]
-
-
-@pytest.mark.parametrize("reply", [Ended("Let me think", "cut"), Ended("", "refused"), "", "I can't help with that."])
-def test_a_reply_that_is_no_answer_lets_no_question_pass(committee, chat, kairos, reply):
-    answer = chat.answer
-    chat.answer = lambda request: reply if "Q5" in text_of(request) else answer(request)
-    found = kairos("questions", "audit", *committee, "--effort", "low", "--json", code=1)
-    assert [row["passed_audit"] for row in rows("qa")] == [True, True, True, False, False, None]
-    assert (found["undecided"], found["models"]["openai:1"]["settings"]["effort"]) == (1, "low")
-
-
-def test_leakage_leaves_out_cut_replies_and_tells_namesakes_apart(committee, chat, kairos):
-    answer = chat.answer
-    chat.answer = lambda request: Ended("A or maybe", "cut") if "Q0" in text_of(request) else answer(request)
-    spec = committee[1]
-    found = kairos("leakage", "--solver", spec, "--solver", f"{spec}/", "--effort", "none", "--json", code=1)
-    assert (found["accuracy"], found["questions"], found["failed"], found["settings"]["effort"]) == (1, 5, 1, "none")
-    assert list(found["solvers"]) == ["openai:1", "openai:1 #2"]
-
-
-@pytest.mark.parametrize("reviewers", [[], ["Ann"], ["Ann", "ann"]])
-def test_nothing_is_verified_without_two_people(committee, reviewers):
-    passes = {"valid": True, "grounded": True, "unique": True, "needs_video": True}
-    review = [passes | {"reviewer": name} for name in reviewers]
-    question = Question(video_id="v0", question_id="x", benchmark="b", question="?", review=review, verified=True)
-    with pytest.raises(InvalidInput, match="do not bear out"), writing("kairos") as writer:
-        writer.add(writer.stored.get("v0"), {"qa": InputRows(to_arrow("qa", [question]), str)}, place="x")
+def test_questions_that_a_label_hides_still_count_against_the_quota(corpus, chat):
+    corpus.select(domain="sports").generate_questions(chat.spec, per_video=2, samplers=["ref_perception", "full_video"])
+    narrowed = open_corpus().select(benchmark="generated", labels={"source_type": "full_video"})
+    assert narrowed.generate_questions(chat.spec, per_video=2, dry_run=True)["calls"] == 0

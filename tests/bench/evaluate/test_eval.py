@@ -1,6 +1,5 @@
-"""Evaluating models and files of predictions."""
+"""Evaluating a model."""
 
-import base64
 import gc
 import io
 import json
@@ -13,54 +12,19 @@ from pathlib import Path
 import av
 import numpy as np
 import pytest
-import simplejpeg
 
 from clips import clip, numbers
-from helpers import rows, write
+from exams import asked, oracle, questions, shown, video_corpus
+from helpers import write
 from kairos_datasets import InvalidInput, ModelError, import_corpus, open_corpus
-from kairos_datasets.corpus.write.writer import writing
-from kairos_datasets.schema import VideoRecord
 from servers import Ended
 from writers import limit_of, options_of, pictures_of, rng_for, text_of, thinking
-
-OPTIONS = ["right", "wrong", "other", "last"]
-
-
-def questions(video_ids, each=3):
-    made = [(name, n, random.Random(f"{name}{n}").sample(OPTIONS, 4)) for name in video_ids for n in range(each)]
-    return [
-        {"video_id": name, "question_id": f"{name}{n}", "question": f"On {name}, {n}?", "options": options}
-        | {"answer": "ABCD"[options.index("right")]}
-        for name, n, options in made
-    ]
-
-
-def oracle(request):
-    return "Answer: " + next(letter for letter, text in options_of(request).items() if text == "right")
 
 
 @pytest.fixture
 def corpus(monkeypatch, chat):
-    """Two videos of 6 s at 25 fps, a clip of one from 2 s to 5 s, and a video that has no file."""
-    Path("mine").mkdir()
-    for name in "ab":
-        shutil.copy(clip("open").path, f"mine/{name}.mp4")
-    monkeypatch.setenv("KAIROS_VIDEOS", "mine")
-    with writing("kairos") as writer:
-        part = VideoRecord(video_id="clip", source_id="a", is_clip=True, source_start=2, duration=3, split="test")
-        writer.add(part, {}, place="clip")
-    import_corpus("mcq", write("q.jsonl", questions(["a", "b", "clip", "lost"])), benchmark="set")
     chat.answer = oracle
-    return open_corpus()
-
-
-def shown(request):
-    jpegs = [base64.b64decode(url.partition(",")[2]) for url in pictures_of(request)]
-    return list(numbers(np.stack(list(map(simplejpeg.decode_jpeg, jpegs)))))
-
-
-def asked(chat, video_id):
-    return [entry["json"] for entry in chat.log if f"On {video_id}," in text_of(entry["json"])]
+    return video_corpus(monkeypatch)
 
 
 def test_an_oracle_scores_all_and_an_absent_video_is_coverage(corpus, chat, kairos):
@@ -86,11 +50,12 @@ def test_a_random_answerer_scores_chance(kairos):
     assert kairos("eval", "--predictions", "p.jsonl", "--sample", 100, "--json")["total"] == 100
 
 
-def test_failed_calls_are_not_wrong_and_a_rerun_does_only_them(corpus, chat, kairos, monkeypatch):
+def test_failed_calls_are_counted_and_a_rerun_does_only_them(corpus, chat, kairos, monkeypatch):
     replies = {"On a, 0": (400, {"error": "overloaded"}), "On b, 0": "I cannot tell."}
     chat.answer = lambda request: replies.get(re.search(r"On \w+, \d", text_of(request))[0]) or oracle(request)
     found = kairos("eval", "--model", chat.spec, "--json", code=1)
     assert (found["accuracy"], found["coverage"]["failed"], found["unparsed"]) == (7 / 8, 1, 1)
+    assert (found["headline"]["value"], found["headline"]["questions"]) == (7 / 9, 9)
     chat.answer = oracle
     assert corpus.evaluate(chat.spec)["usage"] | {"input_tokens": 0} == {
         "calls": 1,
@@ -119,7 +84,8 @@ def test_subtitles_are_given_only_on_request(corpus, chat):
     for subtitles in (False, True):
         corpus.evaluate(chat.spec, subtitles=subtitles)
     assert ["[2 s] Hello there." in text_of(request) for request in asked(chat, "a")] == [False] * 3 + [True] * 3
-    assert corpus.evaluate(chat.spec, subtitles=True, frames=0)["answered"] == 12
+    blind = corpus.evaluate(chat.spec, subtitles=True, frames=0)
+    assert (blind["answered"], blind["without_subtitles"]) == (12, 9)
     assert ("Hello" in text_of(last := asked(chat, "a")[-1]), pictures_of(last)) == (True, [])
 
 
@@ -191,77 +157,9 @@ def test_gemini_gets_the_video_itself_once(corpus, chat, monkeypatch):
     assert len(chat.uploads) == 1
 
 
-@pytest.mark.parametrize(
-    ("name", "form"),
-    [
-        ("p.jsonl", lambda row: "(%s) because" % "ABCD"[row["answer_index"]]),  # noqa: UP031
-        ("p.json", lambda row: row["answer"]),
-        ("p.jsonl", lambda row: row["answer_index"]),
-        ("p.jsonl", lambda row: row["answer_index"] + 1.0),
-        ("p.csv", lambda row: row["answer_index"] + 1),
-        ("p.csv", lambda row: "abcd"[row["answer_index"]]),
-    ],
-)
-def test_predictions_as_people_save_them(corpus, name, form):
-    given = {row["question_id"]: form(row) for row in rows("qa")[:-1]} | {"stranger": "A"}
-    given[first := next(iter(given))] = None
-    if name.endswith("csv"):
-        lines = (f"{key};{'' if key == first else value}" for key, value in given.items())
-        write(name, "My run\n\nQuestion ID;Prediction\n" + "\n".join(lines), "utf-16")
-    else:
-        write(name, [{"question_id": key, "prediction": value} for key, value in given.items()])
-    found = corpus.evaluate(predictions=name)
-    assert (found["accuracy"], found["answered"], found["total"], found["unmatched_rows"]) == (1, 10, 12, 1)
-    assert (found["coverage"]["missing"], found["coverage"]["failed"]) == (1, 1)
-
-
-@pytest.mark.parametrize(
-    ("given", "options", "words"),
-    [
-        ([("a0", 1), ("a1", 2)], [], "from 0 or from 1"),
-        ([("a0", 0), ("a1", "B")], [], "from 0 or from 1"),
-        ([("a0", "A"), ("a0", "B")], [], "line 2: the question 'a0' was already"),
-        ([("zz", "A")], [], "names none"),
-        ([("a0", ["A", "B"])], [], "line 1"),
-        ([("a0", "A")], ["--output", "p.jsonl"], "overwrite"),
-        ([("a0", "A")], ["--model", "openai:x"], "either"),
-        ([("a0", "A")], ["--stage", "verified"], "12 not verified"),
-        ([("a0", "A")], ["--benchmark", "sett"], "Did you mean 'set'"),
-    ],
-)
-def test_bad_predictions_are_explained(corpus, kairos, given, options, words):
-    write("p.jsonl", [{"question_id": key, "prediction": value} for key, value in given])
-    assert words in kairos("eval", "--predictions", "p.jsonl", *options, code=1)
-
-
-def test_an_id_of_two_benchmarks_needs_its_benchmark(corpus):
-    import_corpus("mcq", "q.jsonl", benchmark="twin")
-    write("p.jsonl", [{"question_id": "a0", "prediction": "right"}])
-    with pytest.raises(InvalidInput, match="several benchmarks"):
-        corpus.evaluate(predictions="p.jsonl")
-    assert corpus.evaluate(predictions="p.jsonl", benchmark="TWIN")["accuracy"] == 1
-
-
 def test_withheld_answers_are_predicted_but_not_scored(corpus, chat):
     import_corpus("mcq", write("h.jsonl", [row | {"answer": None} for row in questions("a")]), benchmark="hidden")
     chat.answer = lambda request: rng_for(request).choice("AB")
     found = corpus.evaluate(chat.spec, benchmark="hidden", output="run.jsonl")
     assert (found["accuracy"], found["coverage"]["withheld"]) == (None, 3)
     assert all(json.loads(line)["prediction"] in "AB" for line in Path("run.jsonl").read_text().splitlines())
-
-
-def test_the_leaderboard_pairs_runs_on_their_common_questions(kairos):
-    import_corpus("mcq", write("q.jsonl", made := questions(map(str, range(1000, 1400)), 1)))
-    # "better" knows all that "good" knows and 6% more; "twin" is "good" with questions missing.
-    for name, known, count in (("good", 50, 400), ("better", 56, 400), ("twin", 50, 300)):
-        replies = ["right" if n % 100 < known else "wrong" for n in range(count)]
-        write(
-            f"{name}.jsonl", [{"id": row["question_id"], "response": r} for row, r in zip(made, replies, strict=False)]
-        )
-    found = kairos("leaderboard", "good.jsonl", "better.jsonl", "twin.jsonl", "--json")
-    better, good, _ = found["runs"]
-    assert (found["common"], better["run"], better["accuracy"], good["answered_alone"]) == (300, "better", 0.56, 400)
-    assert better["interval"][0] < good["interval"][1]
-    assert better["against"]["good"]["interval"] == pytest.approx([0.06 - 0.0285, 0.06 + 0.0285], abs=0.001)
-    assert good["against"]["twin"]["interval"][0] < 0 < good["against"]["twin"]["interval"][1]
-    assert kairos("leaderboard", "good.jsonl", "better.jsonl").count("*") == 2

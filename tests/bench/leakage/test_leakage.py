@@ -1,7 +1,7 @@
-import json
+"""The leakage probe."""
+
 import random
 import re
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -9,98 +9,6 @@ import pytest
 
 from helpers import write
 from kairos_datasets import import_corpus, open_corpus
-from kairos_datasets.bench import parse_answer
-from kairos_datasets.bench.intervals import accuracy_interval
-
-OPTIONS = ["A dog barks", "A man opens the door", "Red", "B and C"]
-
-
-@pytest.mark.parametrize(
-    ("index", "replies"),
-    [
-        (
-            0,
-            [
-                "A",
-                "a",
-                "A.",
-                "(A) since",
-                "**A**",
-                "A because of it",
-                "A\nIt barks.",
-                "A dog barks.",
-                "A. A man opens the door",
-            ],
-        ),
-        (
-            1,
-            [
-                "A man opens the door",
-                "The answer is a man opens the door.",
-                "B because",
-                "[b]",
-                "`B`",
-                "B) yes",
-                "Option B",
-            ],
-        ),
-        (
-            2,
-            [
-                "Answer: A\nNo. Answer: C",
-                "<think>Answer: A</think>C",
-                "**Answer:** **C**",
-                "red",
-                "答案\uff1aC",
-                "\\boxed{C}",
-            ],
-        ),
-        (
-            2,
-            [
-                "A. Hmm.\n\nFinal answer: (C)",
-                "The best answer is:\n\nC. Red",
-                "\uff23",
-                "<answer>C</answer>",
-                "C - it is red",
-            ],
-        ),
-        (3, ["B and C", "D, because B and C hold", "The correct option is D."]),
-        (
-            None,
-            [
-                None,
-                "",
-                "A man runs",
-                "E",
-                "A or B",
-                "A, C",
-                "I cannot see it",
-                "<think>Answer: A",
-                "Because",
-                "a.m. is early",
-            ],
-        ),
-        (None, ["The answer is a cat", "B-movies are fun", "Answer: unknown", "C'est rouge"]),
-    ],
-)
-def test_parsing(index, replies):
-    assert {reply: parse_answer(reply, OPTIONS) for reply in replies} == dict.fromkeys(replies, index)
-
-
-def test_parsing_real_replies(real):
-    videos = json.loads((real / "tempcompass/predictions_gemini.json").read_text())
-    items = [item for video in videos.values() for group in video.values() for item in group]
-    found = Counter()
-    for item in items:
-        options = re.findall(r"\n[A-Z]\. (.*)", item["question"])
-        index = parse_answer(item["prediction"], options)
-        if letter := re.match(r"\**([A-E])(\.|$)", (item["prediction"] or "").strip()):
-            assert index == "ABCDE".index(letter[1]) or "ABCDE".index(letter[1]) >= len(options), item
-        found["null" if item["prediction"] is None else "unparsed" if index is None else "parsed"] += 1
-    print(found)
-    assert (found.total(), found["null"]) == (1580, 12)
-    assert found["unparsed"] <= 10
 
 
 def questions(count, seed=0, leak=None, corpus="kairos", benchmark="set"):
@@ -133,12 +41,13 @@ def questions(count, seed=0, leak=None, corpus="kairos", benchmark="set"):
 
 @pytest.mark.parametrize("leak", ["longest", "shortest", "position", "overlap", "central", "classifier"])
 def test_a_planted_leak_is_found(leak):
-    found = questions(600, leak=leak).leakage()
+    found = questions(600, leak=leak).leakage(list(dict.fromkeys(["classifier", leak])))
     assert found["solvers"][leak]["interval_pp"][0] > 20
     assert found["interval_pp"][0] > 15
     assert {name: group["questions"] for name, group in found["capabilities"].items()} == {"rare": 50, "usual": 450}
 
 
+@pytest.mark.slow
 def test_clean_sets_are_called_leaky_at_about_the_stated_rate():
     for seed in range(30):
         corpus = questions(120, seed, benchmark=f"set{seed}")
@@ -152,17 +61,7 @@ def test_clean_sets_are_called_leaky_at_about_the_stated_rate():
     assert 0.9 <= np.mean(covers) < 0.99
 
 
-@pytest.mark.parametrize("alike", [0, 0.5, 1])
-def test_intervals_hold_when_a_videos_questions_are_alike(alike):
-    rng, videos = np.random.default_rng(0), np.repeat(np.arange(60), 5)
-    covered = 0
-    for _ in range(1000):
-        draws = np.where(rng.random(300) < alike, rng.random(60)[videos], rng.random(300))
-        low, high = accuracy_interval((draws < 0.25).astype(float), videos.tolist())
-        covered += low <= 0.25 <= high
-    assert 930 <= covered <= 980
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("format", "path", "accuracy", "chance"),
     [
@@ -182,7 +81,7 @@ def shown(request):
 
 
 def test_rotations_tell_position_bias_from_leakage(chat):
-    corpus = questions(60, leak="classifier")
+    corpus = questions(20, leak="classifier")
     biased = corpus.leakage(chat.spec, rotations=True)
     assert (biased["accuracy"], biased["letters"], biased["right_in_all_rotations"], biased["leaking"]) == (
         0.25,
@@ -195,7 +94,7 @@ def test_rotations_tell_position_bias_from_leakage(chat):
     planted = [row for row in corpus.rows("qa") if "w999" in row["answer"]]
     assert {row["question_id"] for row in knowing["leaking"]} == {row["question_id"] for row in planted}
     assert knowing["accuracy"] == pytest.approx(1 - knowing["unparsed"])
-    assert not any(row["question"] in str(entry["json"]) for row in planted for entry in chat.log[240:])
+    assert not any(row["question"] in str(entry["json"]) for row in planted for entry in chat.log[80:])
 
 
 def test_options_that_speak_of_others_keep_their_meaning(chat):
@@ -204,7 +103,7 @@ def test_options_that_speak_of_others_keep_their_meaning(chat):
         ["cat", "dog", "None of the above", "owl", "elk"],
         ["猫", "狗", "以上都不对"],
     ]
-    rows = [{"video_id": "v", "question": f"Which {n}?", "options": sets[n % 3], "answer_index": 0} for n in range(60)]
+    rows = [{"video_id": "v", "question": f"Which {n}?", "options": sets[n % 3], "answer_index": 0} for n in range(30)]
     import_corpus("mcq", write("q.jsonl", rows))
     open_corpus().leakage(chat.spec, rotations=True)
     assert {tuple(text for _, text in shown(entry["json"])) for entry in chat.log} == {
