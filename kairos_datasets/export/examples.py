@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from kairos_datasets.bench.answers import LETTERS
-from kairos_datasets.bench.evaluate.answering import frames_text, question_text, uniform_times
+from kairos_datasets.bench.evaluate.prompts import frames_text, question_text, uniform_times
 from kairos_datasets.bench.questions import QuestionRow
 from kairos_datasets.corpus.views.timed_text import TimedText
 from kairos_datasets.export.results import SftTask

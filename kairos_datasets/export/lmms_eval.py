@@ -3,8 +3,8 @@
 import shutil
 
 from kairos_datasets.bench import answers
-from kairos_datasets.bench.evaluate.answering import question_text
 from kairos_datasets.bench.evaluate.predictions import write_rows
+from kairos_datasets.bench.evaluate.prompts import question_text
 from kairos_datasets.bench.questions import QuestionRow, by_video, chosen_items, scorable
 from kairos_datasets.errors import NO_PICTURES
 from kairos_datasets.export.output import ExportRun, Row

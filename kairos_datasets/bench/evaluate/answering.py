@@ -12,10 +12,7 @@ import numpy as np
 
 from kairos_datasets import progress
 from kairos_datasets.bench.evaluate.prediction import Prediction
-from kairos_datasets.bench.evaluate.prompts import Cue, Layout, clue_times, lay_out
-from kairos_datasets.bench.evaluate.prompts import frames_text as frames_text
-from kairos_datasets.bench.evaluate.prompts import question_text as question_text
-from kairos_datasets.bench.evaluate.prompts import uniform_times as uniform_times
+from kairos_datasets.bench.evaluate.prompts import Cue, Layout, clue_times, lay_out, uniform_times
 from kairos_datasets.bench.evaluate.protocols import Protocol
 from kairos_datasets.bench.evaluate.spans import parse_spans
 from kairos_datasets.bench.options import DEFAULT_FRAMES

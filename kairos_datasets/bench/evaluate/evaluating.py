@@ -12,7 +12,6 @@ from kairos_datasets.bench.evaluate.predictions import read_predictions, write_r
 from kairos_datasets.bench.evaluate.protocols import Protocol, with_templates
 from kairos_datasets.bench.evaluate.results import JudgeRecord, PromptRecord, ScoredRun, SourceRecord
 from kairos_datasets.bench.evaluate.scoring import summarise
-from kairos_datasets.bench.options import DEFAULT_FRAMES as DEFAULT_FRAMES
 from kairos_datasets.bench.options import SampleSize
 from kairos_datasets.bench.questions import Key
 from kairos_datasets.media.resolver import VideoResolver
