@@ -10,11 +10,12 @@ from servers import TOKEN, Hub, Relay, serving
 
 
 def point_hub_client_at(url, monkeypatch):
-    from huggingface_hub import constants
+    from huggingface_hub import constants, hf_api
 
     template = constants.HUGGINGFACE_CO_URL_TEMPLATE
     monkeypatch.setattr(constants, "ENDPOINT", url)
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", url + template[template.index("/{") :])
+    monkeypatch.setattr(hf_api.api, "endpoint", url)
     monkeypatch.setenv("HF_ENDPOINT", url)
 
 
