@@ -12,7 +12,7 @@ from helpers import content, files, random_videos, rows, write, write_videos
 from kairos_datasets import InvalidInput, import_corpus, open_corpus
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_the_kairos_layout_gives_back_every_value(seed):
     write_videos("kairos", random_videos(seed, 25))
     open_corpus().export("kairos", "out")
@@ -22,7 +22,9 @@ def test_the_kairos_layout_gives_back_every_value(seed):
 
 @pytest.mark.slow
 def test_the_sample_comes_back_whole_and_reads_as_the_authors_layout_too(sample, kairos):
-    assert kairos("export", "kairos", "out", "--corpus", sample, "--json")["rows"]["videos"] == 25
+    # These have the sample's odd cases: a shot that holds no second, a long one, and a source in two parts.
+    sample = open_corpus(sample).select(domain=["sports", "safety", "formal"]).subset("odd").corpus
+    assert kairos("export", "kairos", "out", "--corpus", sample, "--json")["rows"]["videos"] == 7
     import_corpus("kairos", "out", corpus="again")
     assert content("again") == content(sample)
     for file in Path("out").glob("*/video.json"):

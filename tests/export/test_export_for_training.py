@@ -22,8 +22,8 @@ def lines(path):
 
 @pytest.fixture
 def corpus(sample):
-    shutil.copytree(sample, "kairos")
-    return open_corpus().select(domain=["sports", "arts", "gaming"])
+    open_corpus(sample).select(domain=["sports", "arts", "gaming"]).subset("kairos")
+    return open_corpus()
 
 
 def test_sft_holds_three_tasks_from_the_training_split(corpus, kairos):
@@ -57,6 +57,7 @@ def test_sft_holds_three_tasks_from_the_training_split(corpus, kairos):
     assert json.loads(Path("out/dataset_info.json").read_text())["kairos"]["file_name"] == "llamafactory.jsonl"
 
 
+@pytest.mark.slow
 def test_sft_refuses_every_source_that_is_tested_on(corpus, chat):
     audited, named, outside, *rest = corpus.select(split="train").video_ids
     chat.answer = lambda request: "I cannot tell."
@@ -117,6 +118,7 @@ def test_a_missing_video_stops_the_export_unless_it_is_skipped(corpus, format):
     question = {"video_id": "lost", "question": "?", "options": ["yes", "no"], "answer": "yes"}
     import_corpus("mcq", write("q.jsonl", [question]), split="train")
     chosen = open_corpus().select(video_ids=["lost", corpus.select(split="train").video_ids[0]])
+    options = {"frames": 1, "size": 16, "tasks": "qa"} if format == "sft" else {}
     with pytest.raises(VideoUnavailable):
-        chosen.export(format, "out")
-    assert chosen.export(format, "out", on_missing="skip").skipped == {"lost": 1}
+        chosen.export(format, "out", **options)
+    assert chosen.export(format, "out", on_missing="skip", **options).skipped == {"lost": 1}

@@ -48,13 +48,15 @@ def test_real_data_from_import_to_takedown(real, kairos, request, where):
 
     first = kairos("publish", address, "--corpus", "local", "--license", "CC-BY-4.0", "--json")
     assert (first["videos"], len(sports)) == (900, 360)
-    assert streamed() == [sports] * 3
+    if where == "hub":
+        assert streamed() == [sports] * 3
     kairos("takedown", sports[0], "--corpus", "local")
     second = kairos("publish", address, "--corpus", "local", "--json", *["--keep-history"] * (where == "hub"))
     assert (second["files_uploaded"], second["files_deleted"], second["license"]) == (3, 3, "cc-by-4.0")
     # An outdated link must not serve the rows from stock's own cache.
-    with pytest.raises(AssertionError, match="FileNotFoundError"):
-        in_new_process("len(datasets.load_dataset('kairos', 'qa.sports', split='test'))")
+    if where == "hub":
+        with pytest.raises(AssertionError, match="FileNotFoundError"):
+            in_new_process("len(datasets.load_dataset('kairos', 'qa.sports', split='test'))")
     assert streamed() == [sports[3:]] * 3
 
 

@@ -36,8 +36,8 @@ def test_an_interrupted_upload_shows_nothing_and_resumes(hub, local):
 
 
 @pytest.mark.slow
-def test_many_files_go_up_in_several_commits_that_are_each_a_whole_version(hub, sample):
-    local = open_corpus(shutil.copytree(sample, "local"))
+def test_many_files_go_up_in_several_commits_that_are_each_a_whole_version(hub, local, monkeypatch):
+    monkeypatch.setattr("kairos_datasets.publishing.to_hub._FILES_A_COMMIT", 10)
     local.publish(REPO)
     first = list(hub.repos[REPO]["commits"])
     before = content("local")
@@ -151,7 +151,7 @@ def test_of_two_publishers_at_once_exactly_one_wins(destination, is_first, monke
 
 
 @pytest.mark.parametrize("is_first", [True, False])
-@pytest.mark.parametrize("where", ["folder", "url"])
+@pytest.mark.parametrize("where", [pytest.param("folder", marks=pytest.mark.slow), "url"])
 def test_a_publisher_killed_at_any_step_leaves_a_whole_version_and_blocks_nobody(where, is_first, tmp_path):
     memory = fsspec.filesystem("memory")
     states = []

@@ -30,15 +30,20 @@ class FolderSupplier(Supplier):
     def parts_of(self, file_set: FileSet) -> list[Part]:
         """A part has the name of its file, as at the publisher, so that it is not downloaded later."""
         pattern = PurePosixPath(file_set.url).name
-        for path in self._sizes:
+        # Without columns to know them by, any other dataset's files would pass for this one's.
+        candidates = list(self._sizes) if file_set.columns else self._files_of_repository(file_set)
+        for path in candidates:
             if not path.match(pattern) or not _has_columns(path, file_set.columns):
                 continue
             namesake = self._set_files.setdefault(path.name, path)
             if namesake != path:
                 _check_same(namesake, path)
         if not self._set_files:
-            with_columns = f" with the columns {', '.join(file_set.columns)}" if file_set.columns else ""
-            raise InvalidInput(f"{self._folder} holds no file like {pattern}{with_columns}.")
+            if file_set.columns:
+                condition = f"with the columns {', '.join(file_set.columns)}"
+            else:
+                condition = f"itself, or in a folder named {_repository_name(file_set)}"
+            raise InvalidInput(f"{self._folder} holds no file like {pattern} {condition}.")
         return [file_set.part(name, str(self._set_files[name])) for name in sorted(self._set_files)]
 
     def files_of(self, part: Part) -> list[SuppliedFile]:
@@ -52,6 +57,16 @@ class FolderSupplier(Supplier):
                 path = self._by_name(file)
                 supplied.append(SuppliedFile(path, path.name))
         return supplied
+
+    def _files_of_repository(self, file_set: FileSet) -> list[Path]:
+        """Those in a clone of it or in the Hub's cache of it, or else those that lie in the folder itself."""
+        name = _repository_name(file_set)
+        in_copy = []
+        for path in self._sizes:
+            folder_names = path.relative_to(self._folder.parent).parent.parts
+            if any(folder == name or folder.endswith(f"--{name}") for folder in folder_names):
+                in_copy.append(path)
+        return in_copy or [path for path in self._sizes if self._folder in (path, path.parent)]
 
     def _by_checksum(self, file: PublishedFile) -> Path:
         """The copy may have been renamed, as long as its ending still tells the importer what it is."""
@@ -78,6 +93,11 @@ class FolderSupplier(Supplier):
                     _check_same(first, other)
                 return first
         raise MissingFile(f"no copy of {file.url}")
+
+
+def _repository_name(file_set: FileSet) -> str:
+    _, name, *_ = file_set.url.removeprefix("hf://datasets/").split("/")
+    return name.partition("@")[0]
 
 
 def _files_under(folder: Path) -> Iterator[Path]:

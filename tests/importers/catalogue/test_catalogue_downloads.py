@@ -11,8 +11,15 @@ import pytest
 
 from dense_sets import action100m_row, finevideo_sample, parquet_bytes
 from helpers import column, traces
-from kairos_datasets import CorpusDamaged, CorpusNotFound, CorpusUnreachable, InvalidInput, load_dataset, open_corpus
-from kairos_datasets.importers.catalogue.getting import get_corpus
+from kairos_datasets import (
+    CorpusDamaged,
+    CorpusNotFound,
+    CorpusUnreachable,
+    InvalidInput,
+    get_corpus,
+    load_dataset,
+    open_corpus,
+)
 from publishers import gate, part, put_on_hub, questions, write_entry
 from remotes import point_hub_client_at
 

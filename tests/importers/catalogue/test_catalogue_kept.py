@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from helpers import column, content, list_videos, subtitles, traces, write
-from kairos_datasets import ContentConflict, CorpusNotFound, InvalidInput, import_corpus, open_corpus
-from kairos_datasets.importers.catalogue.getting import get_corpus
+from kairos_datasets import ContentConflict, CorpusNotFound, InvalidInput, get_corpus, import_corpus, open_corpus
 from publishers import part, questions, write_entry
 
 
@@ -46,6 +45,14 @@ def test_a_file_without_a_checksum_goes_by_its_name_unless_that_is_ambiguous(kai
     assert "Toy (unverified)" in kairos("get", "toy", "--from", "disk/two")
     assert open_corpus("kairos-toy").video_ids == ["b"]
     assert "Unverified: Unseen." in (open_corpus("kairos-toy").path / "README.md").read_text()
+
+
+def test_other_questions_in_the_folder_do_not_pass_for_the_possible_benchmark(kairos):
+    write("disk/another-set/questions.jsonl", questions("x").decode())
+    assert "a folder named Kairos" in kairos("get", "bench", "--from", "disk", code=1)
+    write("disk/datasets--nips26anonymous159--Kairos/snapshots/1/data/mcq.jsonl", questions("a").decode())
+    assert kairos("get", "bench", "--from", "disk", "--json")["parts_added"] == ["mcq.jsonl"]
+    assert kairos("get", "bench", "--from", "disk/another-set", "--corpus", "chosen", "--json")["rows"]["qa"] == 1
 
 
 def test_commands_write_to_the_kept_corpus_and_getting_it_again_undoes_nothing(publisher, kairos):
