@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast, get_args
 
 from pydantic import ValidationError
 
@@ -110,7 +110,8 @@ class ImportRun:
         self.video_count = 0
         self.video_paths: list[Path] = []
         """The files and folders from which videos themselves were imported."""
-        self._made_by = options.made_by or made_by
+        # All videos share these, which saves much memory where there are many.
+        self._credit = {layer: Provenance(layer=layer, made_by=options.made_by or made_by) for layer in get_args(Layer)}
         self._default_split = split
         self._collected: dict[str, _CollectedVideo] = {}
         self._spill_file = SpillFile()
@@ -201,7 +202,7 @@ class ImportRun:
         """Hand over a video with all that this import has for it. ``credit_if_changed`` is as for ``Writer.add``."""
         credited = {entry.layer for entry in video.layers}
         uncredited = [layer for layer in dict.fromkeys(layers) if layer not in credited]
-        new_credit = [Provenance(layer=layer, made_by=self._made_by) for layer in uncredited]
+        new_credit = [self._credit[layer] for layer in uncredited]
         changes: dict[str, Any] = {"layers": [*video.layers, *new_credit]}
         if self.options.split or "split" not in video.model_fields_set:
             changes["split"] = self.options.split or self._default_split
