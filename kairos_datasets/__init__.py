@@ -24,7 +24,8 @@ from kairos_datasets.errors import (
 
 if TYPE_CHECKING:
     from kairos_datasets.api.annotating import annotate_videos
-    from kairos_datasets.api.corpus import Corpus, merge_corpora, open_corpus
+    from kairos_datasets.api.corpora import merge_corpora, open_corpus
+    from kairos_datasets.api.corpus import Corpus
     from kairos_datasets.api.loader import load_dataset
     from kairos_datasets.api.video import Video
     from kairos_datasets.hf.features import VideoFrames
@@ -32,7 +33,8 @@ if TYPE_CHECKING:
     from kairos_datasets.importers.catalogue.getting import get_corpus
     from kairos_datasets.importers.importing import import_corpus
     from kairos_datasets.media.fetch.options import FetchOptions
-    from kairos_datasets.media.frames.reading import Frames, iter_frames, read_frames
+    from kairos_datasets.media.frames.reading import iter_frames, read_frames
+    from kairos_datasets.media.results import Frames
     from kairos_datasets.media.sound import read_sound
     from kairos_datasets.training.chat import to_chat
     from kairos_datasets.training.collator import VideoCollator
@@ -41,8 +43,8 @@ __version__: str
 # Imported on first use: `datasets` alone takes longer to load than most commands take to run.
 _MODULES = {
     "Corpus": "api.corpus",
-    "merge_corpora": "api.corpus",
-    "open_corpus": "api.corpus",
+    "merge_corpora": "api.corpora",
+    "open_corpus": "api.corpora",
     "load_dataset": "api.loader",
     "annotate_videos": "api.annotating",
     "VideoFrames": "hf.features",
@@ -53,7 +55,7 @@ _MODULES = {
     "to_chat": "training.chat",
     "VideoCollator": "training.collator",
     "import_corpus": "importers.importing",
-    "Frames": "media.frames.reading",
+    "Frames": "media.results",
     "read_frames": "media.frames.reading",
     "iter_frames": "media.frames.reading",
     "read_sound": "media.sound",

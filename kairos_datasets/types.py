@@ -3,6 +3,7 @@
 from kairos_datasets.annotate.results import AnnotationEstimate, AnnotationSummary
 from kairos_datasets.api.entity_tracks import Track
 from kairos_datasets.api.evaluation_result import Evaluation
+from kairos_datasets.api.loader import Loaded, SeveralSplits, Split
 from kairos_datasets.api.second_row import SecondRow
 from kairos_datasets.bench.evaluate.grounding import Grounding
 from kairos_datasets.bench.evaluate.protocols import Metric, ProtocolName, SubtitleRule
@@ -28,12 +29,16 @@ from kairos_datasets.bench.leakage.results import (
     SolverLeakage,
 )
 from kairos_datasets.bench.options import Benchmarks, SampleSize, Stage
-from kairos_datasets.corpus.manifest import Takedown
+from kairos_datasets.corpus.arrays import Floats
+from kairos_datasets.corpus.manifest import SourceKey, Takedown
 from kairos_datasets.corpus.naming import CorpusName
+from kairos_datasets.corpus.options import Stratify
 from kairos_datasets.corpus.read.selection import Labels, Names
 from kairos_datasets.corpus.results import Fault, Validation, WriteSummary
 from kairos_datasets.corpus.views.windows import WindowLength
 from kairos_datasets.export.results import Export, ExportFormat, SftTask
+from kairos_datasets.importers.catalogue.entry import CatalogueEntry, FileSet, Part, PublishedFile
+from kairos_datasets.importers.catalogue.results import GetSummary
 from kairos_datasets.importers.importing import PathLike
 from kairos_datasets.importers.registry import AnswerFormat, FormatName, TimeUnit
 from kairos_datasets.media.frames.sampling import Decoder, Size, Times
@@ -49,15 +54,35 @@ from kairos_datasets.media.results import (
     State,
     UnusableVideos,
 )
-from kairos_datasets.models.messages import Part, Subject
+from kairos_datasets.models.messages import ReplySettings
 from kairos_datasets.publishing.results import Publication
-from kairos_datasets.schema.records import AuditVerdict, ReviewVerdict
-from kairos_datasets.schema.sources import Source
+from kairos_datasets.schema.records import (
+    AuditVerdict,
+    DomainSlug,
+    EntityType,
+    Fingerprint,
+    Id,
+    Index,
+    Layer,
+    Length,
+    ReviewVerdict,
+    Sampler,
+    Second,
+    SplitName,
+    Technique,
+    Text,
+    Time,
+)
+from kairos_datasets.schema.sources import Platform, Source
 from kairos_datasets.search.options import ObjectNames, SearchMethod, SearchOptions
 from kairos_datasets.search.results import (
     KeyframeScores,
     MeanCost,
+    MethodRun,
     Moment,
+    PairedScore,
+    PairedScores,
+    SearchComparison,
     SearchCost,
     SearchRecord,
     SearchResult,
@@ -82,6 +107,7 @@ from kairos_datasets.stats.results import (
     VideoTotals,
     WordStats,
 )
+from kairos_datasets.training.chat import Chat, Message, MessagePart, VideoMetadata
 
 __all__ = [
     "AnnotationEstimate",
@@ -94,7 +120,9 @@ __all__ = [
     "Bin",
     "Breakdown",
     "CachedFrames",
+    "CatalogueEntry",
     "CategoryStats",
+    "Chat",
     "ClueScores",
     "CorpusName",
     "Count",
@@ -102,45 +130,66 @@ __all__ = [
     "Decoder",
     "Difference",
     "Distribution",
+    "DomainSlug",
     "DomainStats",
     "DurationStats",
     "EntityStats",
+    "EntityType",
     "Evaluation",
     "Export",
     "ExportFormat",
     "Fault",
     "FetchEstimate",
+    "FileSet",
+    "Fingerprint",
+    "Floats",
     "FormatName",
     "Frame",
     "FrameStats",
     "Generation",
+    "GetSummary",
     "Grounding",
     "Headline",
+    "Id",
+    "Index",
     "KeyframeScores",
     "Labels",
+    "Layer",
     "Leaderboard",
     "Leakage",
     "LeakingQuestion",
+    "Length",
     "LengthFit",
+    "Loaded",
     "MeanCost",
+    "Message",
+    "MessagePart",
+    "MethodRun",
     "Metric",
     "Moment",
     "Names",
     "ObjectNames",
+    "PairedScore",
+    "PairedScores",
     "Part",
     "PathLike",
+    "Platform",
     "PlatformPause",
     "PromptRecord",
     "ProtocolName",
     "Publication",
+    "PublishedFile",
     "QuestionCoverage",
     "QuestionStats",
     "QuestionTotals",
     "QuotedBenchmark",
     "QuotedLeakage",
     "RankedRun",
+    "ReplySettings",
     "ReviewVerdict",
     "SampleSize",
+    "Sampler",
+    "SearchComparison",
     "SearchCost",
     "SearchMethod",
     "SearchOptions",
@@ -148,28 +197,37 @@ __all__ = [
     "SearchResult",
     "SearchRound",
     "SearchScores",
+    "Second",
     "SecondRow",
+    "SeveralSplits",
     "SftTask",
     "ShotStats",
     "Size",
     "SolverLeakage",
     "Sound",
     "Source",
+    "SourceKey",
     "SourceReport",
     "SpeechStats",
+    "Split",
+    "SplitName",
     "Stage",
     "State",
     "Stats",
-    "Subject",
+    "Stratify",
     "SubtitleRule",
     "Takedown",
+    "Technique",
     "TemporalScores",
+    "Text",
+    "Time",
     "TimeUnit",
     "Times",
     "Track",
     "UnusableVideos",
     "Validation",
     "VideoFolders",
+    "VideoMetadata",
     "VideoTotals",
     "WindowLength",
     "WordStats",

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from kairos_datasets.api.base import Base
 from kairos_datasets.corpus.naming import CorpusName
 from kairos_datasets.corpus.read.reader import CorpusReader
+from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.corpus.read.shard_slice import filed_under
 from kairos_datasets.corpus.results import WriteSummary
 from kairos_datasets.media.local.imported import remember_paths, remembered_paths
+from kairos_datasets.media.resolver import VideoResolver
 
 
 def copy_corpora(
-    corpora: Sequence[Base],
+    sources: Sequence[tuple[Selection, VideoResolver]],
     destination: CorpusName,
     *,
     into_existing: bool,
@@ -25,7 +26,7 @@ def copy_corpora(
     from kairos_datasets.corpus.write.copying import copy_videos
 
     summary = copy_videos(
-        [corpus._selection.held() for corpus in corpora],
+        [selection.held() for selection, _ in sources],
         destination,
         into_existing=into_existing,
         replace=replace,
@@ -33,8 +34,8 @@ def copy_corpora(
         discard_verdicts=discard_verdicts,
     )
     copy = CorpusReader(Path(summary.corpus))
-    for corpus in corpora:
+    for selection, resolver in sources:
         # What is fetched through the copy stays subject to the original's takedowns.
-        corpus._resolver.listing.add(filed_under(corpus._selection.shard_slices()))
-        remember_paths(copy, remembered_paths(corpus._resolver.reader))
+        resolver.listing.add(filed_under(selection.shard_slices()))
+        remember_paths(copy, remembered_paths(resolver.reader))
     return summary

@@ -16,7 +16,7 @@ from kairos_datasets.bench.evaluate.results import Leaderboard
 from kairos_datasets.bench.options import DEFAULT_FRAMES, SampleSize, Stage, checked_sample
 from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.media.frames.sampling import Request, Size
+from kairos_datasets.media.frames.sampling import FrameRequest, Size
 from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.models import Effort, Model, ModelPool
 from kairos_datasets.models.results import total_usage
@@ -82,7 +82,7 @@ def evaluate(
         run = evaluate_file(exam, file, keys=keys or {}, judge=grader, sample=sample, seed=seed, output=output)
         return {**run, "select": None, "search": None}
 
-    size = Request.parse(count=frames or DEFAULT_FRAMES, size=size).size
+    size = FrameRequest.parse(count=frames or DEFAULT_FRAMES, size=size).size
     if frames is None and (select or not tested.takes_video):
         frames = DEFAULT_FRAMES
     contestant = Contestant(

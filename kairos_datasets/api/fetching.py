@@ -11,7 +11,7 @@ from kairos_datasets.media.batch import group_by_source, in_shard, make_visits, 
 from kairos_datasets.media.coverage import measure_coverage
 from kairos_datasets.media.estimate import estimate_visits
 from kairos_datasets.media.frames.of_videos import fill_cache
-from kairos_datasets.media.frames.sampling import Decoder, Request, Size
+from kairos_datasets.media.frames.sampling import Decoder, FrameRequest, Size
 from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.media.results import CachedFrames, Coverage, FetchEstimate
 from kairos_datasets.progress import track
@@ -68,7 +68,7 @@ def cache_frames(
     shard: str | None,
     ray: str | None,
 ) -> CachedFrames:
-    request = Request.parse(fps=1, size=size, decoder=decoder)
+    request = FrameRequest.parse(fps=1, size=size, decoder=decoder)
     videos = in_shard(selection.records(), shard)
     if not ray:
         return fill_cache(resolver, videos, request, fetch=fetch)

@@ -5,7 +5,7 @@ from typing import Literal, TypedDict, Unpack, overload
 
 import datasets
 
-from kairos_datasets.api.corpus import open_corpus
+from kairos_datasets.api.corpora import open_corpus
 from kairos_datasets.api.loading import Loading
 from kairos_datasets.checks import skips_missing
 from kairos_datasets.corpus.naming import DEFAULT_NAME, CorpusName

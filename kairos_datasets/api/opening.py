@@ -1,12 +1,10 @@
 """From any name of a corpus to its reader."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
-from kairos_datasets.api.base import Base
 from kairos_datasets.corpus.kept import catalogue_name
 from kairos_datasets.corpus.naming import SAMPLE_NAME, CorpusName, expanded_name, link_at, open_reader
 from kairos_datasets.corpus.read.reader import CorpusReader
-from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.sample.builtin import sample_corpus
 
 
@@ -32,12 +30,3 @@ def open_named_reader(
 
         renew_link(reader, link)
     return reader
-
-
-def selections_of(corpora: Base | CorpusName | Iterable[Base | CorpusName]) -> list[Selection]:
-    """The videos of one corpus or several, each of them open already or given by its name."""
-    if isinstance(corpora, Base):
-        return [corpora._selection]
-    if isinstance(corpora, str) or not isinstance(corpora, Iterable):
-        return [Selection(open_named_reader(corpora))]
-    return [selection for corpus in corpora for selection in selections_of(corpus)]

@@ -22,7 +22,7 @@ from kairos_datasets.corpus.views.view import View
 from kairos_datasets.defaults import DEFAULT_SEED
 from kairos_datasets.errors import InvalidInput, unknown_choice
 from kairos_datasets.media.defaults import DEFAULT_CHANNELS, DEFAULT_DECODER, DEFAULT_SAMPLE_RATE_HZ
-from kairos_datasets.media.frames.sampling import Decoder, Request, Size, Times
+from kairos_datasets.media.frames.sampling import Decoder, FrameRequest, Size, Times
 from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.media.results import Frame, Frames, Sound
 from kairos_datasets.schema.records import TABLES, AudioSegment, Caption, Entity, Question, Shot, VideoRecord
@@ -41,7 +41,7 @@ from kairos_datasets.search.results import SearchResult
 
 if TYPE_CHECKING:
     from kairos_datasets.media.frames.reading import FrameReader
-    from kairos_datasets.models import Model
+    from kairos_datasets.models import Effort, Model
 
 
 class Video:
@@ -215,7 +215,7 @@ class Video:
         Raises:
             VideoUnavailable: The video cannot be had, or has been taken down.
         """
-        request = Request.parse(
+        request = FrameRequest.parse(
             times=times, fps=fps, count=count, start=start, end=end, size=size, decoder=decoder, threads=threads
         )
         with self._open(request, cache=cache, fetch=fetch) as reader:
@@ -251,7 +251,7 @@ class Video:
             cache: Give for each time the frame cache's JPEG of its whole second.
             fetch: Download the video if it is missing.
         """
-        request = Request.parse(
+        request = FrameRequest.parse(
             times=times, fps=fps, count=count, start=start, end=end, size=size, decoder=decoder, threads=threads
         )
         with self._open(request, cache=cache, fetch=fetch) as reader:
@@ -299,7 +299,7 @@ class Video:
         objects: str | Sequence[str] | None = None,
         cues: str | Sequence[str] | None = None,
         grounder: str | Model | None = None,
-        effort: str | None = None,
+        effort: Effort | None = None,
         detector: str = DEFAULT_DETECTOR,
         grid: int = DEFAULT_GRID,
         budget: float = DEFAULT_BUDGET,
@@ -373,7 +373,7 @@ class Video:
         ]
         return f"Video({self.video_id!r}, {', '.join(facts)})"
 
-    def _open(self, request: Request, *, cache: bool, fetch: bool) -> FrameReader:
+    def _open(self, request: FrameRequest, *, cache: bool, fetch: bool) -> FrameReader:
         from kairos_datasets.media.frames.of_videos import open_video
 
         return open_video(self._resolver, self.info, request, cache=cache, fetch=fetch)

@@ -42,7 +42,8 @@ _SECOND_LETTER = re.compile(
 _PUNCTUATION = re.compile(r"[^\w ](?![a-z]\.)| [-(\u2013\u2014]| *\n")
 _LINE_LETTER = re.compile(r"^[ \t]*(?:(?i:option) )?\(?([A-Z])[.):](?= )", re.MULTILINE)
 _CLOSING_LETTER = re.compile(
-    r"(?:^|\n|(?:(?:^|[.,!] |\n)(?i:so|therefore|thus|it is|it's|I would say|I think)|^Assistant:),? )\(?([A-Z])\)?\.?\Z"
+    r"(?:^|\n|(?:(?:^|[.,!] |\n)(?i:so|therefore|thus|it is|it's|I would say|I think)|^Assistant:),? )"
+    r"\(?([A-Z])\)?\.?\Z"
 )
 _MENTION = re.compile(
     r"\((?P<enclosed>[A-Z])\)|\b(?i:option|choice) (?P<named>[A-Z])\b|(?<![\w.'-])(?P<bare>[A-Z])[.):](?= |$)"

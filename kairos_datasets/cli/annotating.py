@@ -8,14 +8,15 @@ import typer
 
 from kairos_datasets.annotate.defaults import (
     DEFAULT_CONTEXT_SHOTS,
-    DEFAULT_DETECTOR,
-    DEFAULT_LONG_SIDE,
+    DEFAULT_DESCRIBED_LONG_SIDE,
     DEFAULT_REFERENCE_TOKENS,
+    DEFAULT_SHOT_DETECTOR,
 )
 from kairos_datasets.annotate.results import AnnotationEstimate, AnnotationSummary
-from kairos_datasets.cli.app import Result, Selected, command
+from kairos_datasets.cli.app import Result, command
 from kairos_datasets.cli.options import Concurrency, DryRun, Effort, Ray, Shard
 from kairos_datasets.cli.printing import counted, say, say_usage
+from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY
 from kairos_datasets.errors import InvalidInput
 
@@ -37,7 +38,7 @@ def annotate(
     ambient_model: Annotated[str | None, _model_option(help="A model that takes sound, named as --model is.")] = None,
     detector: Annotated[
         str, _model_option(help="How shots are found: adaptive, or transnetv2:FILE.onnx.")
-    ] = DEFAULT_DETECTOR,
+    ] = DEFAULT_SHOT_DETECTOR,
     language: Annotated[
         str | None, typer.Option(help="The language of the speech, such as en or zh. By default it is detected.")
     ] = None,
@@ -48,7 +49,7 @@ def annotate(
     skip_unchanged: Annotated[bool, typer.Option(help="Make no call for a second in which nothing changes.")] = True,
     long_side: Annotated[
         int, typer.Option(min=16, help="The most pixels on the longer side of a picture that the model sees.")
-    ] = DEFAULT_LONG_SIDE,
+    ] = DEFAULT_DESCRIBED_LONG_SIDE,
     max_tokens: Annotated[
         int, typer.Option(min=1, help="The token limit that a full description starts with. Others get a quarter.")
     ] = DEFAULT_REFERENCE_TOKENS,

@@ -16,13 +16,10 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 import kairos_datasets
-from kairos_datasets.cli.options import CorpusOption, Replace, pairs, read_ids
 from kairos_datasets.cli.printing import progress_bars, warn
 from kairos_datasets.cli.selecting import Selected, VideoAccess, keyword_parameter, shared_parameters
 from kairos_datasets.corpus.merge.losses import announcing_to
 from kairos_datasets.errors import KairosError
-
-__all__ = ["CorpusOption", "Replace", "Result", "Selected", "app", "command", "pairs", "read_ids"]
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 _questions = typer.Typer(no_args_is_help=True, help="Write, audit and review a benchmark's questions.")

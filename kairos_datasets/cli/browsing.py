@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from kairos_datasets.cli.app import Result, Selected, command
+from kairos_datasets.cli.app import Result, command
+from kairos_datasets.cli.selecting import Selected
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="Default: any free one.", show_default=False)]
 

@@ -7,7 +7,7 @@ import typer
 
 from kairos_datasets.bench.evaluate.protocols import PROTOCOLS, checked_protocol
 from kairos_datasets.bench.options import DEFAULT_FRAMES, DEFAULT_LONG_SIDE, checked_sample, checked_stage
-from kairos_datasets.cli.app import Result, Selected, command, pairs
+from kairos_datasets.cli.app import Result, command
 from kairos_datasets.cli.evaluation_text import show_evaluation, show_leaderboard
 from kairos_datasets.cli.options import (
     Concurrency,
@@ -18,10 +18,12 @@ from kairos_datasets.cli.options import (
     Sample,
     SizeOption,
     StageOption,
+    pairs,
     parse_size,
     split_commas,
 )
 from kairos_datasets.cli.searching import METHODS, DetectorOption, Embedder, Encoder, Grounder, Objects, Step
+from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_MAX_TOKENS, DEFAULT_SEED, DEFAULT_STAGE
 from kairos_datasets.search.options import DEFAULT_ENCODER, DEFAULT_STEP_S, SearchOptions, search_method
 

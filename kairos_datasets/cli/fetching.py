@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from kairos_datasets.cli.app import CorpusOption, Result, Selected, command, read_ids
-from kairos_datasets.cli.options import DryRun, FetchFlag, Ray, Shard, SizeOption, parse_size
+from kairos_datasets.cli.app import Result, command
+from kairos_datasets.cli.options import CorpusOption, DryRun, FetchFlag, Ray, Shard, SizeOption, parse_size, read_ids
 from kairos_datasets.cli.printing import counted, number, say, size, table
+from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.media.defaults import DEFAULT_DECODER, DEFAULT_RESOLUTION
 
 if TYPE_CHECKING:

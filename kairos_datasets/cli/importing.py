@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from kairos_datasets.cli.app import CorpusOption, Replace, Result, command, pairs
+from kairos_datasets.cli.app import Result, command
+from kairos_datasets.cli.options import CorpusOption, Replace, pairs
 from kairos_datasets.cli.writing import DiscardVerdicts, written
 from kairos_datasets.importers.registry import FORMATS, AnswerFormat, TimeUnit, format_name
 

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from kairos_datasets.cli.app import Result, Selected, command
+from kairos_datasets.cli.app import Result, command
 from kairos_datasets.cli.printing import say
+from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.cli.stats_text import show_stats
 
 Report = Annotated[

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kairos_datasets.bench.options import DEFAULT_LEAKAGE_SAMPLE, checked_sample, checked_stage
-from kairos_datasets.cli.app import Result, Selected, command
+from kairos_datasets.cli.app import Result, command
 from kairos_datasets.cli.inspecting import Charts, Report, say_written
 from kairos_datasets.cli.options import Concurrency, Effort, MaxTokens, StageOption
 from kairos_datasets.cli.printing import (
@@ -21,6 +21,7 @@ from kairos_datasets.cli.printing import (
     say_usage,
     table,
 )
+from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_MAX_TOKENS, DEFAULT_SEED, DEFAULT_STAGE
 
 if TYPE_CHECKING:

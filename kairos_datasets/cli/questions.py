@@ -5,10 +5,20 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kairos_datasets.bench.options import DEFAULT_GENERATED_BENCHMARK, DEFAULT_QUESTIONS_PER_VIDEO
-from kairos_datasets.cli.app import Result, Selected, command, pairs
+from kairos_datasets.cli.app import Result, command
 from kairos_datasets.cli.browsing import Launch, Port, announcer
-from kairos_datasets.cli.options import Benchmark, Concurrency, DryRun, Effort, MaxTokens, StageOption, split_commas
+from kairos_datasets.cli.options import (
+    Benchmark,
+    Concurrency,
+    DryRun,
+    Effort,
+    MaxTokens,
+    StageOption,
+    pairs,
+    split_commas,
+)
 from kairos_datasets.cli.printing import counted, number, percent, say, say_settings, say_usage, table
+from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_MAX_TOKENS, DEFAULT_SEED, DEFAULT_STAGE
 from kairos_datasets.errors import InvalidInput
 

@@ -8,7 +8,7 @@ import typer
 
 from kairos_datasets.bench.evaluate.protocols import checked_protocol
 from kairos_datasets.bench.options import DEFAULT_LONG_SIDE, checked_sample, checked_stage
-from kairos_datasets.cli.app import Result, Selected, command
+from kairos_datasets.cli.app import Result, command
 from kairos_datasets.cli.options import (
     Benchmark,
     Concurrency,
@@ -32,6 +32,7 @@ from kairos_datasets.cli.printing import (
     say_usage,
     table,
 )
+from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_SEED, DEFAULT_STAGE
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.models.thinking import checked_effort

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 import kairos_datasets
-from kairos_datasets.cli.app import CorpusOption, Result, command
+from kairos_datasets.cli.app import Result, command
+from kairos_datasets.cli.options import CorpusOption
 from kairos_datasets.cli.printing import counted, say, size
 from kairos_datasets.publishing.results import Publication
 

@@ -21,7 +21,7 @@ from kairos_datasets.export.results import DEFAULT_SFT_SIZE, SFT_TASKS
 from kairos_datasets.file_names import FileNames
 from kairos_datasets.media.frames.cache import compressed
 from kairos_datasets.media.frames.of_videos import open_video
-from kairos_datasets.media.frames.sampling import Request
+from kairos_datasets.media.frames.sampling import FrameRequest
 from kairos_datasets.progress import track
 from kairos_datasets.schema.sources import Source
 
@@ -54,7 +54,7 @@ def _illustrated_examples(run: ExportRun) -> Iterator[_IllustratedExample]:
     options = run.options
     frame_count = DEFAULT_FRAMES if options.frames is None else options.frames
     size = DEFAULT_SFT_SIZE if options.size is None else options.size
-    request = Request.parse(count=frame_count, size=size)
+    request = FrameRequest.parse(count=frame_count, size=size)
     tasks = [options.tasks] if isinstance(options.tasks, str) else options.tasks
     check_names("task", tasks, SFT_TASKS)
     questions_by_video = by_video(all_items(run.selection))

@@ -14,8 +14,8 @@ import numpy.typing as npt
 
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.corpus.naming import open_reader
-from kairos_datasets.media.frames.reading import Frames
 from kairos_datasets.media.resolver import VideoResolver
+from kairos_datasets.media.results import Frames
 from kairos_datasets.media.rows.references import RowMedia, parse_reference
 from kairos_datasets.media.rows.video_rows import VideoRows
 from kairos_datasets.media.sound import sound_of

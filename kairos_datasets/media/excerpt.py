@@ -10,7 +10,7 @@ from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTr
 
 from kairos_datasets.ahead import keep_in_forks
 from kairos_datasets.media.frames.reading import FileFrameReader
-from kairos_datasets.media.frames.sampling import Request
+from kairos_datasets.media.frames.sampling import FrameRequest
 from kairos_datasets.media.local.own_videos import VideoFile
 from kairos_datasets.media.packets.probe import has_sound_track
 from kairos_datasets.media.sound import sound_of
@@ -23,7 +23,7 @@ def write_excerpt(
     served: VideoFile, duration: float | None, destination: Path | IO[bytes], *, fps: int, long_side: int
 ) -> None:
     """Encode ``duration`` seconds from the video's start, with the sound if this machine has it."""
-    request = Request.parse(fps=fps, size=long_side)
+    request = FrameRequest.parse(fps=fps, size=long_side)
     has_sound = has_sound_track(served.audio_path)
     with (
         FileFrameReader(served.path, request, served.offset_s, duration) as reader,

@@ -21,8 +21,6 @@ from kairos_datasets.media.packets.timing import Recording
 from kairos_datasets.media.packets.track import VideoTrack
 from kairos_datasets.media.results import Sound
 
-__all__ = ["Sound", "read_sound", "sound_of"]
-
 # Decoders and the resampler need some sound before their output is right.
 _RUN_UP_S = 1
 _SHORTEST_GAP_S = 0.25

@@ -13,8 +13,6 @@ from kairos_datasets.report.chart import BLUE, GREY, WIDTH_INCHES, Chart, shorte
 from kairos_datasets.schema.taxonomy import DOMAIN_SLUGS
 from kairos_datasets.stats.results import UNKNOWN, Bin, Distribution, DomainStats, QuestionStats, Stats
 
-__all__ = ["Chart", "stats_charts"]
-
 _PALETTE = (
     *("#4e79a7", "#f28e2b", "#59a14f", "#e15759", "#76b7b2", "#c9a227"),
     *("#b07aa1", "#e87d96", "#9c755f", "#5f5aa2", "#8cb33e", "#2f8f9d"),

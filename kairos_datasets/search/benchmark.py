@@ -14,7 +14,7 @@ from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.errors import NO_PICTURES, InvalidInput, ModelError, import_extra, reason_of
 from kairos_datasets.file_names import FileNames
 from kairos_datasets.media.frames.of_videos import open_video
-from kairos_datasets.media.frames.sampling import Request
+from kairos_datasets.media.frames.sampling import FrameRequest
 from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.schema.records import VideoRecord
 from kairos_datasets.search.metrics import SSIM_LONG_SIDE
@@ -169,7 +169,7 @@ def _add_visual_scores(
         if scored.seconds and scored.question.keyframes:
             due_by_video[scored.question.video_id].append(scored)
     reasons: Counter[str] = Counter()
-    request = Request(size=SSIM_LONG_SIDE)
+    request = FrameRequest(size=SSIM_LONG_SIDE)
     for video_id, due in progress.track(due_by_video.items(), "Comparing pictures"):
         try:
             with open_video(resolver, videos[video_id], request, cache=False, fetch=fetch) as reader:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from kairos_datasets.atomic import replacing
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.report.charts import Chart
+from kairos_datasets.report.chart import Chart
 
 _MOST_ROUNDS = 12
 _LONGEST_TITLE = 90

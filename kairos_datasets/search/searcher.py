@@ -14,7 +14,7 @@ from kairos_datasets.corpus.views.timed_text import read_timed_text
 from kairos_datasets.errors import InvalidInput, ModelError, VideoUnavailable
 from kairos_datasets.media.frames.of_videos import open_video
 from kairos_datasets.media.frames.reading import FrameReader
-from kairos_datasets.media.frames.sampling import Request
+from kairos_datasets.media.frames.sampling import FrameRequest
 from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.models import Account, ModelPool
 from kairos_datasets.models.weights import public_name, weights_id
@@ -29,8 +29,6 @@ from kairos_datasets.search.ranking import AnnotationIndex
 from kairos_datasets.search.results import SearchRecord, SearchResult
 from kairos_datasets.search.similarity import SimilaritySearcher
 from kairos_datasets.search.tstar import PICTURE_SIDE
-
-__all__ = ["Query", "SearchOptions", "Searcher"]
 
 _MOST_FRAMES = 10_000
 
@@ -172,7 +170,7 @@ class Searcher:
         raise VideoUnavailable(f"{video.video_id}: {reason}. See `kairos annotate`.", video.video_id, reason=reason)
 
     def _open(self, video: VideoRecord) -> FrameReader:
-        request = Request(size=PICTURE_SIDE)
+        request = FrameRequest(size=PICTURE_SIDE)
         return open_video(self._resolver, video, request, cache=self._settings.cache, fetch=self._settings.fetch)
 
     def _duration_of_file(self, video: VideoRecord) -> float:

@@ -18,7 +18,7 @@ from kairos_datasets.corpus.arrays import Ints
 from kairos_datasets.hashing import text_hash
 from kairos_datasets.media.frames.of_videos import open_video
 from kairos_datasets.media.frames.reading import FrameReader
-from kairos_datasets.media.frames.sampling import EPSILON_S, Request
+from kairos_datasets.media.frames.sampling import EPSILON_S, FrameRequest
 from kairos_datasets.media.local.fingerprint import fingerprint
 from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.media.subject import VideoSubject
@@ -47,7 +47,7 @@ class SimilaritySearcher:
     def search(self, video: VideoRecord, queries: Sequence[Query], count: int) -> Iterator[SearchResult]:
         """The first result bears the cost of embedding the frames, unless their vectors were saved."""
         cost = no_cost()
-        request = Request(size=_LONG_SIDE)
+        request = FrameRequest(size=_LONG_SIDE)
         cache, fetch = self._settings.cache, self._settings.fetch
         with open_video(self._resolver, video, request, cache=cache, fetch=fetch) as reader:
             second_count = max(1, math.ceil(reader.duration - EPSILON_S))

@@ -138,5 +138,5 @@ def _duration_s(row: Mapping[str, Any], seconds: npt.NDArray[np.float64]) -> flo
 def _first_second(row: Mapping[str, Any]) -> int:
     for column in ("start", "second"):
         if row.get(column) is not None:
-            return math.ceil(row[column])
+            return math.ceil(float(row[column]))
     raise InvalidInput("relative_times=True needs the row's `start` or `second`.")

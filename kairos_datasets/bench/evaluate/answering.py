@@ -22,7 +22,7 @@ from kairos_datasets.errors import NO_PICTURES, InvalidInput, ModelError, VideoU
 from kairos_datasets.media.excerpt import write_excerpt
 from kairos_datasets.media.frames.cache import compressed
 from kairos_datasets.media.frames.reading import FileFrameReader
-from kairos_datasets.media.frames.sampling import Request, Size
+from kairos_datasets.media.frames.sampling import FrameRequest, Size
 from kairos_datasets.media.local.fingerprint import fingerprint, first_released_fingerprint
 from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.media.subject import VideoSubject
@@ -156,7 +156,9 @@ class Answering:
         contestant = self._contestant
         subject = VideoSubject(self._resolver, video, shows_pictures=True)
         served = self._resolver.serve(video, fetch=contestant.fetch, audio=contestant.frames is None)
-        with FileFrameReader(served.path, Request(size=contestant.size), served.offset_s, video.duration) as reader:
+        with FileFrameReader(
+            served.path, FrameRequest(size=contestant.size), served.offset_s, video.duration
+        ) as reader:
             view = served.offset_s, reader.duration, contestant.size
             file = fingerprint(served.path), *view
             file_as_first_released = first_released_fingerprint(served.path), *view

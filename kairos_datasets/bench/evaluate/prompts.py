@@ -8,7 +8,7 @@ from kairos_datasets.bench.answers import LETTERS
 from kairos_datasets.bench.evaluate.grounding import Interval, merged
 from kairos_datasets.bench.evaluate.protocols import OPEN_ENDED, PLACEHOLDER, PROTOCOLS, Protocol
 from kairos_datasets.bench.questions import QuestionRow
-from kairos_datasets.media.frames.sampling import Request
+from kairos_datasets.media.frames.sampling import FrameRequest
 
 # LongVideoBench widens shorter cues to this, before it looks for a frame within them.
 _SHORTEST_INTERLEAVED_CUE_S = 1
@@ -43,7 +43,7 @@ class Layout(NamedTuple):
 def uniform_times(duration_s: float, budget: int) -> list[float]:
     """The centres of equal spans. As in the Kairos paper, there is never more than a frame a second."""
     count = max(1, min(budget, math.floor(duration_s)))
-    return list(Request(count=count).times_within(duration_s, "").tolist())
+    return list(FrameRequest(count=count).times_within(duration_s, "").tolist())
 
 
 def clue_times(evidence: Sequence[Interval], duration_s: float, budget: int) -> list[float]:

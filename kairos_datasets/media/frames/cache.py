@@ -24,7 +24,7 @@ from kairos_datasets.errors import StoreError, UnreadableVideo
 from kairos_datasets.hashing import text_hash
 from kairos_datasets.media.frames import cache_limit
 from kairos_datasets.media.frames.reading import FileFrameReader, FrameReader
-from kairos_datasets.media.frames.sampling import EPSILON_S, Pixels, Request
+from kairos_datasets.media.frames.sampling import EPSILON_S, FrameRequest, Pixels
 from kairos_datasets.media.local.fingerprint import fingerprint
 from kairos_datasets.media.results import Frame
 from kairos_datasets.media.store.source_folder import SourceFolder
@@ -61,7 +61,7 @@ def _count_seconds(duration_s: float) -> int:
 class CacheFile:
     """The cached seconds of one video file, at one size and from one decoder. Each is a record batch of one row."""
 
-    def __init__(self, source_folder: SourceFolder, video_path: Path, request: Request, offset_s: float) -> None:
+    def __init__(self, source_folder: SourceFolder, video_path: Path, request: FrameRequest, offset_s: float) -> None:
         """The video starts at ``offset_s`` in its file."""
         self._source_folder = source_folder
         self._video_path = video_path

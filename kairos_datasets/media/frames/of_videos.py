@@ -6,7 +6,7 @@ from pathlib import Path
 from kairos_datasets.errors import UnreadableVideo, VideoUnavailable
 from kairos_datasets.media.frames.cache import CachedFrameReader, CacheFile
 from kairos_datasets.media.frames.reading import FileFrameReader, FrameReader
-from kairos_datasets.media.frames.sampling import Request
+from kairos_datasets.media.frames.sampling import FrameRequest
 from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.media.results import CachedFrames
 from kairos_datasets.progress import track
@@ -14,7 +14,7 @@ from kairos_datasets.schema.records import VideoRecord
 
 
 def open_video(
-    resolver: VideoResolver, video: VideoRecord, request: Request, *, cache: bool, fetch: bool
+    resolver: VideoResolver, video: VideoRecord, request: FrameRequest, *, cache: bool, fetch: bool
 ) -> FrameReader:
     """A reader whose times count from the start of the video, wherever that lies in its source."""
     reader: FrameReader
@@ -31,7 +31,7 @@ def open_video(
 
 
 def fill_cache(
-    resolver: VideoResolver, videos: Sequence[VideoRecord], request: Request, *, fetch: bool
+    resolver: VideoResolver, videos: Sequence[VideoRecord], request: FrameRequest, *, fetch: bool
 ) -> CachedFrames:
     """Cache the frames of all videos that can be read."""
     cached = []
@@ -49,7 +49,7 @@ def fill_cache(
     return CachedFrames(cached=cached, failed=failed, bytes=sum(bytes_by_path.values()))
 
 
-def _cache_video(resolver: VideoResolver, video: VideoRecord, request: Request, *, fetch: bool) -> Path:
+def _cache_video(resolver: VideoResolver, video: VideoRecord, request: FrameRequest, *, fetch: bool) -> Path:
     cache_file = _cache_file(resolver, video, request, fetch=fetch)
     if not cache_file.open():
         try:
@@ -59,6 +59,6 @@ def _cache_video(resolver: VideoResolver, video: VideoRecord, request: Request, 
     return cache_file.path
 
 
-def _cache_file(resolver: VideoResolver, video: VideoRecord, request: Request, *, fetch: bool) -> CacheFile:
+def _cache_file(resolver: VideoResolver, video: VideoRecord, request: FrameRequest, *, fetch: bool) -> CacheFile:
     served = resolver.serve(video, fetch=fetch)
     return CacheFile(resolver.derived(video), served.path, request, served.offset_s)

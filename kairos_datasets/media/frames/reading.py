@@ -13,11 +13,9 @@ from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.media.defaults import DEFAULT_DECODER
 from kairos_datasets.media.frames.decoders import decord, pyav
-from kairos_datasets.media.frames.sampling import Decoder, Request, Size, Times
+from kairos_datasets.media.frames.sampling import Decoder, FrameRequest, Size, Times
 from kairos_datasets.media.packets.track import VideoTrack
 from kairos_datasets.media.results import Frame, Frames
-
-__all__ = ["FileFrameReader", "FrameReader", "Frames", "iter_frames", "read_frames"]
 
 _DECODERS = {"pyav": pyav.decode, "decord": decord.decode}
 _LARGEST_ARRAY_BYTES = 16 << 30
@@ -58,7 +56,7 @@ def read_frames(
         InvalidInput: An argument is wrong, a time lies outside the file, or the array would take over 16 GiB.
         UnreadableVideo: The file is missing, is no video, or is damaged at one of the times.
     """
-    request = Request.parse(
+    request = FrameRequest.parse(
         times=times, fps=fps, count=count, start=start, end=end, size=size, decoder=decoder, threads=threads
     )
     with FileFrameReader(Path(path).expanduser(), request) as reader:
@@ -99,7 +97,7 @@ def iter_frames(
         InvalidInput: An argument is wrong, or a time lies outside the file.
         UnreadableVideo: The file is missing, is no video, or is damaged at one of the times.
     """
-    request = Request.parse(
+    request = FrameRequest.parse(
         times=times, fps=fps, count=count, start=start, end=end, size=size, decoder=decoder, threads=threads
     )
     with FileFrameReader(Path(path).expanduser(), request) as reader:
@@ -169,7 +167,7 @@ class FrameReader(contextlib.AbstractContextManager["FrameReader"]):
 class FileFrameReader(FrameReader):
     """Decodes the frames from a file."""
 
-    def __init__(self, path: Path, request: Request, offset_s: float = 0, duration: float | None = None) -> None:
+    def __init__(self, path: Path, request: FrameRequest, offset_s: float = 0, duration: float | None = None) -> None:
         """The video starts at ``offset_s`` in the file. If ``duration`` reaches past the end, the last frame stays."""
         self.name = path
         self._request = request

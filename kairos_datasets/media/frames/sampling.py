@@ -1,10 +1,10 @@
 """Which times a request for frames means, and how large its pictures are."""
 
 import math
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Iterable, Sized
 from dataclasses import dataclass
 from numbers import Real
-from typing import Literal, Self, TypedDict, get_args
+from typing import Literal, Self, get_args
 
 import numpy as np
 import numpy.typing as npt
@@ -26,21 +26,8 @@ _MOST_THREADS = 256
 _LONGEST_SIDE = 16_384
 
 
-class FrameOptions(TypedDict, total=False):
-    """The keywords of ``read_frames``."""
-
-    times: Sequence[float] | Floats | None
-    fps: float | None
-    count: int | None
-    start: float
-    end: float | None
-    size: Size
-    decoder: Decoder
-    threads: int | None
-
-
 @dataclass(frozen=True, eq=False)
-class Request:
+class FrameRequest:
     """Which frames are wanted, and how they are decoded. The fields are the keywords of ``read_frames``."""
 
     times: Floats | None = None

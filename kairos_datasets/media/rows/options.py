@@ -5,7 +5,7 @@ from kairos_datasets.corpus.read.reader import CorpusReader
 from kairos_datasets.corpus.views.view import View
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.media.defaults import DEFAULT_DECODER
-from kairos_datasets.media.frames.sampling import Decoder, Request, Size
+from kairos_datasets.media.frames.sampling import Decoder, FrameRequest, Size
 from kairos_datasets.media.local.own_videos import VideoFolders, named_folders
 from kairos_datasets.media.rows.references import SPAN_COLUMNS, RowMedia
 
@@ -44,9 +44,9 @@ def media_settings(
             f"Rows of {view.name!r} cannot have frames or sound. Choose from: {', '.join(SPAN_COLUMNS)}."
         )
 
-    request = Request()
+    request = FrameRequest()
     if wants_frames:
-        request = Request.parse(count=frames, fps=fps, size=size, decoder=decoder, threads=threads)
+        request = FrameRequest.parse(count=frames, fps=fps, size=size, decoder=decoder, threads=threads)
     return RowMedia(
         corpus=reader.name if reader.is_remote else reader.location,
         videos=None if videos is None else tuple(str(folder) for folder in named_folders(videos)),

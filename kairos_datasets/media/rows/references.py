@@ -17,7 +17,7 @@ import pydantic
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.corpus.views.view import View
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.media.frames.sampling import EPSILON_S, Decoder, Request, Size
+from kairos_datasets.media.frames.sampling import EPSILON_S, Decoder, FrameRequest, Size
 
 SPAN_COLUMNS = {
     "seconds": ["video_id", "second"],
@@ -67,8 +67,8 @@ class RowMedia(pydantic.BaseModel, frozen=True, extra="forbid"):
         return self.sample_rate is not None
 
     @property
-    def request(self) -> Request:
-        return Request(count=self.frames, fps=self.fps, size=self.size, decoder=self.decoder, threads=self.threads)
+    def request(self) -> FrameRequest:
+        return FrameRequest(count=self.frames, fps=self.fps, size=self.size, decoder=self.decoder, threads=self.threads)
 
     @property
     def span_view(self) -> View:

@@ -7,10 +7,10 @@ from collections.abc import Generator, Sequence
 import numpy as np
 
 from kairos_datasets.corpus.arrays import Floats
-from kairos_datasets.media.frames.decoders.pyav import Frame
 from kairos_datasets.media.frames.of_videos import open_video
-from kairos_datasets.media.frames.reading import FrameReader, Frames
+from kairos_datasets.media.frames.reading import FrameReader
 from kairos_datasets.media.resolver import VideoResolver
+from kairos_datasets.media.results import Frame, Frames
 from kairos_datasets.media.rows.references import RowMedia, RowSpan
 
 _MOST_PLANNED_ROWS = 1000

@@ -22,8 +22,6 @@ from kairos_datasets.media.packets.container import Demuxer, Packet, tick_of
 from kairos_datasets.media.packets.track import VideoTrack
 from kairos_datasets.media.results import Frame
 
-__all__ = ["Converter", "Frame", "decode", "every_picture", "picture_of_keyframe"]
-
 # Where an HEVC configuration record (hvcC) says how many temporal layers there are.
 _HEVC_LAYERS_BYTE = 21
 
