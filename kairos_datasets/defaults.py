@@ -1,6 +1,9 @@
-"""The defaults that several functions and commands share. One that a single package uses is defined there."""
+"""The defaults and choices that several packages share. One that a single package uses is defined there."""
 
-from typing import Final
+from typing import Final, Literal
+
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+"""How hard a model is asked to think."""
 
 DEFAULT_SEED: Final = 42
 # Requests to one model that are in flight at once.

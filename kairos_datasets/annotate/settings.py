@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from kairos_datasets.annotate.shots.names import transnet_file
+from kairos_datasets.defaults import Effort
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.models.thinking import Effort, checked_effort
+from kairos_datasets.models.thinking import checked_effort
 
 _LEAST_VALUES = {
     "long_side": 1,

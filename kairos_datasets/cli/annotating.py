@@ -14,7 +14,7 @@ from kairos_datasets.annotate.defaults import (
 )
 from kairos_datasets.annotate.results import AnnotationEstimate, AnnotationSummary
 from kairos_datasets.cli.app import Result, command
-from kairos_datasets.cli.options import Concurrency, DryRun, Effort, Ray, Shard
+from kairos_datasets.cli.options import Concurrency, DryRun, EffortOption, Ray, Shard
 from kairos_datasets.cli.printing import counted, say, say_usage
 from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY
@@ -53,7 +53,7 @@ def annotate(
     max_tokens: Annotated[
         int, typer.Option(min=1, help="The token limit that a full description starts with. Others get a quarter.")
     ] = DEFAULT_REFERENCE_TOKENS,
-    effort: Effort = None,
+    effort: EffortOption = None,
     context_shots: Annotated[
         int, typer.Option(min=0, help="How many earlier shots a full description is told of.")
     ] = DEFAULT_CONTEXT_SHOTS,

@@ -11,7 +11,7 @@ from kairos_datasets.cli.app import Result, command
 from kairos_datasets.cli.evaluation_text import show_evaluation, show_leaderboard
 from kairos_datasets.cli.options import (
     Concurrency,
-    Effort,
+    EffortOption,
     FetchFlag,
     MaxTokens,
     Output,
@@ -24,7 +24,7 @@ from kairos_datasets.cli.options import (
 )
 from kairos_datasets.cli.searching import METHODS, DetectorOption, Embedder, Encoder, Grounder, Objects, Step
 from kairos_datasets.cli.selecting import Selected
-from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_MAX_TOKENS, DEFAULT_SEED, DEFAULT_STAGE
+from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_MAX_TOKENS, DEFAULT_SEED, DEFAULT_STAGE, Effort
 from kairos_datasets.search.options import DEFAULT_ENCODER, DEFAULT_STEP_S, SearchOptions, search_method
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 _Judge = Annotated[
     str | None, typer.Option(metavar="NAME", help="Ask without options, and have this model grade from 0 to 3.")
 ]
-_JudgeEffort = Annotated[str | None, typer.Option(metavar="LEVEL", help="How hard the judge thinks.")]
+_JudgeEffort = Annotated[Effort | None, typer.Option(help="How hard the judge thinks.")]
 _Protocol = Annotated[
     str | None,
     typer.Option(
@@ -87,12 +87,11 @@ def evaluate(
     output: Output = None,
     concurrency: Concurrency = DEFAULT_CONCURRENCY,
     max_tokens: MaxTokens = DEFAULT_MAX_TOKENS,
-    effort: Effort = None,
+    effort: EffortOption = None,
     judge_effort: _JudgeEffort = None,
     fetch: FetchFlag = True,
 ) -> Result:
     """Score a model, or a file of predictions, on the questions. It can be resumed."""
-    from kairos_datasets.models.thinking import checked_effort
 
     search = SearchOptions(
         embedder=embedder, encoder=encoder, step=step, grounder=grounder, objects=objects, detector=detector
@@ -117,8 +116,8 @@ def evaluate(
         output=output,
         concurrency=concurrency,
         max_tokens=max_tokens,
-        effort=checked_effort(effort),
-        judge_effort=checked_effort(judge_effort),
+        effort=effort,
+        judge_effort=judge_effort,
         fetch=fetch,
     )
     return Result(result, lambda: show_evaluation(result, output), exit_code=int(_is_incomplete(result)))
@@ -153,7 +152,6 @@ def leaderboard(
     judge_effort: _JudgeEffort = None,
 ) -> Result:
     """Rank runs on the questions that all of them attempted."""
-    from kairos_datasets.models.thinking import checked_effort
 
     result = selected.open().leaderboard(
         runs,
@@ -163,6 +161,6 @@ def leaderboard(
         judge=judge,
         stage=checked_stage(stage),
         concurrency=concurrency,
-        judge_effort=checked_effort(judge_effort),
+        judge_effort=judge_effort,
     )
     return Result(result, lambda: show_leaderboard(result, with_breakdowns=bool(by)))

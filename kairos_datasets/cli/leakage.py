@@ -9,7 +9,7 @@ import typer
 from kairos_datasets.bench.options import DEFAULT_LEAKAGE_SAMPLE, checked_sample, checked_stage
 from kairos_datasets.cli.app import Result, command
 from kairos_datasets.cli.inspecting import Charts, Report, say_written
-from kairos_datasets.cli.options import Concurrency, Effort, MaxTokens, StageOption
+from kairos_datasets.cli.options import Concurrency, EffortOption, MaxTokens, StageOption
 from kairos_datasets.cli.printing import (
     counted,
     heading,
@@ -55,12 +55,11 @@ def leakage(
     ] = None,
     concurrency: Concurrency = DEFAULT_CONCURRENCY,
     max_tokens: MaxTokens = DEFAULT_MAX_TOKENS,
-    effort: Effort = None,
+    effort: EffortOption = None,
     report: Report = None,
     charts: Charts = None,
 ) -> Result:
     """Measure how well the questions can be answered without the videos."""
-    from kairos_datasets.models.thinking import checked_effort
 
     corpus = selected.open()
     result = corpus.leakage(
@@ -73,7 +72,7 @@ def leakage(
         quoted=quoted,
         concurrency=concurrency,
         max_tokens=max_tokens,
-        effort=checked_effort(effort),
+        effort=effort,
     )
     if export:
         _write_leaking(result, export)

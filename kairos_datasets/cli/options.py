@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import kairos_datasets
+from kairos_datasets.defaults import Effort
 from kairos_datasets.errors import CorpusNotFound, InvalidInput, VideoNotFound
 
 CorpusOption = Annotated[
@@ -17,10 +18,7 @@ Concurrency = Annotated[int, typer.Option(min=1, help="The most model calls at a
 MaxTokens = Annotated[
     int, typer.Option(min=1, help="The first limit on a reply's tokens. A reply that is cut short gets more.")
 ]
-Effort = Annotated[
-    str | None,
-    typer.Option(metavar="LEVEL", help="How hard models think: none, minimal, low, medium, high, xhigh or max."),
-]
+EffortOption = Annotated[Effort | None, typer.Option(help="How hard models think.")]
 Benchmark = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="Only this benchmark. Repeat it for several.")
 ]

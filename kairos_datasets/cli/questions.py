@@ -11,7 +11,7 @@ from kairos_datasets.cli.options import (
     Benchmark,
     Concurrency,
     DryRun,
-    Effort,
+    EffortOption,
     MaxTokens,
     StageOption,
     pairs,
@@ -41,11 +41,10 @@ def generate(
     seed: Annotated[int, typer.Option(help="Fixes the choice of evidence and the order of options.")] = DEFAULT_SEED,
     concurrency: Concurrency = DEFAULT_CONCURRENCY,
     max_tokens: MaxTokens = DEFAULT_MAX_TOKENS,
-    effort: Effort = None,
+    effort: EffortOption = None,
     dry_run: DryRun = False,
 ) -> Result:
     """Have a model write four-option questions from the annotations. A rerun adds only what is lacking."""
-    from kairos_datasets.models.thinking import checked_effort
 
     quotas = _read_quotas(quota or [])
     result = selected.open().generate_questions(
@@ -58,7 +57,7 @@ def generate(
         seed=seed,
         concurrency=concurrency,
         max_tokens=max_tokens,
-        effort=checked_effort(effort),
+        effort=effort,
         dry_run=dry_run,
     )
     has_questions = result["generated"] + result["existing"] > 0
@@ -110,10 +109,9 @@ def audit(
     seed: Annotated[int, typer.Option(help="Fixes the order in which each model sees the options.")] = DEFAULT_SEED,
     concurrency: Concurrency = DEFAULT_CONCURRENCY,
     max_tokens: MaxTokens = DEFAULT_MAX_TOKENS,
-    effort: Effort = None,
+    effort: EffortOption = None,
 ) -> Result:
     """Flag the questions that models answer without the video. None is deleted."""
-    from kairos_datasets.models.thinking import checked_effort
 
     result = selected.open().audit_questions(
         model,
@@ -121,7 +119,7 @@ def audit(
         seed=seed,
         concurrency=concurrency,
         max_tokens=max_tokens,
-        effort=checked_effort(effort),
+        effort=effort,
     )
     return Result(result, lambda: _show_audit(result), exit_code=int(bool(result["errors"])))
 

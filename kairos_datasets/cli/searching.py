@@ -12,7 +12,7 @@ from kairos_datasets.cli.app import Result, command
 from kairos_datasets.cli.options import (
     Benchmark,
     Concurrency,
-    Effort,
+    EffortOption,
     FetchFlag,
     Output,
     Sample,
@@ -35,7 +35,6 @@ from kairos_datasets.cli.printing import (
 from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_SEED, DEFAULT_STAGE
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.models.thinking import checked_effort
 from kairos_datasets.search.options import (
     DEFAULT_BUDGET,
     DEFAULT_DETECTOR,
@@ -117,7 +116,7 @@ def search(
     encoder: Encoder = DEFAULT_ENCODER,
     step: Step = DEFAULT_STEP_S,
     grounder: Grounder = None,
-    effort: Effort = None,
+    effort: EffortOption = None,
     objects: Objects = None,
     cues: _Cues = None,
     detector: DetectorOption = None,
@@ -153,7 +152,7 @@ def search(
         objects=objects,
         cues=cues,
         grounder=grounder,
-        effort=checked_effort(effort),
+        effort=effort,
         detector=detector or DEFAULT_DETECTOR,
         grid=grid,
         budget=budget,
@@ -183,7 +182,7 @@ def compare_search(
     seed: _Seed = DEFAULT_SEED,
     tolerance: _Tolerance = DEFAULT_TOLERANCE_S,
     picture_size: SizeOption = str(DEFAULT_LONG_SIDE),
-    effort: Effort = None,
+    effort: EffortOption = None,
     concurrency: Concurrency = DEFAULT_CONCURRENCY,
     embedder: Embedder = None,
     encoder: Encoder = DEFAULT_ENCODER,
@@ -205,7 +204,7 @@ def compare_search(
         seed=seed,
         tolerance=tolerance,
         size=parse_size(picture_size),
-        effort=checked_effort(effort),
+        effort=effort,
         concurrency=concurrency,
         search=SearchOptions(
             embedder=embedder, encoder=encoder, step=step, grounder=grounder, objects=objects, detector=detector

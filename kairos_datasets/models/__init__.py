@@ -1,12 +1,12 @@
 """One small interface to chat models that take text, images and sound."""
 
+from kairos_datasets.defaults import Effort
 from kairos_datasets.models.account import Account
 from kairos_datasets.models.failures import NoAnswer
 from kairos_datasets.models.messages import Audio, Image, Prompt, Reply, Video
 from kairos_datasets.models.model import Model
 from kairos_datasets.models.pool import ModelPool
 from kairos_datasets.models.results import Usage, UsedSettings
-from kairos_datasets.models.thinking import Effort
 
 __all__ = [
     "Account",

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from kairos_datasets.defaults import DEFAULT_CONCURRENCY
+from kairos_datasets.defaults import DEFAULT_CONCURRENCY, Effort
 from kairos_datasets.errors import InvalidInput, ModelError, VideoUnavailable, unknown_choice, without_secrets
 from kairos_datasets.hashing import text_hash
 from kairos_datasets.models.account import Account
@@ -17,7 +17,7 @@ from kairos_datasets.models.failures import NoAnswer
 from kairos_datasets.models.messages import Prompt, Reply, Subject, Video
 from kairos_datasets.models.replies import ReplyCache
 from kairos_datasets.models.results import Usage, UsedSettings
-from kairos_datasets.models.thinking import Effort, checked_effort
+from kairos_datasets.models.thinking import checked_effort
 from kairos_datasets.models.weights import public_name, weights_id
 from kairos_datasets.progress import track
 

@@ -1,11 +1,11 @@
 """How hard a model is asked to think, how many tokens it gets, and how its thoughts are told from its answer."""
 
 import re
-from typing import Literal, cast, get_args
+from typing import cast, get_args
 
 from kairos_datasets.checks import one_of
+from kairos_datasets.defaults import Effort
 
-Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 # For models that take a number of tokens in place of a level.
 BUDGET_TOKENS = {"none": 0, "minimal": 1024, "low": 2048, "medium": 4096, "high": 16_384}
 # Hardly any model has every level.

@@ -80,7 +80,7 @@ def test_a_folder_of_files_is_measured():
         import_corpus("videos", "clips")
     import_corpus("videos", "clips", skip_invalid=True)
     found = [(v["video_id"], v["platform"], v["duration"]) for v in rows("videos")]
-    assert found == [("abcdefghijk", "youtube", script.duration), ("movie101_66", "local", script.duration)]
+    assert found == [("abcdefghijk", "youtube", script.duration_s), ("movie101_66", "local", script.duration_s)]
 
 
 def test_an_address_is_found_under_any_key_if_it_is_the_videos_own():

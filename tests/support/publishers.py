@@ -8,7 +8,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from helpers import write
-from servers import TOKEN
 
 ABOUT = {
     "title": "Toy",
@@ -68,18 +67,6 @@ def put_on_hub(hub, repo, files):
     """Returns the new commit."""
     hub.repos.setdefault(repo, {"private": False, "commits": {}})
     return hub.commit(repo, files)
-
-
-def gate(hub):
-    """As on the real Hub, anybody may then list the files, and only somebody who is logged in may read them."""
-
-    class Gating(hub.RequestHandlerClass):
-        def answer(self, url, body):
-            if "/resolve/" in url.path and self.headers.get("Authorization") != f"Bearer {TOKEN}":
-                return 401, {}, {"X-Error-Code": "GatedRepo"}
-            return super().answer(url, body)
-
-    hub.RequestHandlerClass = Gating
 
 
 def write_entry(name="toy", **keys):

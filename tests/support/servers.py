@@ -78,6 +78,8 @@ class Hub(_Server):
         super().__init__(_HubHandler)
         self.repos = {}
         self.blobs = {}
+        # Anybody may list a gated repository's files, and only somebody who is logged in may read them.
+        self.is_gated = False
         self.trouble = lambda method, path: None
 
     def files(self, repo, revision="main"):
@@ -168,6 +170,8 @@ class _HubHandler(_Handler):
                 return _Response(200, [entry for entry in _entries(files) if entry["path"] in paths])
             case "tree" if not name or name in _folders(files):
                 return _tree(files, name, is_recursive="recursive=true" in query.lower())
+            case "resolve" if hub.is_gated and not self.is_owner:
+                return _Response(401, {}, {"X-Error-Code": "GatedRepo"})
             case "resolve" if name in files:
                 return self.download(files[name], sha)
         return _Response(404, {}, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": sha})

@@ -20,7 +20,7 @@ from kairos_datasets import (
     load_dataset,
     open_corpus,
 )
-from publishers import gate, part, put_on_hub, questions, write_entry
+from publishers import part, put_on_hub, questions, write_entry
 from remotes import point_hub_client_at
 
 A, B, C = "aaaaaaaaaaa", "bbbbbbbbbbb", "ccccccccccc"
@@ -136,7 +136,7 @@ def test_a_hub_that_lacks_the_dataset_or_cannot_be_reached(hub, dead_address, mo
 
 def test_a_gated_set_says_how_to_get_in(hub):
     put_on_hub(hub, "org/toy", {"val.jsonl": questions("a")})
-    gate(hub)
+    hub.is_gated = True
     entry_on_hub("org/toy/val.jsonl")
     with pytest.raises(InvalidInput, match=r"Toy is gated.*datasets/org/toy.*hf auth login"):
         open_corpus("kairos-toy", token=False)
@@ -200,7 +200,7 @@ def test_finevideo_is_gated_and_its_videos_are_not_downloaded(hub):
     rows = [{"mp4": video + name.encode(), "json": finevideo_sample(name)} for name in (A, B, C)]
     content = parquet_bytes(rows, row_group_size=2, compression="none")
     put_on_hub(hub, "HuggingFaceFV/finevideo", {"data/train-00000-of-00001.parquet": content})
-    gate(hub)
+    hub.is_gated = True
     with pytest.raises(InvalidInput, match="FineVideo is gated"):
         get_corpus("finevideo", token=False)
     assert get_corpus("finevideo").rows["qa"] == 3
