@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from kairos_datasets.importers.catalogue.entry import list_catalogue
     from kairos_datasets.importers.catalogue.getting import get_corpus
     from kairos_datasets.importers.importing import import_corpus
+    from kairos_datasets.importers.records.writing import write_corpus
     from kairos_datasets.media.fetch.options import FetchOptions
     from kairos_datasets.media.frames.reading import iter_frames, read_frames
     from kairos_datasets.media.results import Frames
@@ -55,6 +56,7 @@ _MODULES = {
     "to_chat": "training.chat",
     "VideoCollator": "training.collator",
     "import_corpus": "importers.importing",
+    "write_corpus": "importers.records.writing",
     "Frames": "media.results",
     "read_frames": "media.frames.reading",
     "iter_frames": "media.frames.reading",
@@ -94,6 +96,7 @@ __all__ = [
     "read_frames",
     "read_sound",
     "to_chat",
+    "write_corpus",
 ]
 
 

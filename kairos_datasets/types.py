@@ -1,9 +1,10 @@
 """The types that the public functions take and return, for use in your own annotations."""
 
+from kairos_datasets.annotate.defaults import RedoLayer
 from kairos_datasets.annotate.results import AnnotationEstimate, AnnotationSummary
 from kairos_datasets.api.entity_tracks import Track
 from kairos_datasets.api.evaluation_result import Evaluation
-from kairos_datasets.api.loader import Loaded, SeveralSplits, Split
+from kairos_datasets.api.loader import SeveralSplits
 from kairos_datasets.api.second_row import SecondRow
 from kairos_datasets.bench.evaluate.grounding import Grounding
 from kairos_datasets.bench.evaluate.protocols import Metric, ProtocolName, SubtitleRule
@@ -29,8 +30,7 @@ from kairos_datasets.bench.leakage.results import (
     SolverLeakage,
 )
 from kairos_datasets.bench.options import Benchmarks, SampleSize, Stage
-from kairos_datasets.corpus.arrays import Floats
-from kairos_datasets.corpus.manifest import SourceKey, Takedown
+from kairos_datasets.corpus.manifest import Takedown
 from kairos_datasets.corpus.naming import CorpusName
 from kairos_datasets.corpus.options import Stratify
 from kairos_datasets.corpus.read.selection import Labels, Names
@@ -40,6 +40,8 @@ from kairos_datasets.export.results import Export, ExportFormat, SftTask
 from kairos_datasets.importers.catalogue.entry import CatalogueEntry, FileSet, Part, PublishedFile
 from kairos_datasets.importers.catalogue.results import GetSummary
 from kairos_datasets.importers.importing import PathLike
+from kairos_datasets.importers.records.reading import ArrowStream, Records
+from kairos_datasets.importers.records.writing import TableName
 from kairos_datasets.importers.registry import AnswerFormat, FormatName, TimeUnit
 from kairos_datasets.media.frames.sampling import Decoder, Size, Times
 from kairos_datasets.media.local.own_videos import VideoFolders
@@ -54,25 +56,10 @@ from kairos_datasets.media.results import (
     State,
     UnusableVideos,
 )
+from kairos_datasets.models.backends.function import ModelFunction
 from kairos_datasets.models.messages import ReplySettings
 from kairos_datasets.publishing.results import Publication
-from kairos_datasets.schema.records import (
-    AuditVerdict,
-    DomainSlug,
-    EntityType,
-    Fingerprint,
-    Id,
-    Index,
-    Layer,
-    Length,
-    ReviewVerdict,
-    Sampler,
-    Second,
-    SplitName,
-    Technique,
-    Text,
-    Time,
-)
+from kairos_datasets.schema.records import AuditVerdict, Record, ReviewVerdict
 from kairos_datasets.schema.sources import Platform, Source
 from kairos_datasets.search.options import ObjectNames, SearchMethod, SearchOptions
 from kairos_datasets.search.results import (
@@ -113,6 +100,7 @@ __all__ = [
     "AnnotationEstimate",
     "AnnotationSummary",
     "AnswerFormat",
+    "ArrowStream",
     "Audit",
     "AuditMember",
     "AuditVerdict",
@@ -130,19 +118,15 @@ __all__ = [
     "Decoder",
     "Difference",
     "Distribution",
-    "DomainSlug",
     "DomainStats",
     "DurationStats",
     "EntityStats",
-    "EntityType",
     "Evaluation",
     "Export",
     "ExportFormat",
     "Fault",
     "FetchEstimate",
     "FileSet",
-    "Fingerprint",
-    "Floats",
     "FormatName",
     "Frame",
     "FrameStats",
@@ -150,22 +134,18 @@ __all__ = [
     "GetSummary",
     "Grounding",
     "Headline",
-    "Id",
-    "Index",
     "KeyframeScores",
     "Labels",
-    "Layer",
     "Leaderboard",
     "Leakage",
     "LeakingQuestion",
-    "Length",
     "LengthFit",
-    "Loaded",
     "MeanCost",
     "Message",
     "MessagePart",
     "MethodRun",
     "Metric",
+    "ModelFunction",
     "Moment",
     "Names",
     "ObjectNames",
@@ -185,10 +165,12 @@ __all__ = [
     "QuotedBenchmark",
     "QuotedLeakage",
     "RankedRun",
+    "Record",
+    "Records",
+    "RedoLayer",
     "ReplySettings",
     "ReviewVerdict",
     "SampleSize",
-    "Sampler",
     "SearchComparison",
     "SearchCost",
     "SearchMethod",
@@ -197,7 +179,6 @@ __all__ = [
     "SearchResult",
     "SearchRound",
     "SearchScores",
-    "Second",
     "SecondRow",
     "SeveralSplits",
     "SftTask",
@@ -206,21 +187,16 @@ __all__ = [
     "SolverLeakage",
     "Sound",
     "Source",
-    "SourceKey",
     "SourceReport",
     "SpeechStats",
-    "Split",
-    "SplitName",
     "Stage",
     "State",
     "Stats",
     "Stratify",
     "SubtitleRule",
+    "TableName",
     "Takedown",
-    "Technique",
     "TemporalScores",
-    "Text",
-    "Time",
     "TimeUnit",
     "Times",
     "Track",

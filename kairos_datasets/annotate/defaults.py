@@ -1,6 +1,9 @@
 """The annotator's defaults. The limits are the paper's."""
 
-from typing import Final
+from typing import Final, Literal
+
+RedoLayer = Literal["shots", "frames", "entities", "speech", "ambient"]
+"""A layer that the annotator can make again."""
 
 DEFAULT_SHOT_DETECTOR: Final = "adaptive"
 DEFAULT_DESCRIBED_LONG_SIDE: Final = 1024

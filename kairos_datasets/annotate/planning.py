@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from kairos_datasets.annotate.settings import AnnotationSettings
+from kairos_datasets.errors import InvalidInput
 from kairos_datasets.schema.records import Layer, VideoRecord
 from kairos_datasets.schema.taxonomy import UNLABELED
 
@@ -22,9 +23,23 @@ def layers_of(video: VideoRecord) -> set[Layer]:
     return {entry.layer for entry in video.layers}
 
 
+def layers_to_redo(video: VideoRecord, settings: AnnotationSettings) -> set[Layer]:
+    """The layers that the video has and that are to be made again."""
+    layers: set[Layer] = set(settings.redo)
+    if layers & {"frames", "entities"}:
+        layers |= {"frames", "entities"}
+    tied_to_shots = (layers_of(video) & {"frames", "entities"}) - layers
+    if "shots" in layers & layers_of(video) and tied_to_shots:
+        raise InvalidInput(
+            f"The {' and '.join(sorted(tied_to_shots))} of {video.video_id} belong to its present shots. "
+            "Add --redo frames to make them again too."
+        )
+    return layers & layers_of(video)
+
+
 def additions_for(video: VideoRecord, settings: AnnotationSettings) -> set[Addition]:
     """What the video lacks and these settings can make."""
-    present = layers_of(video)
+    present = layers_of(video) - layers_to_redo(video, settings)
     possible: set[Addition] = {"shots"}
     if settings.model and "frames" not in present:
         possible |= {"frames", "entities"}

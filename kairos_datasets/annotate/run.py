@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable, Sequence
 from pathlib import Path
 
 from kairos_datasets import cluster, progress
-from kairos_datasets.annotate.planning import additions_for, layers_left_null
+from kairos_datasets.annotate.planning import additions_for, layers_left_null, layers_to_redo
 from kairos_datasets.annotate.results import AnnotationSummary
 from kairos_datasets.annotate.settings import AnnotationSettings
 from kairos_datasets.annotate.storing import read_stored_rows, store
@@ -55,7 +55,10 @@ def annotate_all(
 
 def _plan(video: VideoRecord, settings: AnnotationSettings, readers: Sequence[CorpusReader]) -> VideoPlan:
     additions = additions_for(video, settings)
-    return VideoPlan(video, additions, read_stored_rows(video.video_id, readers, needs_frames="domain" in additions))
+    redone = layers_to_redo(video, settings)
+    stored = read_stored_rows(video.video_id, readers, needs_frames="domain" in additions).without(redone)
+    video = video.model_copy(update={"layers": [entry for entry in video.layers if entry.layer not in redone]})
+    return VideoPlan(video, additions, stored, redone)
 
 
 def _as_finished(
@@ -65,15 +68,15 @@ def _as_finished(
     if not ray:
         return cluster.on_threads(functools.partial(annotator.annotate, resolver), plans, settings.concurrency)
     annotate = functools.partial(_annotate_on_worker, resolver, settings)
-    return cluster.on_ray(ray, annotate, plans, gpus=_gpu_share(settings))
+    return cluster.on_ray(ray, annotate, plans, gpus=_gpu_share(annotator))
 
 
-def _gpu_share(settings: AnnotationSettings) -> float:
+def _gpu_share(annotator: Annotator) -> float:
     """The share of a GPU that one video's own models need."""
-    for model in (settings.model, settings.ambient_model):
-        if model and model.startswith("transformers:"):
+    for model in (annotator.vision_model, annotator.ambient_model):
+        if model and model.name.startswith("transformers:"):
             return 1
-    return _GPU_SHARE_OF_WHISPER if settings.speech_model else 0
+    return _GPU_SHARE_OF_WHISPER if annotator.settings.speech_model else 0
 
 
 def _annotate_on_worker(resolver: VideoResolver, settings: AnnotationSettings, plan: VideoPlan) -> AnnotatedVideo:

@@ -2,11 +2,20 @@
 
 from dataclasses import dataclass
 
+from kairos_datasets.annotate.defaults import RedoLayer
 from kairos_datasets.annotate.shots.names import transnet_file
 from kairos_datasets.defaults import Effort
-from kairos_datasets.errors import InvalidInput
+from kairos_datasets.errors import InvalidInput, unknown_choice
+from kairos_datasets.models import ModelLike
 from kairos_datasets.models.thinking import checked_effort
 
+_MAKER_OF_LAYER = {
+    "shots": "detector",
+    "frames": "model",
+    "entities": "model",
+    "speech": "speech_model",
+    "ambient": "ambient_model",
+}
 _LEAST_VALUES = {
     "long_side": 1,
     "temperature": 0,
@@ -23,12 +32,13 @@ _LEAST_VALUES = {
 class AnnotationSettings:
     """Each field is described under the keyword of the same name in ``annotate_videos``."""
 
-    model: str | None
+    model: ModelLike | None
     speech_model: str | None
-    ambient_model: str | None
+    ambient_model: ModelLike | None
     language: str | None
     detector: str
     classify: bool
+    redo: tuple[RedoLayer, ...]
     skip_unchanged: bool
     long_side: int
     temperature: float
@@ -49,6 +59,12 @@ class AnnotationSettings:
         transnet_file(self.detector)
         if self.classify and not self.model:
             raise InvalidInput("Classifying needs a --model.")
+        for layer in self.redo:
+            if layer not in _MAKER_OF_LAYER:
+                raise unknown_choice("layer to redo", layer, _MAKER_OF_LAYER)
+            maker = _MAKER_OF_LAYER[layer]
+            if not getattr(self, maker):
+                raise InvalidInput(f"--redo {layer} needs a --{maker.replace('_', '-')}.")
 
     @property
     def short_max_tokens(self) -> int:

@@ -88,7 +88,7 @@ def _add(writer: Writer, annotated: AnnotatedVideo, subtitles: list[AudioSegment
     video = annotated.video
     rows = annotated.rows
     stored = writer.stored.match(video)
-    present = layers_of(stored) if stored else set()
+    present = layers_of(stored) - annotated.redone if stored else set()
     if rows.frames and "frames" in present:
         raise InvalidInput("The corpus already has descriptions of it, which were kept.")
     tables = {
@@ -98,6 +98,8 @@ def _add(writer: Writer, annotated: AnnotatedVideo, subtitles: list[AudioSegment
     }
     if rows.frames or "shots" not in present:
         tables["shots"] = _input_rows("shots", rows.shots)
+    if stored and annotated.redone:
+        writer.clear(stored, annotated.redone)
     credits = [entry for entry in video.layers if entry.layer not in present]
     writer.add(video.model_copy(update={"layers": credits}), tables, place=video.video_id)
     return [entry.layer for entry in credits]

@@ -35,7 +35,7 @@ from kairos_datasets.media.subject import VideoSubject
 from kairos_datasets.models import Model, ModelPool, Usage
 from kairos_datasets.models.results import total_usage
 from kairos_datasets.models.weights import public_name, weights_id
-from kairos_datasets.schema.records import AudioSegment, Entity, Frame, Label, Provenance, Shot, VideoRecord
+from kairos_datasets.schema.records import AudioSegment, Entity, Frame, Label, Layer, Provenance, Shot, VideoRecord
 
 # The settings that the provenance of descriptions records.
 _DESCRIBING_SETTINGS = (
@@ -58,6 +58,17 @@ class VideoRows:
     entities: list[Entity] = field(default_factory=list)
     audio: list[AudioSegment] = field(default_factory=list)
 
+    def without(self, layers: set[Layer]) -> VideoRows:
+        """What stays if these layers are made again. Transitions are made with the descriptions."""
+        rows = VideoRows(audio=[segment for segment in self.audio if segment.kind not in layers])
+        if "shots" not in layers:
+            rows.shots = self.shots
+        if "frames" in layers:
+            rows.shots = [shot.model_copy(update={"transition": None}) for shot in rows.shots]
+        else:
+            rows.frames = self.frames
+        return rows
+
 
 @dataclass
 class VideoPlan:
@@ -67,6 +78,8 @@ class VideoPlan:
     additions: set[Addition]
     stored: VideoRows
     """The records that it has already, as far as they are needed."""
+    redone: set[Layer]
+    """The stored layers that the new ones replace."""
 
 
 @dataclass
@@ -75,6 +88,7 @@ class AnnotatedVideo:
 
     video: VideoRecord
     """With its duration, and the credit for each new layer."""
+    redone: set[Layer]
     rows: VideoRows = field(default_factory=VideoRows)
     notes: Counter[str] = field(default_factory=Counter)
     usage: Usage = field(default_factory=total_usage)
@@ -118,7 +132,7 @@ class _VideoAnnotator:
         self._video_id = plan.video.video_id
         self._subject = VideoSubject(resolver, plan.video, shows_pictures=True)
         self._all_calls: list[VideoCalls] = []
-        self._result = AnnotatedVideo(plan.video)
+        self._result = AnnotatedVideo(plan.video, plan.redone)
 
     def annotate(self) -> AnnotatedVideo:
         try:

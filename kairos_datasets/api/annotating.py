@@ -12,6 +12,7 @@ from kairos_datasets.annotate.defaults import (
     DEFAULT_REFERENCE_TOKENS,
     DEFAULT_SHOT_DETECTOR,
     DEFAULT_TEMPERATURE,
+    RedoLayer,
 )
 from kairos_datasets.annotate.inputs import waiting_inputs
 from kairos_datasets.annotate.results import AnnotationEstimate, AnnotationSummary
@@ -20,7 +21,7 @@ from kairos_datasets.corpus.naming import DEFAULT_NAME, CorpusName
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY
 from kairos_datasets.media.fetch.options import FetchOptions
 from kairos_datasets.media.local.own_videos import VideoFolders
-from kairos_datasets.models import Effort
+from kairos_datasets.models import Effort, ModelLike
 
 
 @overload
@@ -31,13 +32,14 @@ def annotate_videos(
     split: str | None = ...,
     videos: VideoFolders = ...,
     fetch_options: FetchOptions | None = ...,
-    model: str | None = ...,
+    model: ModelLike | None = ...,
     speech_model: str | None = ...,
-    ambient_model: str | None = ...,
+    ambient_model: ModelLike | None = ...,
     subtitles: Sequence[CorpusName] = ...,
     language: str | None = ...,
     detector: str = ...,
     classify: bool = ...,
+    redo: RedoLayer | Sequence[RedoLayer] = ...,
     skip_unchanged: bool = ...,
     long_side: int = ...,
     temperature: float = ...,
@@ -60,13 +62,14 @@ def annotate_videos(
     split: str | None = ...,
     videos: VideoFolders = ...,
     fetch_options: FetchOptions | None = ...,
-    model: str | None = ...,
+    model: ModelLike | None = ...,
     speech_model: str | None = ...,
-    ambient_model: str | None = ...,
+    ambient_model: ModelLike | None = ...,
     subtitles: Sequence[CorpusName] = ...,
     language: str | None = ...,
     detector: str = ...,
     classify: bool = ...,
+    redo: RedoLayer | Sequence[RedoLayer] = ...,
     skip_unchanged: bool = ...,
     long_side: int = ...,
     temperature: float = ...,
@@ -88,13 +91,14 @@ def annotate_videos(
     split: str | None = None,
     videos: VideoFolders = None,
     fetch_options: FetchOptions | None = None,
-    model: str | None = None,
+    model: ModelLike | None = None,
     speech_model: str | None = None,
-    ambient_model: str | None = None,
+    ambient_model: ModelLike | None = None,
     subtitles: Sequence[CorpusName] = (),
     language: str | None = None,
     detector: str = DEFAULT_SHOT_DETECTOR,
     classify: bool = False,
+    redo: RedoLayer | Sequence[RedoLayer] = (),
     skip_unchanged: bool = True,
     long_side: int = DEFAULT_DESCRIBED_LONG_SIDE,
     temperature: float = DEFAULT_TEMPERATURE,
@@ -127,6 +131,7 @@ def annotate_videos(
         language: The language of the speech, such as ``en`` or ``zh``. By default Whisper detects it.
         detector: How shots are found: ``adaptive``, or ``transnetv2:FILE.onnx`` for the paper's detector.
         classify: Have ``model`` place the videos that have no domain in the taxonomy.
+        redo: Make these layers again, in place of the stored ones. ``frames`` and ``entities`` go together.
         skip_unchanged: Make no call for a second in which nothing changes and no sentence starts.
         long_side: The most pixels on the longer side of a picture that the model sees.
         temperature: The sampling temperature of descriptions and summaries of sound.
@@ -156,6 +161,7 @@ def annotate_videos(
         language=language,
         detector=detector,
         classify=classify,
+        redo=(redo,) if isinstance(redo, str) else tuple(redo),
         skip_unchanged=skip_unchanged,
         long_side=long_side,
         temperature=temperature,

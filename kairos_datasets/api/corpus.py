@@ -22,11 +22,13 @@ from kairos_datasets.annotate.defaults import (
     DEFAULT_REFERENCE_TOKENS,
     DEFAULT_SHOT_DETECTOR,
     DEFAULT_TEMPERATURE,
+    RedoLayer,
 )
 from kairos_datasets.annotate.results import AnnotationEstimate, AnnotationSummary
 from kairos_datasets.annotate.settings import AnnotationSettings
 from kairos_datasets.api.copying import copy_corpora
 from kairos_datasets.api.evaluation_result import Evaluation
+from kairos_datasets.api.notebook import facts_as_html
 from kairos_datasets.api.opening import open_named_reader
 from kairos_datasets.api.reporting import report_on
 from kairos_datasets.api.summary import summary_lines
@@ -61,7 +63,7 @@ from kairos_datasets.media.defaults import DEFAULT_DECODER
 from kairos_datasets.media.frames.sampling import Decoder, Size
 from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.media.results import CachedFrames, Coverage, FetchEstimate
-from kairos_datasets.models import Effort, Model
+from kairos_datasets.models import Effort, ModelLike
 from kairos_datasets.publishing.results import Publication
 from kairos_datasets.sample.builtin import sample_corpus
 from kairos_datasets.search.options import (
@@ -96,8 +98,8 @@ class Corpus:
         return len(self.video_ids)
 
     def __iter__(self) -> Iterator[Video]:
-        label_filter = self._selection.label_filter
-        return (Video(self._resolver, video_id, label_filter) for video_id in self.video_ids)
+        row_filter = self._selection.row_filter
+        return (Video(self._resolver, video_id, row_filter) for video_id in self.video_ids)
 
     def __contains__(self, video_id: str) -> bool:
         return video_id in self._selection.reader.manifest().positions and bool(self.select(video_ids=video_id))
@@ -105,6 +107,9 @@ class Corpus:
     def __repr__(self) -> str:
         lines = summary_lines(self._selection.shard_slices())
         return "\n".join([f"Corpus at {self.path}", *(f"  {name}: {text}" for name, text in lines.items())])
+
+    def _repr_html_(self) -> str:
+        return facts_as_html(f"Corpus {self.name}", summary_lines(self._selection.shard_slices()))
 
     # Reading
 
@@ -137,6 +142,8 @@ class Corpus:
         video_ids: Names = None,
         benchmark: Names = None,
         labels: Labels = None,
+        track: Names = None,
+        min_score: float | None = None,
         min_duration: float | None = None,
         max_duration: float | None = None,
     ) -> Self:
@@ -144,6 +151,7 @@ class Corpus:
 
         Where a condition takes several names, any one of them will do. Names match in any letter case, except ids.
         ``benchmark`` and ``labels`` also narrow the questions: the result has only the matching rows of ``qa``.
+        ``track`` and ``min_score`` narrow the captions in the same way, in every view.
 
         Args:
             domain: A domain's letter, slug or name, or several.
@@ -156,6 +164,8 @@ class Corpus:
             labels: For each label's name, one value or several, as in ``{"duration": "long"}``. A label may be on a
                 video or on a question. A question has its video's labels, unless it has one of the same name, and its
                 ``capability``, ``tier`` and ``source_type`` count as labels too.
+            track: Keep the captions of these tracks, and their videos.
+            min_score: Keep the captions with at least this score, and their videos.
             min_duration: Leave out videos shorter than this many seconds, and those of unknown duration.
             max_duration: Leave out videos longer than this many seconds, and those of unknown duration.
 
@@ -175,6 +185,8 @@ class Corpus:
             video_ids=video_ids,
             benchmark=benchmark,
             labels=labels,
+            track=track,
+            min_score=min_score,
             min_duration=min_duration,
             max_duration=max_duration,
         )
@@ -195,7 +207,7 @@ class Corpus:
             raise VideoNotFound(f"The video {video_id!r} is in the corpus, but not in this selection.")
         if len(selected) > 1:
             raise VideoNotFound(f"{video_id!r} is the source of several videos. Choose from: {', '.join(selected)}.")
-        return Video(self._resolver, selected[0], self._selection.label_filter)
+        return Video(self._resolver, selected[0], self._selection.row_filter)
 
     def rows(
         self,
@@ -324,13 +336,14 @@ class Corpus:
     def annotate(
         self,
         *,
-        model: str | None = ...,
+        model: ModelLike | None = ...,
         speech_model: str | None = ...,
-        ambient_model: str | None = ...,
+        ambient_model: ModelLike | None = ...,
         subtitles: Sequence[CorpusName] = ...,
         language: str | None = ...,
         detector: str = ...,
         classify: bool = ...,
+        redo: RedoLayer | Sequence[RedoLayer] = ...,
         skip_unchanged: bool = ...,
         long_side: int = ...,
         temperature: float = ...,
@@ -349,13 +362,14 @@ class Corpus:
     def annotate(
         self,
         *,
-        model: str | None = ...,
+        model: ModelLike | None = ...,
         speech_model: str | None = ...,
-        ambient_model: str | None = ...,
+        ambient_model: ModelLike | None = ...,
         subtitles: Sequence[CorpusName] = ...,
         language: str | None = ...,
         detector: str = ...,
         classify: bool = ...,
+        redo: RedoLayer | Sequence[RedoLayer] = ...,
         skip_unchanged: bool = ...,
         long_side: int = ...,
         temperature: float = ...,
@@ -373,13 +387,14 @@ class Corpus:
     def annotate(
         self,
         *,
-        model: str | None = None,
+        model: ModelLike | None = None,
         speech_model: str | None = None,
-        ambient_model: str | None = None,
+        ambient_model: ModelLike | None = None,
         subtitles: Sequence[CorpusName] = (),
         language: str | None = None,
         detector: str = DEFAULT_SHOT_DETECTOR,
         classify: bool = False,
+        redo: RedoLayer | Sequence[RedoLayer] = (),
         skip_unchanged: bool = True,
         long_side: int = DEFAULT_DESCRIBED_LONG_SIDE,
         temperature: float = DEFAULT_TEMPERATURE,
@@ -404,6 +419,7 @@ class Corpus:
             language: The language of the speech, such as ``en`` or ``zh``. By default Whisper detects it.
             detector: How shots are found: ``adaptive``, or ``transnetv2:FILE.onnx`` for the paper's detector.
             classify: Have ``model`` place the videos that have no domain in the taxonomy.
+            redo: Make these layers again, in place of the stored ones. ``frames`` and ``entities`` go together.
             skip_unchanged: Make no call for a second in which nothing changes and no sentence starts.
             long_side: The most pixels on the longer side of a picture that the model sees.
             temperature: The sampling temperature of descriptions and summaries of sound.
@@ -435,6 +451,7 @@ class Corpus:
             language=language,
             detector=detector,
             classify=classify,
+            redo=(redo,) if isinstance(redo, str) else tuple(redo),
             skip_unchanged=skip_unchanged,
             long_side=long_side,
             temperature=temperature,
@@ -472,6 +489,22 @@ class Corpus:
         from kairos_datasets.corpus.write.splitting import assign_splits
 
         return assign_splits(self._selection, self._name_to_write, shares, seed=seed, stratify=stratify)
+
+    def remove(self, *names: str) -> WriteSummary:
+        """Remove videos from the corpus with their annotations. Unlike after a takedown, they can be added again.
+
+        Args:
+            *names: The ids of selected videos. A source's id or URL stands for all of its selected parts and clips.
+
+        Returns:
+            How many rows were removed. A warning says so before they are.
+
+        Raises:
+            VideoNotFound: One of the names fits no selected video. Nothing is removed then.
+        """
+        from kairos_datasets.corpus.write.removing import remove_videos
+
+        return remove_videos(self._selection, self._name_to_write, names)
 
     def takedown(self, *names: str, reason: str | None = None) -> list[Takedown]:
         """Remove sources from the whole corpus for good, and delete what this machine holds of them.
@@ -765,7 +798,7 @@ class Corpus:
 
     def generate_questions(
         self,
-        model: str | Model,
+        model: ModelLike,
         *,
         benchmark: str = DEFAULT_GENERATED_BENCHMARK,
         count: int | None = None,
@@ -822,7 +855,7 @@ class Corpus:
 
     def leakage(
         self,
-        solver: str | Model | Sequence[str | Model] | None = None,
+        solver: ModelLike | Sequence[ModelLike] | None = None,
         *,
         sample: SampleSize = DEFAULT_LEAKAGE_SAMPLE,
         seed: int = DEFAULT_SEED,
@@ -877,7 +910,7 @@ class Corpus:
 
     def audit_questions(
         self,
-        models: str | Model | Sequence[str | Model],
+        models: ModelLike | Sequence[ModelLike],
         *,
         threshold: int | None = None,
         benchmark: Benchmarks = None,
@@ -922,7 +955,7 @@ class Corpus:
 
     def evaluate(
         self,
-        model: str | Model | None = None,
+        model: ModelLike | None = None,
         *,
         predictions: str | os.PathLike[str] | None = None,
         keys: Mapping[str, str] | None = None,
@@ -930,7 +963,7 @@ class Corpus:
         template: str | None = None,
         span_template: str | None = None,
         by: str | Sequence[str] | None = None,
-        judge: str | Model | None = None,
+        judge: ModelLike | None = None,
         benchmark: Benchmarks = None,
         stage: Stage = DEFAULT_STAGE,
         sample: SampleSize = "all",
@@ -1019,7 +1052,7 @@ class Corpus:
         keys: Mapping[str, str] | None = None,
         protocol: ProtocolName | None = None,
         by: str | Sequence[str] | None = None,
-        judge: str | Model | None = None,
+        judge: ModelLike | None = None,
         benchmark: Benchmarks = None,
         stage: Stage = DEFAULT_STAGE,
         concurrency: int = DEFAULT_CONCURRENCY,
@@ -1095,7 +1128,7 @@ class Corpus:
         step: int = DEFAULT_STEP_S,
         objects: str | Sequence[str] | None = None,
         cues: str | Sequence[str] | None = None,
-        grounder: str | Model | None = None,
+        grounder: ModelLike | None = None,
         effort: Effort | None = None,
         detector: str = DEFAULT_DETECTOR,
         grid: int = DEFAULT_GRID,
@@ -1179,7 +1212,7 @@ class Corpus:
         methods: Sequence[SearchMethod],
         *,
         k: int = DEFAULT_K,
-        model: str | Model | None = None,
+        model: ModelLike | None = None,
         protocol: ProtocolName | None = None,
         benchmark: str | Sequence[str] | None = None,
         stage: Stage = DEFAULT_STAGE,

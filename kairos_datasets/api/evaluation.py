@@ -18,7 +18,7 @@ from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.media.frames.sampling import FrameRequest, Size
 from kairos_datasets.media.resolver import VideoResolver
-from kairos_datasets.models import Effort, Model, ModelPool
+from kairos_datasets.models import Effort, Model, ModelLike, ModelPool
 from kairos_datasets.models.results import total_usage
 from kairos_datasets.models.thinking import checked_effort
 from kairos_datasets.search.options import DETECTOR_METHODS, SearchMethod, SearchOptions, search_method
@@ -30,7 +30,7 @@ _FEWEST_OPEN_ENDED_TOKENS = 256
 def evaluate(
     selection: Selection,
     resolver: VideoResolver,
-    model: str | Model | None,
+    model: ModelLike | None,
     *,
     predictions: str | os.PathLike[str] | None,
     keys: Mapping[str, str] | None,
@@ -38,7 +38,7 @@ def evaluate(
     template: str | None,
     span_template: str | None,
     by: str | Sequence[str] | None,
-    judge: str | Model | None,
+    judge: ModelLike | None,
     stage: Stage,
     sample: SampleSize,
     seed: int,
@@ -126,7 +126,7 @@ def leaderboard(
     keys: Mapping[str, str] | None,
     protocol: ProtocolName | None,
     by: str | Sequence[str] | None,
-    judge: str | Model | None,
+    judge: ModelLike | None,
     stage: Stage,
     concurrency: int,
     judge_effort: Effort | None,

@@ -1,6 +1,8 @@
 """``load_dataset``."""
 
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Literal, TypedDict, Unpack, overload
 
 import datasets
@@ -12,6 +14,7 @@ from kairos_datasets.corpus.naming import DEFAULT_NAME, CorpusName
 from kairos_datasets.corpus.read.selection import Labels, Names
 from kairos_datasets.corpus.views.view import View
 from kairos_datasets.corpus.views.windows import WindowLength
+from kairos_datasets.hf.loading import CacheOptions
 from kairos_datasets.media.defaults import DEFAULT_DECODER, DEFAULT_SAMPLE_RATE_HZ
 from kairos_datasets.media.fetch.options import FetchOptions
 from kairos_datasets.media.frames.sampling import Decoder, Size
@@ -41,6 +44,8 @@ class LoadOptions(TypedDict, total=False):
     video_ids: Names
     benchmark: Names
     labels: Labels
+    track: Names
+    min_score: float | None
     min_duration: float | None
     max_duration: float | None
     columns: str | Sequence[str] | None
@@ -59,6 +64,7 @@ class LoadOptions(TypedDict, total=False):
     cache: bool
     fetch: bool
     on_missing: Literal["raise", "skip"]
+    cache_dir: str | os.PathLike[str] | None
     num_proc: int | None
     revision: str | None
     token: str | bool | None
@@ -145,6 +151,8 @@ def load_dataset(
     video_ids: Names = None,
     benchmark: Names = None,
     labels: Labels = None,
+    track: Names = None,
+    min_score: float | None = None,
     min_duration: float | None = None,
     max_duration: float | None = None,
     columns: str | Sequence[str] | None = None,
@@ -163,6 +171,7 @@ def load_dataset(
     cache: bool = False,
     fetch: bool = True,
     on_missing: Literal["raise", "skip"] = "raise",
+    cache_dir: str | os.PathLike[str] | None = None,
     num_proc: int | None = None,
     revision: str | None = None,
     token: str | bool | None = None,
@@ -186,6 +195,8 @@ def load_dataset(
         video_ids: Keep these videos. A source's id or URL stands for all its parts and clips.
         benchmark: Keep the questions of these benchmarks, and their videos.
         labels: Keep the videos or questions with these labels, as in ``{"duration": "long"}``.
+        track: Keep the captions of these tracks, and their videos.
+        min_score: Keep the captions with at least this score, and their videos.
         min_duration: Keep videos of at least this many seconds.
         max_duration: Keep videos of at most this many seconds.
         columns: Which columns to give, in this order. The others are neither read nor computed.
@@ -204,6 +215,7 @@ def load_dataset(
         cache: Take the pictures from the frame cache, which has a JPEG of each whole second.
         fetch: Download videos that are missing, when their rows are read.
         on_missing: ``"skip"`` leaves out the rows of unavailable videos, and counts them in the dataset's ``skipped``.
+        cache_dir: The folder for a dataset that is not streamed. By default large ones go under ``$KAIROS_HOME``.
         num_proc: How many processes write a large dataset to disk, if it is not streamed.
         revision: A branch, tag or commit of a corpus on the Hub.
         token: A token for the Hub. The default is the one that you logged in with.
@@ -241,6 +253,8 @@ def load_dataset(
         video_ids=video_ids,
         benchmark=benchmark,
         labels=labels,
+        track=track,
+        min_score=min_score,
         min_duration=min_duration,
         max_duration=max_duration,
     )
@@ -258,7 +272,15 @@ def load_dataset(
         cache=cache,
         fetch=fetch,
     )
-    loading = Loading(corpus, view, media, skips_missing=skips_missing(on_missing), seed=shuffle, num_proc=num_proc)
+    cache_root = Path(cache_dir).expanduser().absolute() if cache_dir else None
+    loading = Loading(
+        corpus,
+        view,
+        media,
+        skips_missing=skips_missing(on_missing),
+        seed=shuffle,
+        cache=CacheOptions(cache_root, num_proc),
+    )
     load = loading.stream if streaming else loading.indexed
     if isinstance(split, list | tuple):
         return [load(each) for each in split]

@@ -9,7 +9,7 @@ import datasets
 from kairos_datasets.api.corpus import Corpus
 from kairos_datasets.corpus.views.view import View
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.hf.loading import load_indexed, load_stream
+from kairos_datasets.hf.loading import CacheOptions, load_indexed, load_stream
 from kairos_datasets.hf.media_columns import MediaColumns
 from kairos_datasets.hf.splits import EVERYTHING, split_names
 from kairos_datasets.media.rows.references import RowMedia
@@ -24,7 +24,7 @@ class Loading:
     media: RowMedia | None
     skips_missing: bool
     seed: int | None
-    num_proc: int | None
+    cache: CacheOptions
 
     def __post_init__(self) -> None:
         if self.skips_missing and self.media is None:
@@ -44,7 +44,7 @@ class Loading:
         split = _split_text(split)
         media_columns = self._media_columns()
         if media_columns is None:
-            loaded = load_indexed(self.corpus._selection, self.view, split, num_proc=self.num_proc)
+            loaded = load_indexed(self.corpus._selection, self.view, split, self.cache)
         else:
             loaded = self._indexed_with_media(split, media_columns)
         return loaded if self.seed is None else loaded.shuffle(seed=self.seed)
@@ -61,7 +61,7 @@ class Loading:
         if self.skips_missing:
             corpus = self._without_missing(corpus.select(split=split_names(split)), media_columns)
         view = media_columns.media.with_span_columns(self.view)
-        loaded = load_indexed(corpus._selection, view, split, num_proc=self.num_proc)
+        loaded = load_indexed(corpus._selection, view, split, self.cache)
         columns = self.view.schema.names
         if split is not None:
             return media_columns.added_to_dataset(loaded, columns)

@@ -12,10 +12,11 @@ import numpy as np
 import pyarrow.compute as pc
 
 from kairos_datasets.api.entity_tracks import Track, entity_tracks
+from kairos_datasets.api.notebook import facts_as_html
 from kairos_datasets.api.second_row import SecondRow
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.corpus.manifest import Manifest
-from kairos_datasets.corpus.read.label_filter import NO_FILTER, LabelFilter
+from kairos_datasets.corpus.read.row_filter import NO_FILTER, RowFilter
 from kairos_datasets.corpus.read.shard_slice import ShardSlice
 from kairos_datasets.corpus.views.seconds import Seconds
 from kairos_datasets.corpus.views.view import View
@@ -25,7 +26,16 @@ from kairos_datasets.media.defaults import DEFAULT_CHANNELS, DEFAULT_DECODER, DE
 from kairos_datasets.media.frames.sampling import Decoder, FrameRequest, Size, Times
 from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.media.results import Frame, Frames, Sound
-from kairos_datasets.schema.records import TABLES, AudioSegment, Caption, Entity, Question, Shot, VideoRecord
+from kairos_datasets.schema.records import (
+    ANNOTATION_TABLES,
+    TABLES,
+    AudioSegment,
+    Caption,
+    Entity,
+    Question,
+    Shot,
+    VideoRecord,
+)
 from kairos_datasets.search.options import (
     DEFAULT_BUDGET,
     DEFAULT_DETECTOR,
@@ -41,7 +51,7 @@ from kairos_datasets.search.results import SearchResult
 
 if TYPE_CHECKING:
     from kairos_datasets.media.frames.reading import FrameReader
-    from kairos_datasets.models import Effort, Model
+    from kairos_datasets.models import Effort, ModelLike
 
 
 class Video:
@@ -53,14 +63,14 @@ class Video:
     video_id: str
     """Its id in the corpus."""
 
-    def __init__(self, resolver: VideoResolver, video_id: str, label_filter: LabelFilter = NO_FILTER) -> None:
+    def __init__(self, resolver: VideoResolver, video_id: str, row_filter: RowFilter = NO_FILTER) -> None:
         self.video_id = video_id
         self._resolver = resolver
-        self._label_filter = label_filter
+        self._row_filter = row_filter
         self._cache: dict[object, tuple[Manifest, Any]] = {}
 
-    def __reduce__(self) -> tuple[type[Video], tuple[VideoResolver, str, LabelFilter]]:
-        return Video, (self._resolver, self.video_id, self._label_filter)
+    def __reduce__(self) -> tuple[type[Video], tuple[VideoResolver, str, RowFilter]]:
+        return Video, (self._resolver, self.video_id, self._row_filter)
 
     @property
     def info(self) -> VideoRecord:
@@ -99,7 +109,7 @@ class Video:
 
     @property
     def captions(self) -> list[Caption]:
-        """Its captions."""
+        """Its selected captions."""
         return self._records("captions")
 
     @property
@@ -298,7 +308,7 @@ class Video:
         step: int = DEFAULT_STEP_S,
         objects: str | Sequence[str] | None = None,
         cues: str | Sequence[str] | None = None,
-        grounder: str | Model | None = None,
+        grounder: ModelLike | None = None,
         effort: Effort | None = None,
         detector: str = DEFAULT_DETECTOR,
         grid: int = DEFAULT_GRID,
@@ -362,16 +372,27 @@ class Video:
         return searcher.search(self.info, Query(question, options), k)
 
     def __repr__(self) -> str:
+        *facts, layers = self._facts().values()
+        return f"Video({self.video_id!r}, {', '.join(facts)}, layers: {layers})"
+
+    def _repr_html_(self) -> str:
+        counts = self._read("counts", lambda shard_slice: shard_slice.count_rows(ANNOTATION_TABLES))
+        details = {
+            "address": self.url or "",
+            "labels": "; ".join(f"{label.name}: {label.value}" for label in self.info.labels),
+            "rows": ", ".join(f"{count:,} {table}" for table, count in counts.items() if count),
+        }
+        return facts_as_html(f"Video {self.video_id}", self._facts() | details)
+
+    def _facts(self) -> dict[str, str]:
         info = self.info
-        layers = dict.fromkeys(entry.layer for entry in info.layers)
-        facts = [
-            "synthetic" if info.synthetic else info.platform,
-            " / ".join(name for name in (info.domain, info.category, info.scenario) if name),
-            info.split,
-            f"{info.duration:g} s" if info.duration else "duration unknown",
-            f"layers: {', '.join(layers) or 'none'}",
-        ]
-        return f"Video({self.video_id!r}, {', '.join(facts)})"
+        return {
+            "source": "synthetic" if info.synthetic else info.platform,
+            "domain": " / ".join(name for name in (info.domain, info.category, info.scenario) if name),
+            "split": info.split,
+            "duration": f"{info.duration:g} s" if info.duration else "duration unknown",
+            "layers": ", ".join(dict.fromkeys(entry.part for entry in info.layers)) or "none",
+        }
 
     def _open(self, request: FrameRequest, *, cache: bool, fetch: bool) -> FrameReader:
         from kairos_datasets.media.frames.of_videos import open_video
@@ -385,7 +406,7 @@ class Video:
             cached_version, value = self._cache.get(key, (None, None))
             if cached_version is not manifest:
                 shard_slice = self._resolver.locate(manifest, self.video_id)
-                value = read(shard_slice.with_questions(self._label_filter))
+                value = read(shard_slice.with_rows(self._row_filter))
                 self._cache[key] = manifest, value
             return cast(T, value)
 

@@ -14,7 +14,7 @@ from kairos_datasets.annotate.defaults import (
 )
 from kairos_datasets.annotate.results import AnnotationEstimate, AnnotationSummary
 from kairos_datasets.cli.app import Result, command
-from kairos_datasets.cli.options import Concurrency, DryRun, EffortOption, Ray, Shard
+from kairos_datasets.cli.options import Concurrency, DryRun, EffortOption, Ray, Shard, split_commas
 from kairos_datasets.cli.printing import counted, say, say_usage
 from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY
@@ -46,6 +46,10 @@ def annotate(
     classify: Annotated[
         bool, typer.Option("--classify", help="Have the model label videos that have no domain.")
     ] = False,
+    redo: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LAYER", help="Make a layer again: shots, frames, entities, speech or ambient."),
+    ] = None,
     skip_unchanged: Annotated[bool, typer.Option(help="Make no call for a second in which nothing changes.")] = True,
     long_side: Annotated[
         int, typer.Option(min=16, help="The most pixels on the longer side of a picture that the model sees.")
@@ -73,6 +77,7 @@ def annotate(
         "language": language,
         "subtitles": subtitles or (),
         "classify": classify,
+        "redo": split_commas([layer.lower() for layer in redo or ()]) or (),
         "skip_unchanged": skip_unchanged,
         "long_side": long_side,
         "max_tokens": max_tokens,

@@ -49,6 +49,7 @@ def import_(
         bool, typer.Option("--clip-times", help="Subtitles count from the start of their clip, not of its source.")
     ] = False,
     made_by: Annotated[str | None, typer.Option(help="Who or what made these annotations, for the record.")] = None,
+    track: Annotated[str | None, typer.Option(help="The track that captions go to, beside the others.")] = None,
     encoding: Annotated[str | None, typer.Option(help="The files' encoding, if it is not a usual one.")] = None,
     max_files: Annotated[int | None, typer.Option(metavar="N", help="Read only the first N files.")] = None,
 ) -> Result:
@@ -75,6 +76,7 @@ def import_(
         fps=fps,
         clip_times=clip_times,
         made_by=made_by,
+        track=track,
         encoding=encoding,
         max_files=max_files,
     )

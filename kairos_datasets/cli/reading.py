@@ -106,7 +106,7 @@ def _show_origin(video: Video) -> None:
     offset = "" if info.is_whole else f", from {info.source_start:g} s"
     say(f"Source: {video.url or info.source_id}{offset}")
     for maker in dict.fromkeys(entry.made_by for entry in info.layers):
-        layers = [entry.layer for entry in info.layers if entry.made_by == maker]
+        layers = [entry.part for entry in info.layers if entry.made_by == maker]
         say(f"From {maker}: {', '.join(layers)}")
     if info.labels:
         say("Labels: " + "; ".join(f"{label.name}: {label.value}" for label in info.labels))

@@ -40,6 +40,8 @@ _FILTERS = {
         metavar="NAME=VALUE",
         help="Only videos and questions with this label. Repeat it for more.",
     ),
+    "track": _option(list[str], "--track", help="Only this track's captions, and their videos."),
+    "min_score": _option(float, "--min-score", metavar="X", help="Only captions with at least this score."),
     "min_duration": _option(float, "--min-duration", metavar="SECONDS", help="Leave out shorter videos."),
     "max_duration": _option(float, "--max-duration", metavar="SECONDS", help="Leave out longer videos."),
 }

@@ -5,7 +5,7 @@ from typing import Annotated, cast
 import typer
 
 from kairos_datasets.cli.app import Result, command
-from kairos_datasets.cli.options import Replace, pairs
+from kairos_datasets.cli.options import CorpusOption, Replace, pairs, read_ids
 from kairos_datasets.cli.printing import counted, say
 from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.corpus.merge.losses import Losses, in_words
@@ -55,6 +55,18 @@ def _read_shares(texts: list[str]) -> dict[str, float]:
             raise InvalidInput(f"Write each share as a fraction or a percentage, not as in {shares}.") from None
         fractions[name] = value / 100 if share.endswith("%") else value
     return fractions
+
+
+@command("remove", takes_ids=True)
+def remove(
+    names: Annotated[list[str], typer.Argument(metavar="ID...", help="Video ids or URLs; @FILE reads one a line.")],
+    corpus: CorpusOption = "kairos",
+) -> Result:
+    """Drop videos with their annotations. Unlike after a takedown, they can be added again."""
+    from kairos_datasets import open_corpus
+
+    summary = open_corpus(corpus).remove(*read_ids(names, corpus))
+    return Result(vars(summary), lambda: say(f"Removed {Losses(summary.rows_removed)} from {summary.corpus}"))
 
 
 @command("subset")

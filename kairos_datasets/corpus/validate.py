@@ -121,7 +121,7 @@ def _load(reader: CorpusReader, file: DataFile, schema: pa.Schema) -> tuple[pa.T
         problems.append("its checksum is not the one in the manifest")
     try:
         table = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True).read()
-        table = with_columns(table, schema).cast(schema)
+        table = with_columns(table, schema)
         table.validate(full=True)
     except (OSError, KeyError, ValueError, pa.ArrowException) as error:
         return None, [*problems, f"it cannot be read as this table: {str(error).strip()}"]

@@ -4,7 +4,8 @@ import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
-from typing import TYPE_CHECKING, cast
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import datasets
 import pyarrow as pa
@@ -28,8 +29,15 @@ if TYPE_CHECKING:
     from kairos_datasets.hf.media_columns import MediaColumns
 
 # Raise this whenever a view's rows change for the same corpus, so that cached views are built again.
-_VIEW_VERSION = 1
+_VIEW_VERSION = 2
 _IN_MEMORY_ROWS = 100_000
+
+
+class CacheOptions(NamedTuple):
+    """Where and how a dataset that is not streamed is written."""
+
+    root: Path | None
+    num_proc: int | None
 
 
 def load_stream(
@@ -63,20 +71,20 @@ def load_stream(
 
 
 def load_indexed(
-    selection: Selection, view: View, split: str | None, *, num_proc: int | None
+    selection: Selection, view: View, split: str | None, cache: CacheOptions
 ) -> datasets.Dataset | datasets.DatasetDict:
     """One dataset for a ``split``, or else a dict of them. Large ones are written to disk and memory-mapped."""
     selection = selection.held()
     snapshot = cast(Snapshot, selection.reader)
     splits = {name: _shards(view, videos, None) for name, videos in videos_by_split(selection, view, split).items()}
-    origin = _VIEW_VERSION, version("kairos-datasets"), snapshot.manifest().digest, selection.label_filter
+    origin = _VIEW_VERSION, version("kairos-datasets"), snapshot.manifest().digest, selection.row_filter
     key = text_hash(repr((origin, view, view.schema.names, splits)), 32)
 
     weight = sum(share.weight for shards in splits.values() for shard in shards for share in shard)
     is_small = weight <= _IN_MEMORY_ROWS and "history" not in view.schema.names
     is_sliced = split is not None and "[" in split
-    if weight and (is_sliced or not is_small):
-        return _on_disk(snapshot, view, splits, split, key, num_proc)
+    if weight and (is_sliced or cache.root or not is_small):
+        return _on_disk(snapshot, view, splits, split, key, cache)
     loaded = {name: _in_memory(snapshot, view, shards, name, key) for name, shards in splits.items()}
     if split is None:
         return datasets.DatasetDict(loaded)
@@ -103,14 +111,14 @@ def _on_disk(
     splits: Mapping[str, Sequence[Shard]],
     split: str | None,
     key: str,
-    num_proc: int | None,
+    cache: CacheOptions,
 ) -> datasets.Dataset | datasets.DatasetDict:
     manifest = snapshot.manifest()
-    folder = view_cache_folder(snapshot.location, manifest)
+    folder = view_cache_folder(snapshot.location, manifest, cache.root)
     builder = KairosBuilder(snapshot, view, splits, cache_dir=str(folder), dataset_name=view.name, config_id=key)
     try:
         note_text(folder, manifest)
-        builder.download_and_prepare(num_proc=num_proc)
+        builder.download_and_prepare(num_proc=cache.num_proc)
         return builder.as_dataset(split)
     finally:
         # A takedown that came meanwhile found only a part of the view to delete.

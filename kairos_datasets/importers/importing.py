@@ -41,6 +41,7 @@ def import_corpus(
     fps: float | None = None,
     clip_times: bool = False,
     made_by: str | None = None,
+    track: str | None = None,
     encoding: str | None = None,
     max_files: int | None = None,
     storage_options: Mapping[str, object] | None = None,
@@ -67,6 +68,7 @@ def import_corpus(
         fps: The frame rate, for times in frames where the file gives none.
         clip_times: For `subtitles` of a clip that has its source's id: their times count from the clip's start.
         made_by: Who or what made the annotations. The default is the dataset or format.
+        track: The track that captions go to, beside those that a video has. The default is `default`.
         encoding: The encoding of text files, if it is not a usual one.
         max_files: Read only this many files, in the order of `paths` and by name within each.
         storage_options: What fsspec needs to open the URLs, such as credentials.
@@ -92,6 +94,7 @@ def import_corpus(
         fps=fps,
         clip_times=clip_times,
         made_by=made_by,
+        track=track.lower() if track else None,
         encoding=encoding,
         max_files=max_files,
         keys=keys or {},

@@ -43,12 +43,13 @@ class Format(NamedTuple):
 
 _BENCHMARK: Final = ("benchmark",)
 _ANY_TABLE: Final = ("benchmark", "platform", "video_id", "time_unit", "fps")
+_CAPTIONS: Final = (*_ANY_TABLE, "track")
 FORMATS: Final[dict[FormatName, Format]] = {
     "kairos": Format("kairos.importer", "files in the Kairos layout", "train", ("platform",)),
     "videos": Format("videos", "a list of videos", "train", ("platform",)),
     "frame-captions": Format("frame_captions", "caption files", "train", ("platform", "video_id")),
-    "activitynet": Format("activitynet", "files in the ActivityNet Captions layout", "train", _ANY_TABLE),
-    "captions": Format("captions", "a table of captions", "train", _ANY_TABLE),
+    "activitynet": Format("activitynet", "files in the ActivityNet Captions layout", "train", _CAPTIONS),
+    "captions": Format("captions", "a table of captions", "train", _CAPTIONS),
     "subtitles": Format("subtitles", "subtitle files", "train", ("platform", "video_id", "time_unit", "clip_times")),
     "mcq": Format("mcq.importer", "a table of questions", "test", (*_ANY_TABLE, "answer_format")),
     "nextgqa": Format("nextgqa", "NExT-QA and NExT-GQA", "test", _BENCHMARK),
@@ -60,10 +61,10 @@ FORMATS: Final[dict[FormatName, Format]] = {
     "videomme-v2": Format("videomme_v2", "Video-MME-v2", "test", _BENCHMARK),
     "lvbench": Format("lvbench", "LVBench", "test", _BENCHMARK),
     "cgbench": Format("cgbench", "CG-Bench", "test", _BENCHMARK),
-    "qvhighlights": Format("qvhighlights", "QVHighlights", "test", _BENCHMARK),
-    "charades-sta": Format("charades_sta", "Charades-STA", "test", _BENCHMARK),
-    "action100m": Format("action100m", "Action100M", "train"),
-    "finevideo": Format("finevideo", "FineVideo", "train", ("benchmark", "platform")),
+    "qvhighlights": Format("qvhighlights", "QVHighlights", "test", ("benchmark", "track")),
+    "charades-sta": Format("charades_sta", "Charades-STA", "test", ("benchmark", "track")),
+    "action100m": Format("action100m", "Action100M", "train", ("track",)),
+    "finevideo": Format("finevideo", "FineVideo", "train", ("benchmark", "platform", "track")),
 }
 _SAME_LAYOUT: Final[dict[str, FormatName]] = {"youcook2": "activitynet", "nextqa": "nextgqa"}
 

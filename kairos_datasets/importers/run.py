@@ -1,12 +1,14 @@
 """One import in progress: what importers hand their rows and their complaints to."""
 
 import dataclasses
+import functools
 import math
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, cast, get_args
+from typing import Any, NamedTuple, cast
 
 from pydantic import ValidationError
 
@@ -20,10 +22,10 @@ from kairos_datasets.importers.parts import CollectedRow, spread_over_parts
 from kairos_datasets.importers.registry import AnswerFormat, TimeUnit
 from kairos_datasets.importers.rejects import BadRow, Rejects
 from kairos_datasets.importers.spill import ROWS_IN_MEMORY, SpillFile
-from kairos_datasets.schema.records import TABLES, Layer, Provenance, Record, VideoRecord
+from kairos_datasets.schema.records import TABLES, TRACK_PATTERN, Layer, Provenance, Record, VideoRecord, part_name
 from kairos_datasets.schema.taxonomy import UNLABELED
 
-_TABLE_OF_RECORD = {record: name for name, record in TABLES.items()}
+TABLE_OF_RECORD = {record: name for name, record in TABLES.items()}
 # More odd rows than one in so many are no slips, but a sign that the file is misread.
 _ROWS_FOR_EACH_ODD_ONE = 100
 
@@ -42,6 +44,7 @@ class ImportOptions:
     fps: float | None = None
     clip_times: bool = False
     made_by: str | None = None
+    track: str | None = None
     encoding: str | None = None
     max_files: int | None = None
     keys: Mapping[str, str] = field(default_factory=dict)
@@ -49,6 +52,8 @@ class ImportOptions:
     def __post_init__(self) -> None:
         if self.max_files is not None and self.max_files < 1:
             raise InvalidInput(f"--max-files must be at least 1, not {self.max_files}.")
+        if self.track is not None and not re.fullmatch(TRACK_PATTERN, self.track):
+            raise InvalidInput(f"A track's name has up to 64 small letters, digits and . _ -, unlike {self.track!r}.")
         if self.fps is not None and not 0 < self.fps < math.inf:
             raise InvalidInput(f"--fps must be above 0, not {self.fps}.")
 
@@ -91,7 +96,7 @@ class _RowCheck:
             self.reject(self.place, str(error), self.row)
             return True
         if isinstance(error, ValidationError):
-            self.reject(self.place, _in_words(error), self.row)
+            self.reject(self.place, in_words(error), self.row)
             return True
         return False
 
@@ -111,7 +116,7 @@ class ImportRun:
         self.video_paths: list[Path] = []
         """The files and folders from which videos themselves were imported."""
         # All videos share these, which saves much memory where there are many.
-        self._credit = {layer: Provenance(layer=layer, made_by=options.made_by or made_by) for layer in get_args(Layer)}
+        self._credit_for = functools.cache(functools.partial(_credit, options.made_by or made_by))
         self._default_split = split
         self._collected: dict[str, _CollectedVideo] = {}
         self._spill_file = SpillFile()
@@ -142,13 +147,20 @@ class ImportRun:
 
     def put(self, video: VideoRecord, place: str, record: Record | None = None) -> None:
         """Collect a video, and a row of it, until the next ``flush``."""
+        row = CollectedRow(TABLE_OF_RECORD[type(record)], record.model_dump(), place) if record else None
+        self.put_row(video, place, row)
+
+    def put_row(self, video: VideoRecord, place: str, row: CollectedRow | None) -> None:
+        """Like ``put``, for a row that need not be a whole record."""
         collected = self._collected.get(video.video_id)
         if collected is None:
             collected = self._collected[video.video_id] = _CollectedVideo(video, place)
         elif collected.video is not video and collected.video != video:
             collected.video = _merged(collected, video)
-        if record:
-            collected.rows.append(CollectedRow(_TABLE_OF_RECORD[type(record)], record.model_dump(), place))
+        if row:
+            if self.options.track and row.table == "captions":
+                row.values["track"] = self.options.track
+            collected.rows.append(row)
             self._row_count += 1
             self._rows_in_memory += 1
             if self._rows_in_memory > ROWS_IN_MEMORY:
@@ -185,7 +197,7 @@ class ImportRun:
             rows = [row for position in collected.spilled for row in self._spill_file.load(position)]
             rows += collected.rows
             # Every part gets every layer: a part in which nobody speaks was transcribed all the same.
-            layers = [_layer_of(row) for row in rows]
+            layers = [part_of(row) for row in rows]
             for video, own_rows in spread_over_parts(self.writer, collected.video, collected.place, rows):
                 self.add(video, _tables_of(own_rows), layers, collected.place)
         self._spill_file = SpillFile()
@@ -195,14 +207,14 @@ class ImportRun:
         self,
         video: VideoRecord,
         tables: Mapping[str, InputRows],
-        layers: Sequence[Layer],
+        layers: Sequence[str],
         place: str,
         credit_if_changed: Collection[str] = (),
     ) -> None:
         """Hand over a video with all that this import has for it. ``credit_if_changed`` is as for ``Writer.add``."""
-        credited = {entry.layer for entry in video.layers}
+        credited = {entry.part for entry in video.layers}
         uncredited = [layer for layer in dict.fromkeys(layers) if layer not in credited]
-        new_credit = [self._credit[layer] for layer in uncredited]
+        new_credit = [self._credit_for(layer) for layer in uncredited]
         changes: dict[str, Any] = {"layers": [*video.layers, *new_credit]}
         if self.options.split or "split" not in video.model_fields_set:
             changes["split"] = self.options.split or self._default_split
@@ -234,11 +246,18 @@ def _tables_of(rows: Iterable[CollectedRow]) -> dict[str, InputRows]:
     return {table: InputRows.of(table, placed) for table, placed in rows_by_table.items()}
 
 
-def _layer_of(row: CollectedRow) -> Layer:
-    return cast(Layer, row.values["kind"] if row.table == "audio" else row.table)
+def part_of(row: CollectedRow) -> str:
+    """The layer or the caption track that a row belongs to."""
+    layer = row.values["kind"] if row.table == "audio" else row.table
+    return part_name(layer, row.values.get("track"))
 
 
-def _in_words(error: ValidationError) -> str:
+def _credit(made_by: str, part: str) -> Provenance:
+    layer, _, track = part.partition(":")
+    return Provenance(layer=cast(Layer, layer), track=track or None, made_by=made_by)
+
+
+def in_words(error: ValidationError) -> str:
     reasons = []
     for fault in error.errors():
         name = ".".join(map(str, fault["loc"]))

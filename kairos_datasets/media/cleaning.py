@@ -42,8 +42,8 @@ def clean(selection: Selection, options: CleanOptions) -> int:
 
     freed_bytes = 0
     if options.caches or options.all:
-        freed_bytes += _remove(views_of(reader.location), dry_run=options.dry_run)
-        freed_bytes += _remove(downloads_of(reader.location), dry_run=options.dry_run)
+        for folder in [*views_of(reader.location), downloads_of(reader.location)]:
+            freed_bytes += _remove(folder, dry_run=options.dry_run)
     for source in sources:
         source_folder = SourceFolder(store_root(), source)
         if source_folder.folder.exists():

@@ -22,6 +22,9 @@ class Frame(NamedTuple):
     def __repr__(self) -> str:
         return f"Frame(data: {self.data.shape}, second: {self.second:g})"
 
+    def _repr_jpeg_(self) -> bytes | None:
+        return Frames(self.data[None], np.array([self.second]))._repr_jpeg_()
+
 
 @dataclass(frozen=True, eq=False)
 class Frames:
@@ -48,6 +51,11 @@ class Frames:
     def __repr__(self) -> str:
         seconds = np.array2string(self.seconds, precision=3, threshold=8)
         return f"Frames(data: {self.data.shape}, seconds: {seconds})"
+
+    def _repr_jpeg_(self) -> bytes | None:
+        from kairos_datasets.media.frames.contact_sheet import contact_sheet
+
+        return contact_sheet(self.data, self.seconds) if len(self) else None
 
 
 class Sound(NamedTuple):

@@ -13,6 +13,7 @@ from typing import NamedTuple, Protocol, Self, TypedDict
 import numpy as np
 import numpy.typing as npt
 import orjson
+import simplejpeg
 
 _DEFAULT_MAX_TOKENS = 1024
 
@@ -34,6 +35,11 @@ class Image(_Media):
     Args:
         content: The bytes of a JPEG file.
     """
+
+    @property
+    def pixels(self) -> npt.NDArray[np.uint8]:
+        """RGB, of the shape (height, width, 3)."""
+        return np.asarray(simplejpeg.decode_jpeg(self.content))
 
 
 class Audio(_Media):

@@ -5,14 +5,19 @@ import importlib
 import os
 import re
 import threading
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import cast
 
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY, Effort
 from kairos_datasets.errors import InvalidInput, ModelError, VideoUnavailable, unknown_choice, without_secrets
 from kairos_datasets.hashing import text_hash
 from kairos_datasets.models.account import Account
 from kairos_datasets.models.asking import Asker, as_answer
+from kairos_datasets.models.backends import function
+from kairos_datasets.models.backends.base import Backend
+from kairos_datasets.models.backends.function import ModelFunction
 from kairos_datasets.models.failures import NoAnswer
 from kairos_datasets.models.messages import Prompt, Reply, Subject, Video
 from kairos_datasets.models.replies import ReplyCache
@@ -36,15 +41,19 @@ _MOST_FAILURES_IN_A_ROW = 20
 
 
 class Model:
-    """A chat model on a server or in this process. It caches its replies, and can be asked from several threads.
+    """A chat model on a server or in this process, or a function. It caches its replies, and threads may share it.
 
     Nothing is loaded or called until the model is first asked.
 
     Args:
         spec: The model's name: ``openai:MODEL``, ``openai:MODEL@URL``, ``anthropic:MODEL``, ``gemini:MODEL`` or
-            ``transformers:MODEL``. The last takes a name on the Hub or a folder.
-        concurrency: The most calls in flight at once. For ``transformers:`` it is the batch size.
+            ``transformers:MODEL``. The last takes a name on the Hub or a folder. Or a function that is given a
+            ``Prompt`` and returns the answer.
+        concurrency: The most calls in flight at once: by default 8, or 1 for a function. For ``transformers:`` it is
+            the batch size.
         effort: How hard the model thinks before it answers. By default the model decides.
+        name: For a function, what to call it in results. Its replies are cached only if it has a name, so choose a
+            new one whenever its weights or settings change.
 
     Raises:
         InvalidInput: The name, the concurrency or the effort is not valid.
@@ -57,18 +66,38 @@ class Model:
     effort: Effort | None
     """How hard the model is asked to think."""
 
-    def __init__(self, spec: str, *, concurrency: int = DEFAULT_CONCURRENCY, effort: Effort | None = None) -> None:
-        backend, model_id, url = _parse_spec(spec)
+    def __init__(
+        self,
+        spec: str | ModelFunction,
+        *,
+        concurrency: int | None = None,
+        effort: Effort | None = None,
+        name: str | None = None,
+    ) -> None:
+        if concurrency is None:
+            concurrency = 1 if callable(spec) else DEFAULT_CONCURRENCY
+        if callable(spec):
+            backend, model_id, url = "python", name or function.name_of(spec), None
+        else:
+            backend, model_id, url = _parse_spec(spec)
         if not model_id or concurrency < 1 or (url and backend != "openai"):
             raise InvalidInput(f"Write {backend}:MODEL, with a concurrency of 1 or more. Only openai: takes an @URL.")
-        self.name = f"{backend}:{public_name(model_id)}"
+        if name and not callable(spec):
+            raise InvalidInput("Only a function takes name=.")
+        self.name = f"{backend}:{model_id if callable(spec) else public_name(model_id)}"
         self.concurrency = concurrency
         self.effort = checked_effort(effort)
         self._spec = spec
+        self._given_name = name
+        # Nothing shows whether a function still answers as it did, unless its owner says so by naming it.
+        self._keeps_replies = bool(name) or not callable(spec)
         self._backend = backend
         self._model_id = model_id
         self._url = url
-        self._server = without_secrets(url or os.environ.get(_SERVER_VARIABLES[backend], ""))
+        if callable(spec):
+            self._origin = function.code_digest(spec) if name else uuid.uuid4().hex
+        else:
+            self._origin = without_secrets(url or os.environ.get(_SERVER_VARIABLES[backend], ""))
         self._account = Account()
         self._free_calls = threading.Semaphore(concurrency)
         self._lock = threading.RLock()
@@ -77,9 +106,10 @@ class Model:
         self._replies: ReplyCache | None = None
         self._failures_in_a_row = 0
 
-    def __reduce__(self) -> tuple[Callable[[str], Model], tuple[str]]:
+    def __reduce__(self) -> tuple[Callable[..., Model], tuple[str | ModelFunction]]:
         """Another process gets the same model, with its own connection and counts."""
-        return functools.partial(Model, concurrency=self.concurrency, effort=self.effort), (self._spec,)
+        make = functools.partial(Model, concurrency=self.concurrency, effort=self.effort, name=self._given_name)
+        return make, (self._spec,)
 
     def __repr__(self) -> str:
         return f"Model({self.name!r})"
@@ -105,7 +135,7 @@ class Model:
     @property
     def identity(self) -> str:
         """A digest that is equal for models that share their cached replies."""
-        lines = [self._backend, self.weights or self._model_id, self._server]
+        lines = [self._backend, self.weights or self._model_id, self._origin]
         if self.effort:
             lines.append(self.effort)
         return text_hash("\n".join(lines), 16)
@@ -151,7 +181,8 @@ class Model:
                 reply = self._connected().answer(prompt, functools.partial(self._count_call, account))
         except ModelError as error:
             raise self._error_to_report(error) from None
-        self._cache().put(prompt, reply)
+        if self._keeps_replies:
+            self._cache().put(prompt, reply)
         self._count_answer(account, reply, is_cached=False)
         return reply
 
@@ -227,10 +258,14 @@ class Model:
                 # A trainer may have saved new weights since the cache was chosen.
                 if self.weights and self.weights != weights_id(self._model_id):
                     raise ModelError("its weights changed during the run; start again", is_fatal=True)
-                module = importlib.import_module(f"kairos_datasets.models.backends.{self._backend}")
-                client = module.Client(self._model_id, self._url, self.effort)
-                self._asker = Asker(client, self.effort)
+                self._asker = Asker(self._new_client(), self.effort)
             return self._asker
+
+    def _new_client(self) -> Backend:
+        if callable(self._spec):
+            return function.Client(self._spec)
+        module = importlib.import_module(f"kairos_datasets.models.backends.{self._backend}")
+        return cast(Backend, module.Client(self._model_id, self._url, self.effort))
 
     def _count_call(self, account: Account | None, input_tokens: int, output_tokens: int) -> None:
         self._account._add_call(input_tokens, output_tokens)
@@ -253,8 +288,14 @@ class Model:
         return ModelError(message, is_fatal=error.is_fatal or self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW)
 
 
+type ModelLike = str | Model | ModelFunction
+"""A model, its name, or a function that answers a ``Prompt``."""
+
+
 def _parse_spec(spec: str) -> tuple[str, str, str | None]:
     """The backend, the model's name there, and the server's address if one is given."""
+    if not isinstance(spec, str):
+        raise InvalidInput(f"A model is a name such as openai:MODEL, or a function, not {spec!r:.80}.")
     backend, _, rest = spec.partition(":")
     if backend not in _SERVER_VARIABLES:
         choices = [f"{name}:MODEL" for name in _SERVER_VARIABLES]

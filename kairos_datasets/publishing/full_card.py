@@ -44,7 +44,7 @@ def full_card(
     reader: CorpusReader, manifest: Manifest, published_card: str, remote: Remote, header: Mapping[str, Any]
 ) -> str:
     selection = Selection(reader)
-    makers = Counter((entry.layer, entry.made_by) for video in selection.records() for entry in video.layers)
+    makers = Counter((entry.part, entry.made_by) for video in selection.records() for entry in video.layers)
     local_card = (reader.path / CARD_NAME).read_text("utf-8", "replace")
     card_with_own_text = local_card if own_text(local_card).strip() else published_card
     return render_card(

@@ -76,7 +76,7 @@ def publish(
 
 def _is_whole(selection: Selection) -> bool:
     has_all_videos = len(selection.video_ids()) == len(selection.reader.manifest().positions)
-    return has_all_videos and all(shard_slice.has_all_questions for shard_slice in selection.shard_slices())
+    return has_all_videos and all(shard_slice.has_all_rows for shard_slice in selection.shard_slices())
 
 
 def _remote_at(address: CorpusName, token: str | None, storage_options: Mapping[str, object] | None) -> Remote:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 from pydantic import BaseModel
 
-from kairos_datasets.schema.records import TABLES
+from kairos_datasets.schema.records import DEFAULT_TRACK, TABLES
 
-# Files of format 1 lack these.
-ADDED_COLUMNS = {"fingerprint"}
+# Files of format 1 lack these columns, and stand for these values. Their `layers` also lack the field `track`.
+ADDED_COLUMNS = {"fingerprint": None, "track": DEFAULT_TRACK, "score": None}
 _SCALARS = {"string": pa.string(), "integer": pa.int32(), "number": pa.float64(), "boolean": pa.bool_()}
 
 
@@ -61,8 +61,8 @@ def to_arrow(table: str, records: Iterable[BaseModel]) -> pa.Table:
 
 
 def with_columns(rows: pa.Table, schema: pa.Schema) -> pa.Table:
-    """The schema's columns, in its order. One that is newer than the rows' format is null."""
-    for name in ADDED_COLUMNS.intersection(schema.names).difference(rows.column_names):
-        field = schema.field(name)
-        rows = rows.append_column(field, pa.nulls(len(rows), field.type))
-    return rows.select(schema.names)
+    """The rows as today's format has them, with the schema's columns."""
+    for field in schema:
+        if field.name in ADDED_COLUMNS and field.name not in rows.column_names:
+            rows = rows.append_column(field, pa.repeat(pa.scalar(ADDED_COLUMNS[field.name], field.type), len(rows)))
+    return rows.select(schema.names).cast(schema)

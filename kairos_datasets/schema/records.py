@@ -9,12 +9,15 @@ from kairos_datasets.schema.taxonomy import DOMAIN_SLUGS, UNLABELED
 
 MAX_DURATION_S = 100 * 3600
 SPLIT_PATTERN = r"^[a-z0-9_]{1,40}$"
+TRACK_PATTERN = r"^[a-z0-9][a-z0-9_.-]{0,63}$"
 # The longest evidence span of each tier.
 TIER_LIMITS_S = {"T1": 1.0, "T2": 60.0, "T3": 300.0, "T4": 900.0, "T5": float("inf")}
 
 # What reviewers judge, and how many must agree before a question is verified.
 CRITERIA = ("valid", "grounded", "unique", "needs_video")
 FEWEST_REVIEWERS = 2
+
+DEFAULT_TRACK = "default"
 
 Id = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]{1,255}$")]
 Fingerprint = Annotated[str, Field(pattern=r"^[0-9]{1,16}-[0-9a-f]{32}$")]
@@ -24,8 +27,9 @@ Length = Annotated[float, Field(gt=0, le=MAX_DURATION_S)]
 Second = Annotated[int, Field(ge=0, le=MAX_DURATION_S)]
 Index = Annotated[int, Field(ge=0, le=2**31 - 1)]
 DomainSlug = Annotated[str, Field(pattern=f"^({'|'.join(DOMAIN_SLUGS)})$")]
+TrackName = Annotated[str, Field(pattern=TRACK_PATTERN)]
 SplitName = Annotated[str, Field(pattern=SPLIT_PATTERN)]
-Layer = Literal["shots", "frames", "entities", "speech", "ambient", "captions", "qa"]
+Layer = Literal["shots", "frames", "entities", "speech", "ambient", "captions", "qa", "labels"]
 EntityType = Literal["person", "animal", "object", "vehicle", "text", "location", "food", "clothing"]
 Technique = Literal["cut", "fade", "dissolve", "wipe"]
 TECHNIQUES = get_args(Technique)
@@ -65,6 +69,17 @@ class Provenance(_Model):
     """A dataset, a model or a program."""
     settings: str | None = None
     """JSON text with whatever is needed to make the layer again."""
+    track: TrackName | None = None
+    """For captions, which track. Null for the default one."""
+
+    @property
+    def part(self) -> str:
+        """What is credited, added and replaced as a whole: the layer, or one track of captions."""
+        return part_name(self.layer, self.track)
+
+
+def part_name(layer: str, track: str | None) -> str:
+    return layer if track in (None, DEFAULT_TRACK) else f"{layer}:{track}"
 
 
 class Span(_Model):
@@ -243,6 +258,10 @@ class Caption(Record):
     """In seconds from the video's start."""
     text: Text
     """What happens during that time."""
+    track: TrackName = DEFAULT_TRACK
+    """The set of captions that it belongs to. A video may have several, as from different models."""
+    score: float | None = None
+    """How good it is, on the scale of whoever scored the track; null if nobody did."""
 
 
 class Question(Record):

@@ -16,7 +16,7 @@ from kairos_datasets.checks import check_names
 from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.media.resolver import VideoResolver
-from kairos_datasets.models import Effort, Model, ModelPool
+from kairos_datasets.models import Effort, Model, ModelLike, ModelPool
 from kairos_datasets.search.benchmark import check_tolerance, search_videos, videos_of
 from kairos_datasets.search.options import (
     DETECTOR_METHODS,
@@ -40,7 +40,7 @@ def compare_search(
     methods: Sequence[str],
     *,
     k: int,
-    model: str | Model | None,
+    model: ModelLike | None,
     evaluate: Callable[..., object],
     protocol: str | None,
     benchmark: Benchmarks,

@@ -9,7 +9,7 @@ from kairos_datasets.defaults import DEFAULT_SEED
 from kairos_datasets.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from kairos_datasets.models import Effort, Model
+    from kairos_datasets.models import Effort, ModelLike
 
 SearchMethod = Literal["uniform", "annotations", "similarity", "tstar", "guided", "oracle"]
 ObjectNames = str | Sequence[str] | None
@@ -62,7 +62,7 @@ class SearchOptions(TypedDict, total=False):
     """``tstar`` and ``guided``: what to look for, where a question has no label named ``objects``."""
     cues: ObjectNames
     """Things that are probably near the objects."""
-    grounder: str | Model | None
+    grounder: ModelLike | None
     """A vision-language model that names the objects and cues where none are given."""
     effort: Effort | None
     """How hard the grounder thinks."""
@@ -92,7 +92,7 @@ class SearchSettings:
     step: int = DEFAULT_STEP_S
     objects: ObjectNames = None
     cues: ObjectNames = None
-    grounder: str | Model | None = None
+    grounder: ModelLike | None = None
     effort: Effort | None = None
     detector: str = DEFAULT_DETECTOR
     grid: int = DEFAULT_GRID

@@ -12,7 +12,7 @@ from kairos_datasets.corpus.arrays import Floats, as_numpy
 from kairos_datasets.corpus.manifest import SUMMARY
 from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.corpus.read.shard_slice import ShardSlice, stored_schema
-from kairos_datasets.corpus.summary import ENTITY_TYPES
+from kairos_datasets.corpus.summary import ENTITY_TYPES, count_words
 from kairos_datasets.corpus.views.timeline import has_layer
 from kairos_datasets.schema.records import Layer
 from kairos_datasets.stats import results
@@ -93,10 +93,16 @@ class _Census:
             references=reference_words,
             deltas=delta_words,
             speech=self._total("speech_words", "speech"),
-            captions=self._total("caption_words", "captions"),
+            captions=self._caption_words(),
             per_reference=ratio(reference_words, self._total("references", "frames")),
             per_delta=ratio(delta_words, self._total("deltas", "frames")),
         )
+
+    def _caption_words(self) -> int | None:
+        if any("captions" in shard_slice.row_filter.tables for shard_slice in self._shard_slices):
+            # The stored totals are of all captions.
+            return sum(int(count_words(each.read("captions", ["text"])["text"]).sum()) for each in self._shard_slices)
+        return self._total("caption_words", "captions")
 
     def _entities(self) -> results.EntityStats:
         counts = {name: self._total(f"entities_{name}", "entities") for name in ENTITY_TYPES}

@@ -9,7 +9,8 @@ import datasets
 import pytest
 
 from helpers import list_videos, write_videos
-from kairos_datasets import VideoTakenDown, import_corpus, open_corpus
+from kairos_datasets import VideoTakenDown, import_corpus, open_corpus, write_corpus
+from kairos_datasets.schema import Caption
 
 RELEASED = Path(__file__).parents[1] / "released"
 
@@ -20,11 +21,19 @@ def stored(request):
     return json.loads(Path("rows.json").read_text("utf-8"))
 
 
+def with_fields_of(earlier, later):
+    """Later releases may add columns, also within structs."""
+    if isinstance(earlier, dict):
+        return {name: with_fields_of(value, later[name]) for name, value in earlier.items()}
+    if isinstance(earlier, list):
+        return [with_fields_of(*pair) for pair in zip(earlier, later, strict=True)]
+    return later
+
+
 def assert_whole(corpus, stored):
-    """Later releases may add columns."""
     for table, rows in stored.items():
         found = corpus.select(video_ids=[row["video_id"] for row in stored["videos"]]).rows(table)
-        assert [{name: row[name] for name in rows[0]} for row in found] == rows
+        assert with_fields_of(rows, list(found)) == rows
     assert corpus.validate().ok
 
 
@@ -36,6 +45,14 @@ def test_a_corpus_opens_whole_and_takes_more(stored):
     with pytest.raises(VideoTakenDown):
         corpus.video("madeUpGone0")
     assert_whole(list_videos("madeUpAdded", corpus="corpus", domain="sports"), stored)
+
+
+def test_format_1_takes_tracks_and_stays_readable_by_stock_datasets():
+    shutil.copytree(RELEASED / "1" / "corpus", "kairos")
+    (earlier,) = open_corpus().select(track="default").scan("captions").collect().to_dicts()
+    write_corpus([Caption(video_id="new", start=0, end=1, text="Rain.", track="mine", score=1)])
+    found = datasets.load_dataset("kairos", "captions", split="train")
+    assert [(row["text"], row["track"]) for row in found] == [(earlier["text"], "default"), ("Rain.", "mine")]
 
 
 def test_an_export_imports_whole(stored):

@@ -22,7 +22,7 @@ from kairos_datasets.corpus.write.transaction import check_writable
 from kairos_datasets.errors import InvalidInput, ModelError
 from kairos_datasets.media.resolver import VideoResolver
 from kairos_datasets.media.subject import VideoSubject
-from kairos_datasets.models import Effort, Model, ModelPool, NoAnswer, Reply
+from kairos_datasets.models import Effort, Model, ModelLike, ModelPool, NoAnswer, Reply
 from kairos_datasets.schema.records import Label, Provenance, Question, Span
 
 
@@ -71,7 +71,7 @@ def generate(
     selection: Selection,
     resolver: VideoResolver,
     corpus: CorpusName,
-    model: str | Model,
+    model: ModelLike,
     *,
     benchmark: str,
     count: int | None,

@@ -15,7 +15,7 @@ from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.corpus.write.transaction import check_writable
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.media.resolver import VideoResolver
-from kairos_datasets.models import Effort, Model, ModelPool
+from kairos_datasets.models import Effort, Model, ModelLike, ModelPool
 from kairos_datasets.schema.records import AuditVerdict, Question
 
 
@@ -23,7 +23,7 @@ def audit(
     selection: Selection,
     resolver: VideoResolver,
     corpus: CorpusName,
-    models: str | Model | Sequence[str | Model],
+    models: ModelLike | Sequence[ModelLike],
     *,
     threshold: int | None,
     seed: int,
@@ -31,7 +31,7 @@ def audit(
     max_tokens: int,
     effort: Effort | None,
 ) -> Audit:
-    committee = [models] if isinstance(models, str | Model) else list(models)
+    committee = [models] if isinstance(models, str | Model) or callable(models) else list(models)
     if threshold is None:
         threshold = len(committee) // 2 + 1
     if not 1 <= threshold <= len(committee):

@@ -30,7 +30,7 @@ from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.corpus.summary import count_words
 from kairos_datasets.errors import InvalidInput, unknown_choice
 from kairos_datasets.media.resolver import VideoResolver
-from kairos_datasets.models import Effort, Model, ModelPool
+from kairos_datasets.models import Effort, Model, ModelLike, ModelPool
 from kairos_datasets.progress import track
 
 _FEWEST_BENCHMARKS_TO_FIT = 3
@@ -58,7 +58,7 @@ class _SampledBenchmark(NamedTuple):
 def probe(
     selection: Selection,
     resolver: VideoResolver,
-    solver: str | Model | Sequence[str | Model] | None,
+    solver: ModelLike | Sequence[ModelLike] | None,
     *,
     sample: SampleSize,
     seed: int,
@@ -70,7 +70,7 @@ def probe(
     max_tokens: int,
     effort: Effort | None,
 ) -> Leakage:
-    given = [solver] if isinstance(solver, str | Model) else list(solver or SOLVERS)
+    given = [solver] if isinstance(solver, str | Model) or callable(solver) else list(solver or SOLVERS)
     solvers = [_checked_solver(each, concurrency, effort) for each in given]
     if rotations and not any(isinstance(each, Model) for each in solvers):
         raise InvalidInput("Rotations show a model's position bias. Name a model as the solver.")
@@ -118,9 +118,9 @@ def probe(
     return leakage
 
 
-def _checked_solver(solver: str | Model, concurrency: int, effort: Effort | None) -> str | Model:
+def _checked_solver(solver: ModelLike, concurrency: int, effort: Effort | None) -> str | Model:
     """A model, or the name of a built-in solver."""
-    if isinstance(solver, Model) or ":" in solver:
+    if not isinstance(solver, str) or ":" in solver:
         return ModelPool(concurrency).get(solver, effort)
     if solver not in SOLVERS:
         raise unknown_choice("solver", solver, [*SOLVERS, "a model such as openai:MODEL"])

@@ -17,16 +17,16 @@ class Credit:
 
 
 def add_credit(earlier: Sequence[Provenance], later: Sequence[Provenance]) -> list[Provenance]:
-    """``earlier``, and the entries for layers that it lacks."""
-    credited = {entry.layer for entry in earlier}
-    return [*earlier, *(entry for entry in later if entry.layer not in credited)]
+    """``earlier``, and the entries for layers that it lacks. Labels have no rows to follow, so their makers add up."""
+    credited = {entry.part for entry in earlier} - {"labels"}
+    return [*earlier, *(entry for entry in later if entry.part not in credited and entry not in earlier)]
 
 
 def united(entries: Iterable[Provenance]) -> list[Provenance]:
     """Each maker of a layer once, with the latest settings that are known."""
     by_maker: dict[tuple[str, str], Provenance] = {}
     for entry in entries:
-        key = entry.layer, entry.made_by
+        key = entry.part, entry.made_by
         if key not in by_maker or entry.settings:
             by_maker[key] = entry
     return list(by_maker.values())
@@ -37,9 +37,9 @@ def credited(video: VideoRecord, credit: Credit, makers: Mapping[str, Makers]) -
     if video.layers == credit.entries:
         return video
     entries = []
-    for layer in dict.fromkeys(entry.layer for entry in video.layers):
-        stored = [entry for entry in video.layers if entry.layer == layer]
-        given = [entry for entry in credit.entries if entry.layer == layer]
+    for layer in dict.fromkeys(entry.part for entry in video.layers):
+        stored = [entry for entry in video.layers if entry.part == layer]
+        given = [entry for entry in credit.entries if entry.part == layer]
         whose = makers.get(layer)
         if whose == "stored" and layer in credit.corrects:
             # The video may have other questions than those that were given.

@@ -1,5 +1,6 @@
 """Combining two versions of one layer of one video. Tables are in the working form of ``merge_rows``."""
 
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -57,8 +58,8 @@ def combine_layer(table: str, stored: pa.Table, incoming: pa.Table, policy: Poli
         return _update(table, stored, incoming)
     losses = Losses()
     makers: Makers = "incoming"
-    if table == "shots":
-        completed = _with_transitions_of(stored, incoming, losses)
+    if table in _COMPLETERS:
+        completed = _COMPLETERS[table](stored, incoming, losses)
         if content(completed).equals(content(stored)):
             return Combined(stored, "stored", is_conflict=False)
         if not completed.equals(incoming):
@@ -95,6 +96,24 @@ def _with_transitions_of(stored: pa.Table, incoming: pa.Table, losses: Losses) -
     return pa.Table.from_pylist(shots, incoming.schema)
 
 
+def _with_scores_of(stored: pa.Table, incoming: pa.Table, losses: Losses) -> pa.Table:
+    """Captions without a score get that of the same text at the same times."""
+    key_of = operator.itemgetter("start", "end", "text")
+    scores = {key_of(caption): caption["score"] for caption in stored.to_pylist() if caption["score"] is not None}
+    if not scores:
+        return incoming
+    captions = incoming.to_pylist()
+    for caption in captions:
+        if caption["score"] is None:
+            caption["score"] = scores.get(key_of(caption))
+    losses.values["score"] += len(scores.keys() - map(key_of, captions))
+    return pa.Table.from_pylist(captions, incoming.schema)
+
+
+# Each gives incoming rows what was added to the stored ones later, so that importing a file again loses nothing.
+_COMPLETERS = {"shots": _with_transitions_of, "captions": _with_scores_of}
+
+
 def _update(table: str, stored: pa.Table, incoming: pa.Table) -> Combined:
     groups = _by_key(_NATURAL_KEY[table], stored)
     given = _by_key(_NATURAL_KEY[table], incoming)
@@ -116,7 +135,10 @@ def _update(table: str, stored: pa.Table, incoming: pa.Table) -> Combined:
 def _update_group(table: str, stored: list[Row], given: list[Row]) -> list[Row]:
     """The rows that share a key. Only sound and captions can have several, as when two people speak at once."""
     if len(stored) == len(given) == 1:
-        given = [stored[0] | stated(given[0])]
+        given = [_updated(stored[0], given[0])]
+    elif stored and {row.get("text") for row in given} <= {row.get("text") for row in stored} - {None}:
+        by_text = {row["text"]: row for row in given}
+        given = [_updated(row, by_text.get(row["text"], {})) for row in stored]
     if all(_is_among(row, stored) for row in given):
         return stored
     if len(given) < len(stored):
@@ -125,6 +147,14 @@ def _update_group(table: str, stored: list[Row], given: list[Row]) -> list[Row]:
             "Give all of them."
         )
     return given
+
+
+def _updated(stored: Row, given: Row) -> Row:
+    row = stored | stated(given)
+    if "score" in row and row["text"] != stored["text"]:
+        # The stored score was for other words.
+        row["score"] = given["score"]
+    return row
 
 
 def _by_key(key: list[str], rows: pa.Table) -> dict[tuple[Any, ...], list[Row]]:

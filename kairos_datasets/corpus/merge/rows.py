@@ -22,22 +22,22 @@ from kairos_datasets.corpus.merge.question import combine_question
 from kairos_datasets.corpus.merge.video import TOLERANCE_S
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.schema.arrow import to_arrow
-from kairos_datasets.schema.records import ANNOTATION_TABLES, VideoRecord
+from kairos_datasets.schema.records import ANNOTATION_TABLES, VideoRecord, part_name
 
 _ORDER = {
     "shots": ["start"],
     "frames": ["second"],
     "entities": ["entity_id"],
     "audio": ["start", "kind"],
-    "captions": ["start", "end"],
+    "captions": ["start", "end", "track"],
     "qa": ["benchmark", "question_id"],
 }
 # What tells a video's units apart, in the tables where it has several.
-_UNIT_COLUMNS = {"audio": ["kind"], "qa": ["benchmark", "question_id"]}
+_UNIT_COLUMNS = {"audio": ["kind"], "captions": ["track"], "qa": ["benchmark", "question_id"]}
 
 
 class Unit(NamedTuple):
-    """What is added or replaced as a whole: a video's layer, or a single question."""
+    """What is added or replaced as a whole: a video's layer or caption track, or a single question."""
 
     video: int
     layer: str
@@ -226,7 +226,7 @@ def _makers_by_layer(
 
 
 def _layers_in(name: str, rows: pa.Table) -> list[tuple[int, str]]:
-    if name == "audio":
+    if name in ("audio", "captions"):
         return [(unit.video, unit.layer) for unit in _units(name, rows)]
     return [(video, name) for video in pc.unique(rows["_video"]).to_pylist()]
 
@@ -245,6 +245,8 @@ def _units(name: str, rows: pa.Table) -> dict[Unit, Ints]:
     key_values = zip(*groups.select(keys).to_pydict().values(), strict=True)
     if name == "audio":
         units = [Unit(video, kind) for video, kind in key_values]
+    elif name == "captions":
+        units = [Unit(video, part_name(name, track)) for video, track in key_values]
     else:
         units = [Unit(video, name, tuple(question)) for video, *question in key_values]
     return dict(zip(units, row_numbers, strict=True))

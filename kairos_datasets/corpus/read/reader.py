@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from kairos_datasets.corpus.arrays import Ints, members, offsets_of
 from kairos_datasets.corpus.manifest import MANIFEST_NAME, DataFile, Manifest
-from kairos_datasets.corpus.read.label_filter import NO_FILTER
+from kairos_datasets.corpus.read.row_filter import NO_FILTER
 from kairos_datasets.errors import CorpusDamaged, CorpusNotFound, KairosError
 
 CARD_NAME = "README.md"
@@ -44,7 +44,7 @@ class CorpusReader:
     """Follows the corpus as it changes: ``manifest()`` is always the latest that was committed."""
 
     is_remote = False
-    label_filter = NO_FILTER
+    row_filter = NO_FILTER
     """Which questions it shows. Only the snapshot of a selection hides any, so writers always see them all."""
 
     def __init__(self, path: Path) -> None:

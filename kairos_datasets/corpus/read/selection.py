@@ -1,16 +1,23 @@
-"""Which videos and questions to read."""
+"""Which videos, questions and captions to read."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, Self, TypedDict
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from kairos_datasets.checks import one_of
 from kairos_datasets.corpus.manifest import Manifest
-from kairos_datasets.corpus.read.label_filter import NO_FILTER, LabelCondition, LabelFilter, Vocabulary
 from kairos_datasets.corpus.read.reader import CorpusReader
+from kairos_datasets.corpus.read.row_filter import (
+    CAPTION_COLUMNS,
+    NO_FILTER,
+    LabelCondition,
+    RowFilter,
+    Vocabulary,
+    unknown_name,
+)
 from kairos_datasets.corpus.read.shard_slice import ShardSlice, locate
 from kairos_datasets.corpus.read.snapshot import Snapshot
 from kairos_datasets.errors import InvalidInput, VideoNotFound, VideoTakenDown
@@ -25,21 +32,6 @@ Labels = Mapping[str, str | Iterable[str]] | None
 _Column = Literal["video_id", "domain", "split", "platform", "category", "scenario"]
 
 
-class Filters(TypedDict, total=False):
-    """The keywords of ``Corpus.select``."""
-
-    domain: Names
-    category: Names
-    scenario: Names
-    platform: Names
-    split: Names
-    video_ids: Names
-    benchmark: Names
-    labels: Labels
-    min_duration: float | None
-    max_duration: float | None
-
-
 class _Condition(NamedTuple):
     column: _Column
     allowed: frozenset[str]
@@ -47,16 +39,16 @@ class _Condition(NamedTuple):
 
 @dataclass(frozen=True)
 class Selection:
-    """A corpus, and the conditions that its videos and questions must meet.
+    """A corpus, and the conditions that its videos and rows must meet.
 
-    The slices that it gives hold only the selected questions. So does all that is read through ``held().reader``.
+    The slices that it gives hold only the selected rows. So does all that is read through ``held().reader``.
     """
 
     reader: CorpusReader
     conditions: tuple[_Condition, ...] = ()
     min_duration: float | None = None
     max_duration: float | None = None
-    label_filter: LabelFilter = NO_FILTER
+    row_filter: RowFilter = NO_FILTER
 
     def narrow(
         self,
@@ -69,6 +61,8 @@ class Selection:
         video_ids: Names = None,
         benchmark: Names = None,
         labels: Labels = None,
+        track: Names = None,
+        min_score: float | None = None,
         min_duration: float | None = None,
         max_duration: float | None = None,
     ) -> Self:
@@ -92,9 +86,31 @@ class Selection:
             min_duration=max(_given(self.min_duration, min_duration), default=None),
             max_duration=min(_given(self.max_duration, max_duration), default=None),
         )
-        if benchmark is None and labels is None:
-            return narrowed
-        return narrowed._narrow_by_labels(benchmark, labels)
+        if benchmark is not None or labels is not None:
+            narrowed = narrowed._narrow_by_labels(benchmark, labels)
+        if track is not None or min_score is not None:
+            narrowed = narrowed._narrow_captions(track, min_score)
+        return narrowed
+
+    def _narrow_captions(self, track: Names, min_score: float | None) -> Self:
+        tracks = None if track is None else _as_list(track)
+        self.reader.consistently(lambda manifest: self._check_captions(manifest, tracks or [], min_score is not None))
+        return self._with_filter(self.row_filter.narrow_captions(tracks, min_score))
+
+    def _check_captions(self, manifest: Manifest, tracks: list[str], needs_scores: bool) -> None:
+        """Raise unless the corpus has these tracks, and scores if they are needed, somewhere."""
+        seen: set[str] = set()
+        for shard_slice in self._selected_then_all(manifest):
+            captions = shard_slice.read("captions", CAPTION_COLUMNS)
+            seen.update(captions["track"].unique().to_pylist())
+            needs_scores = needs_scores and captions["score"].null_count == len(captions)
+            if not needs_scores and seen.issuperset(map(str.casefold, tracks)):
+                return
+        for name in tracks:
+            if name.casefold() not in seen:
+                raise unknown_name("caption track", name, seen)
+        if needs_scores:
+            raise InvalidInput("No caption of the corpus has a score. `write_corpus` can add some.")
 
     def _narrow_by_labels(self, benchmark: Names, labels: Labels) -> Self:
         if labels is not None and not isinstance(labels, Mapping):
@@ -102,7 +118,7 @@ class Selection:
         benchmarks = None if benchmark is None else _as_list(benchmark)
         conditions = [LabelCondition(str(name), tuple(_as_list(values))) for name, values in (labels or {}).items()]
         self.reader.consistently(lambda manifest: self._check_spelling(manifest, benchmarks or [], conditions))
-        return self._with_filter(self.label_filter.narrow(benchmarks, conditions))
+        return self._with_filter(self.row_filter.narrow_questions(benchmarks, conditions))
 
     def _check_spelling(self, manifest: Manifest, benchmarks: list[str], labels: list[LabelCondition]) -> None:
         """Raise unless the corpus has these benchmarks and labels somewhere. It reads no more shards than it must."""
@@ -121,25 +137,26 @@ class Selection:
         if not self.is_everything:
             yield from Selection(self.reader).shard_slices(manifest)
 
-    def _with_filter(self, label_filter: LabelFilter) -> Self:
-        reader = self.reader.with_questions(label_filter) if isinstance(self.reader, Snapshot) else self.reader
-        return replace(self, reader=reader, label_filter=label_filter)
+    def _with_filter(self, row_filter: RowFilter) -> Self:
+        reader = self.reader.with_rows(row_filter) if isinstance(self.reader, Snapshot) else self.reader
+        return replace(self, reader=reader, row_filter=row_filter)
 
     @property
     def is_everything(self) -> bool:
         has_bounds = self.min_duration is not None or self.max_duration is not None
-        return not (self.conditions or self.label_filter or has_bounds)
+        return not (self.conditions or self.row_filter or has_bounds)
 
     def held(self) -> Self:
         """The same selection, of the corpus as it stands now, whatever is written later."""
-        return replace(self, reader=Snapshot.of(self.reader).with_questions(self.label_filter))
+        return replace(self, reader=Snapshot.of(self.reader).with_rows(self.row_filter))
 
     def with_all_questions(self) -> Self:
         """The videos that are selected now, with every question that they have."""
-        if not self.label_filter:
+        if "qa" not in self.row_filter.tables:
             return self
         these_videos = _Condition("video_id", frozenset(self.video_ids()))
-        return replace(self, conditions=(*self.conditions, these_videos))._with_filter(NO_FILTER)
+        of_captions = replace(self.row_filter, benchmarks=(), labels=())
+        return replace(self, conditions=(*self.conditions, these_videos))._with_filter(of_captions)
 
     def shard_slices(self, manifest: Manifest | None = None) -> list[ShardSlice]:
         """The selected videos, shard by shard."""
@@ -169,7 +186,7 @@ class Selection:
             shard_slice = shard_slice[shard_slice.durations >= self.min_duration]
         if self.max_duration is not None:
             shard_slice = shard_slice[shard_slice.durations <= self.max_duration]
-        return shard_slice.matching(self.label_filter)
+        return shard_slice.matching(self.row_filter)
 
     def video_ids(self) -> list[str]:
         shard_slices = self.reader.consistently(self.shard_slices)

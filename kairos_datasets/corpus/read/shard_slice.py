@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from kairos_datasets.corpus.arrays import Bools, Floats, Ints, members
 from kairos_datasets.corpus.manifest import SUMMARY, Manifest, Shard
-from kairos_datasets.corpus.read.label_filter import NO_FILTER, QUESTION_COLUMNS, LabelFilter, Matches
 from kairos_datasets.corpus.read.reader import CorpusReader
+from kairos_datasets.corpus.read.row_filter import CAPTION_COLUMNS, NO_FILTER, QUESTION_COLUMNS, Matches, RowFilter
 from kairos_datasets.corpus.summary import SUMMARY_SCHEMA
 from kairos_datasets.schema.arrow import ADDED_COLUMNS, arrow_schema, with_columns
 from kairos_datasets.schema.records import VideoRecord
@@ -27,17 +27,17 @@ def stored_schema(table: str) -> pa.Schema:
 
 @dataclass(frozen=True, eq=False)
 class ShardSlice:
-    """Some videos of one shard. Its rows of ``qa``, and their counts, are only those that pass ``label_filter``."""
+    """Some videos of one shard. Its rows, and their counts, are only those that pass ``row_filter``."""
 
     reader: CorpusReader
     shard: Shard
     positions: Ints
     """Ascending positions in the shard's list of videos."""
-    label_filter: LabelFilter = NO_FILTER
+    row_filter: RowFilter = NO_FILTER
 
     @classmethod
     def whole(cls, reader: CorpusReader, shard: Shard) -> Self:
-        """All of a shard's videos, with all of their questions."""
+        """All of a shard's videos, with all of their rows."""
         return cls(reader, shard, np.arange(len(shard.video_ids)))
 
     def __len__(self) -> int:
@@ -46,16 +46,17 @@ class ShardSlice:
     def __getitem__(self, which: slice | Bools) -> Self:
         return replace(self, positions=self.positions[which])
 
-    def with_questions(self, label_filter: LabelFilter) -> Self:
-        """The same videos, with those of their questions that pass this filter."""
-        return replace(self, label_filter=label_filter)
+    def with_rows(self, row_filter: RowFilter) -> Self:
+        """The same videos, with those of their rows that pass this filter."""
+        return replace(self, row_filter=row_filter)
 
-    def matching(self, label_filter: LabelFilter) -> Self:
-        """The videos and the questions that pass this filter."""
-        filtered = self.with_questions(label_filter)
-        if not label_filter or not len(self):
-            return filtered
-        return filtered[filtered._matches().videos[self.positions]]
+    def matching(self, row_filter: RowFilter) -> Self:
+        """The videos and the rows that pass this filter."""
+        filtered = self.with_rows(row_filter)
+        for table in row_filter.tables:
+            if len(filtered):
+                filtered = filtered[filtered._matches(table).videos[filtered.positions]]
+        return filtered
 
     @property
     def video_ids(self) -> list[str]:
@@ -76,13 +77,14 @@ class ShardSlice:
         return len(self) == len(self.shard.video_ids)
 
     @property
-    def has_all_questions(self) -> bool:
-        return np.array_equal(self.row_counts("qa"), self._stored_row_counts("qa"))
+    def has_all_rows(self) -> bool:
+        tables = self.row_filter.tables
+        return all(np.array_equal(self.row_counts(table), self._stored_row_counts(table)) for table in tables)
 
     def row_counts(self, table: str) -> Ints:
         """How many rows each video has."""
-        if table == "qa" and self.label_filter:
-            return self._matches().question_counts[self.positions]
+        if table in self.row_filter.tables:
+            return self._matches(table).row_counts[self.positions]
         return self._stored_row_counts(table)
 
     def count_rows(self, tables: Iterable[str]) -> Counter[str]:
@@ -111,8 +113,8 @@ class ShardSlice:
             rows = with_columns(rows, schema)
         else:
             rows = self.reader.read_rows(file, starts, stops, schema.names)
-        if table == "qa" and self.label_filter:
-            return rows.filter(self._matches().questions[members(starts, counts)])
+        if table in self.row_filter.tables:
+            return rows.filter(self._matches(table).rows[members(starts, counts)])
         return rows
 
     def prefetch(self, tables: Iterable[str]) -> None:
@@ -133,7 +135,7 @@ class ShardSlice:
         return [VideoRecord.model_validate(row) for row in self.read("videos").to_pylist()]
 
     def read_labels(self) -> tuple[pa.Table, pa.Table]:
-        """The columns of the videos and of the questions that a ``LabelFilter`` looks at."""
+        """The columns of the videos and of the questions that a ``RowFilter`` looks at."""
         return self.read("videos", ["labels"]), self.read("qa", QUESTION_COLUMNS)
 
     def _stored_row_counts(self, table: str) -> Ints:
@@ -142,15 +144,18 @@ class ShardSlice:
             return np.zeros(len(self), np.int64)
         return np.array(file.rows, np.int64)[self.positions]
 
-    def _matches(self) -> Matches:
+    def _matches(self, table: str) -> Matches:
         """What the filter selects of the whole shard. Files never change, so it is worked out once."""
-        checksums = [file.sha256 for table, file in self.shard.files.items() if table in ("videos", "qa")]
-        key = self.label_filter, *checksums
+        checksums = [file.sha256 for name, file in self.shard.files.items() if name in ("videos", table)]
+        key = self.row_filter, table, *checksums
         matches = _cached_matches.get(key)
         if matches is None:
             whole = ShardSlice.whole(self.reader, self.shard)
-            videos, questions = whole.read_labels()
-            matches = self.label_filter.match(videos, questions, whole.owners("qa"))
+            if table == "qa":
+                matches = self.row_filter.match_questions(*whole.read_labels(), whole.owners(table))
+            else:
+                captions = whole.read(table, CAPTION_COLUMNS)
+                matches = self.row_filter.match_captions(len(whole), captions, whole.owners(table))
             if len(_cached_matches) >= _MOST_CACHED_MATCHES:
                 _cached_matches.clear()
             _cached_matches[key] = matches
@@ -158,7 +163,7 @@ class ShardSlice:
 
 
 def locate(reader: CorpusReader, manifest: Manifest, video_ids: Iterable[str]) -> list[ShardSlice]:
-    """The slices that hold these videos, with the questions that the reader shows. Unknown ids are passed over."""
+    """The slices that hold these videos, with the rows that the reader shows. Unknown ids are passed over."""
     positions_by_shard = defaultdict(list)
     known = manifest.positions
     for video_id in video_ids:
@@ -166,7 +171,7 @@ def locate(reader: CorpusReader, manifest: Manifest, video_ids: Iterable[str]) -
             shard_number, position = known[video_id]
             positions_by_shard[shard_number].append(position)
     return [
-        ShardSlice(reader, manifest.shards[shard_number], np.unique(positions), reader.label_filter)
+        ShardSlice(reader, manifest.shards[shard_number], np.unique(positions), reader.row_filter)
         for shard_number, positions in sorted(positions_by_shard.items())
     ]
 

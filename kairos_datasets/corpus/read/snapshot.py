@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from kairos_datasets.corpus.arrays import Ints
 from kairos_datasets.corpus.manifest import DataFile, Manifest
-from kairos_datasets.corpus.read.label_filter import NO_FILTER, LabelFilter
 from kairos_datasets.corpus.read.reader import CorpusReader
 from kairos_datasets.corpus.read.retention import hold_manifest
+from kairos_datasets.corpus.read.row_filter import NO_FILTER, RowFilter
 from kairos_datasets.corpus.read.shard_slice import ShardSlice, locate
 from kairos_datasets.errors import CorpusChanged, CorpusDamaged
 
@@ -34,11 +34,11 @@ class _Seen(NamedTuple):
 class Snapshot(CorpusReader):
     """Reads ``version`` through the ``live`` reader, and follows that reader only in its takedowns."""
 
-    def __init__(self, live: CorpusReader, version: Manifest, label_filter: LabelFilter = NO_FILTER) -> None:
+    def __init__(self, live: CorpusReader, version: Manifest, row_filter: RowFilter = NO_FILTER) -> None:
         super().__init__(live.path)
         self.live = live
         self.is_remote = live.is_remote
-        self.label_filter = label_filter
+        self.row_filter = row_filter
         self._version = version
         # A snapshot keeps alive the one that it was made from, and so that one's hold on the files.
         self._origin: Snapshot | None = None
@@ -62,18 +62,18 @@ class Snapshot(CorpusReader):
                     weakref.finalize(snapshot, hold.pop_all().close)
                     return snapshot
 
-    def with_questions(self, label_filter: LabelFilter) -> Snapshot:
-        """The same version, showing only the questions that pass this filter."""
-        if label_filter == self.label_filter:
+    def with_rows(self, row_filter: RowFilter) -> Snapshot:
+        """The same version, showing only the rows that pass this filter."""
+        if row_filter == self.row_filter:
             return self
-        filtered = Snapshot(self.live, self._version, label_filter)
+        filtered = Snapshot(self.live, self._version, row_filter)
         filtered._origin = self
         filtered._seen = self._seen
         return filtered
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker relies on the hold of the process that started it.
-        return _restore, (self.live, self._version.model_dump_json().encode(), self.label_filter)
+        return _restore, (self.live, self._version.model_dump_json().encode(), self.row_filter)
 
     def __deepcopy__(self, _: object) -> Self:
         return self
@@ -132,7 +132,7 @@ class Snapshot(CorpusReader):
                 if change:
                     raise self._changed(f"the video {video_id} {change}")
             shard_slices = locate(self.live, newest, kept)
-            return [read(shard_slice.with_questions(self.label_filter)) for shard_slice in shard_slices]
+            return [read(shard_slice.with_rows(self.row_filter)) for shard_slice in shard_slices]
 
         return self.live.consistently(from_newest)
 
@@ -168,5 +168,5 @@ class Snapshot(CorpusReader):
         return CorpusChanged(f"{self.name} has changed while it was being read: {how}. Load it again.")
 
 
-def _restore(live: CorpusReader, version: bytes, label_filter: LabelFilter = NO_FILTER) -> Snapshot:
-    return Snapshot(live, Manifest.parse(version, live.name), label_filter)
+def _restore(live: CorpusReader, version: bytes, row_filter: RowFilter = NO_FILTER) -> Snapshot:
+    return Snapshot(live, Manifest.parse(version, live.name), row_filter)

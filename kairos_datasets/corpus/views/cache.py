@@ -19,14 +19,28 @@ _TEXT_LIST = "sources.txt"
 _PICTURE_LIST = "pictures.txt"
 
 
-def views_of(location: str) -> Path:
-    """It has a folder for each version of the corpus, whose name starts with the number of takedowns."""
-    return kairos_home() / "views" / text_hash(location, 12)
+def views_of(location: str) -> list[Path]:
+    """Each has a folder for each version of the corpus, whose name starts with the number of takedowns."""
+    return [root / text_hash(location, 12) for root in _roots()]
 
 
-def view_cache_folder(location: str, manifest: Manifest) -> Path:
+def _roots() -> list[Path]:
+    return [kairos_home() / "views", *map(Path, _other_roots().read())]
+
+
+def _other_roots() -> LineSet:
+    """The folders that users chose, which takedowns must reach too."""
+    return LineSet(kairos_home() / "view-folders.txt")
+
+
+def view_cache_folder(location: str, manifest: Manifest, cache_dir: Path | None = None) -> Path:
     """The folder for views of this version of the corpus. Those of versions long out of use are removed."""
-    versions = views_of(location)
+    root = kairos_home() / "views"
+    if cache_dir:
+        # A folder of our own, as a takedown deletes whatever it finds there.
+        root = cache_dir / "kairos-datasets-views"
+        _other_roots().add([str(root)])
+    versions = root / text_hash(location, 12)
     current = versions / f"{len(manifest.takedowns)}-{manifest.digest[:16]}"
     current.mkdir(parents=True, exist_ok=True)
     (current / "last-used").touch()
@@ -55,7 +69,7 @@ def note_pictures(view_file: Path, sources: Iterable[Source]) -> None:
 
 def drop_views_before_takedown(location: str, manifest: Manifest) -> None:
     """Delete the views of the corpus's versions that had another number of takedowns."""
-    for version in views_of(location).glob("*-*"):
+    for version in [each for versions in views_of(location) for each in versions.glob("*-*")]:
         if not version.name.startswith(f"{len(manifest.takedowns)}-"):
             shutil.rmtree(version, ignore_errors=True)
 
@@ -79,4 +93,4 @@ def drop_pictures(source: Source) -> None:
 
 
 def _all_versions() -> list[Path]:
-    return list((kairos_home() / "views").glob("*/*-*"))
+    return [version for root in _roots() for version in root.glob("*/*-*")]

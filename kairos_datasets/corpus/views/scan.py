@@ -32,10 +32,8 @@ def _can_scan_files(selection: Selection, view: View) -> bool:
     """Whether Polars can read the stored files itself, which is quickest."""
     if view.name in VIEWS or selection.reader.is_remote:
         return False
-    if view.name == "qa":
-        return not selection.label_filter
-    # The videos table is small, and its files may lack the newer columns.
-    return view.name != "videos"
+    # Files of format 1 lack the newer columns.
+    return view.name not in ("videos", "captions", *selection.row_filter.tables)
 
 
 def _source(

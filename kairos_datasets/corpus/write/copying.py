@@ -68,8 +68,8 @@ class _Original(NamedTuple):
     @property
     def is_selected_whole(self) -> bool:
         video_count = sum(len(shard_slice) for shard_slice in self.shard_slices)
-        has_all_questions = all(shard_slice.has_all_questions for shard_slice in self.shard_slices)
-        return video_count == len(self.manifest.positions) and has_all_questions
+        has_all_rows = all(shard_slice.has_all_rows for shard_slice in self.shard_slices)
+        return video_count == len(self.manifest.positions) and has_all_rows
 
 
 def _shards_to_copy_whole(originals: Sequence[_Original], writer: Writer) -> list[ShardSlice]:
@@ -81,7 +81,7 @@ def _shards_to_copy_whole(originals: Sequence[_Original], writer: Writer) -> lis
 
     def can_be_copied(shard_slice: ShardSlice) -> bool:
         shard = shard_slice.shard
-        if not shard_slice.has_all_videos or not shard_slice.has_all_questions:
+        if not shard_slice.has_all_videos or not shard_slice.has_all_rows:
             return False
         names = shard.names
         if any(originals_with_name[name] > 1 for name in names):

@@ -2,7 +2,7 @@
 
 import bisect
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -82,6 +82,8 @@ class Rebuilder:
     """By table."""
     arrivals: Mapping[tuple[str, str], Sequence[Arrival]]
     """By video id and table."""
+    cleared: Mapping[str, Collection[str]]
+    """By video id, the layers whose stored rows go."""
     credits: Mapping[str, Credit]
     """By video id."""
     differences: Differences
@@ -93,6 +95,11 @@ class Rebuilder:
         Once ``differences`` holds something that stops the write, the tables are only good for counting.
         """
         stored = _StoredRows(videos, shard_slices)
+        cleared = {
+            number: self.cleared[each.video_id] for number, each in enumerate(videos) if each.video_id in self.cleared
+        }
+        for number, layers in cleared.items():
+            self.differences.losses.rows += stored.clear(number, layers)
         notes: Counter[str] = Counter()
         incoming = {}
         for table in ANNOTATION_TABLES:
@@ -124,6 +131,7 @@ class Rebuilder:
             lines = [f"video {fault.video_id}, table {fault.table}: {fault.message}" for fault in faults]
             raise InvalidInput(report(lines, "Nothing was written, as the corpus would no longer be valid."))
         merged.notes += notes
+        merged.changed_videos |= cleared.keys()
         return Rebuilt(merged, stored.tables, rows_set_aside)
 
     def _set_aside(self, faults: list[RowFault], merged: Merged, incoming: Mapping[str, _IncomingRows]) -> Counter[str]:
@@ -166,6 +174,17 @@ class _StoredRows:
             owners = joined(numbers[shard_slice][shard_slice.owners(table)] for shard_slice in shard_slices)
             self.tables[table] = rows
             self.in_working_form[table] = working_form(rows, owners, np.full(len(rows), -1))
+
+    def clear(self, video: int, layers: Collection[str]) -> Counter[str]:
+        """Leave some of a video's layers out of the working form, and count their rows by table."""
+        counts: Counter[str] = Counter()
+        for table, rows in self.in_working_form.items():
+            layer_of_rows = rows["kind"].to_numpy() if table == "audio" else table
+            goes = (as_numpy(rows["_video"]) == video) & np.isin(layer_of_rows, list(layers))
+            if goes.any():
+                counts[table] = int(goes.sum())
+                self.in_working_form[table] = rows.filter(~goes)
+        return counts
 
 
 def _origin(merged: Merged, fault: RowFault) -> int:

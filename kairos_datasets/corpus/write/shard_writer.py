@@ -1,7 +1,7 @@
 """Writing the files of one shard."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,6 @@ from kairos_datasets.atomic import write_durably
 from kairos_datasets.corpus.arrays import Ints, as_numpy, cut_by_weight, offsets_of
 from kairos_datasets.corpus.manifest import SUMMARY, DataFile, Shard
 from kairos_datasets.corpus.read.reader import CorpusReader
-from kairos_datasets.corpus.read.shard_slice import ShardSlice
 from kairos_datasets.corpus.summary import summarise
 from kairos_datasets.schema.records import VideoRecord
 
@@ -23,6 +22,7 @@ _REPETITIVE_COLUMNS = [
     "video_id",
     "domain",
     "kind",
+    "track",
     "type",
     "technique",
     "benchmark",
@@ -61,11 +61,12 @@ def write_shard(
     )
 
 
-def upgrade_shard(root: Path, shard_slice: ShardSlice) -> Shard:
-    """Give a shard of format 1 today's ``videos`` file. Stock `datasets` needs all files of a table to be alike."""
-    shard = shard_slice.shard
-    file = _write_file(root, "videos", shard.domain, shard.split, shard_slice.read("videos"), shard.video_ids)
-    return shard.model_copy(update={"files": shard.files | {"videos": file}, "fingerprints": {}})
+def upgrade_shard(root: Path, shard: Shard, read: Callable[[str], pa.Table]) -> Shard:
+    """Give a shard of format 1 today's columns. Stock `datasets` needs all files of a table to be alike."""
+    files = dict(shard.files)
+    for table in files.keys() & {"videos", "captions"}:
+        files[table] = _write_file(root, table, shard.domain, shard.split, read(table), shard.video_ids)
+    return shard.model_copy(update={"files": files, "fingerprints": {}})
 
 
 def copy_shard(root: Path, reader: CorpusReader, shard: Shard) -> Shard:

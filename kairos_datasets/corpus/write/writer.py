@@ -72,7 +72,10 @@ class Writer:
         self._arrivals: dict[tuple[str, str], list[Arrival]] = {}
         self._credits: dict[str, Credit] = defaultdict(Credit)
         self._differences = Differences(policy)
-        self._rebuilder = Rebuilder(self._spools, self._arrivals, self._credits, self._differences, reject)
+        self._cleared: dict[str, Collection[str]] = {}
+        self._rebuilder = Rebuilder(
+            self._spools, self._arrivals, self._cleared, self._credits, self._differences, reject
+        )
 
         # The new record of each video that is added or may change.
         self._touched: dict[str, VideoRecord] = {}
@@ -164,7 +167,7 @@ class Writer:
         adding = [entry for entry in entries if entry.layer == "qa" or self.policy.on_difference == "update"]
         credit.entries = united([*add_credit(credit.entries, entries), *adding])
         if self.policy.on_difference == "replace":
-            credit.corrects |= {entry.layer for entry in entries if entry.layer not in if_changed}
+            credit.corrects |= {entry.part for entry in entries if entry.part not in if_changed}
 
     def adopt(self, shard: Shard) -> None:
         """Take in a checked shard whose files are in ``staging``. No other change may touch its videos."""
@@ -186,6 +189,11 @@ class Writer:
     def put(self, video: VideoRecord) -> None:
         """Overwrite the ``videos`` row of a stored video."""
         self._touched[video.video_id] = video
+
+    def clear(self, video: VideoRecord, layers: Collection[str]) -> None:
+        """Remove some layers of a stored video, with their credit. Call it before adding what takes their place."""
+        self._cleared[video.video_id] = layers
+        self.put(video.model_copy(update={"layers": [entry for entry in video.layers if entry.layer not in layers]}))
 
     def remove(self, video_id: str, *, is_superseded: bool = False) -> None:
         """Remove a stored video. Its rows count as lost, unless other videos of this write stand for it."""
@@ -251,7 +259,9 @@ class Writer:
         return manifest.model_copy(update={"ancestors": ancestors})
 
     def _upgraded(self, shard: Shard) -> Shard:
-        return upgrade_shard(self.staging, self._whole(shard, "videos")) if shard.is_of_format_1 else shard
+        if not shard.is_of_format_1:
+            return shard
+        return upgrade_shard(self.staging, shard, lambda table: self._whole(shard, table).read(table))
 
     def _whole(self, shard: Shard, table: str) -> ShardSlice:
         """A shard of the next version, in the folder that has its file of this table."""
@@ -290,7 +300,8 @@ class Writer:
             unchanged = [table for table, rows in tables_before.items() if rows.equals(merged.tables[table])]
             if len(unchanged) == len(tables_before) and old_records == list(merged.videos):
                 return lambda: shard
-            unchanged_files = {table: shard.files[table] for table in unchanged if table in shard.files}
+            if not shard.is_of_format_1:
+                unchanged_files = {table: shard.files[table] for table in unchanged if table in shard.files}
         edited = [video_ids[number] for number in sorted(merged.changed_videos) if old_records[number]]
         edits = _earlier_edits(shard_slices) | dict.fromkeys(edited, self.base.digest[:8])
         return functools.partial(write_shard, self.staging, merged.videos, merged.tables, unchanged_files, edits)

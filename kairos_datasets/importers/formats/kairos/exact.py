@@ -1,6 +1,6 @@
 """Video folders as we write them: the authors' files, with enough added that importing gives back every value."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from kairos_datasets.corpus.write.writer import InputRows
@@ -70,15 +70,20 @@ def _credit(run: ImportRun, video: VideoRecord) -> tuple[list[Provenance], Seque
 
     An export names the makers of the rows as they were written out, whoever has edited them since.
     """
-    layers = list(dict.fromkeys(entry.layer for entry in video.layers))
+    # Whether labels were edited is not worked out, so their credit stays as it is.
+    of_labels = [entry for entry in video.layers if entry.layer == "labels"]
+    of_rows = {entry.part: entry for entry in video.layers if entry.layer != "labels"}
+
+    def credit_to(maker: str, parts: Iterable[str]) -> list[Provenance]:
+        return [Provenance(layer=of_rows[part].layer, track=of_rows[part].track, made_by=maker) for part in parts]
+
     if run.options.made_by:
-        return [Provenance(layer=layer, made_by=run.options.made_by) for layer in layers], layers
+        return [*credit_to(run.options.made_by, of_rows), *of_labels], list(of_rows)
     stored = run.writer.stored.match(video)
     stored_credit = stored.layers if stored else []
-    newly_credited = {entry.layer for entry in video.layers if entry not in stored_credit}
-    maybe_edited = [layer for layer in layers if layer not in newly_credited]
-    editors = [Provenance(layer=layer, made_by=_UNKNOWN_EDITOR) for layer in maybe_edited]
-    return [*video.layers, *editors], maybe_edited
+    newly_credited = {entry.part for entry in video.layers if entry not in stored_credit}
+    maybe_edited = [part for part in of_rows if part not in newly_credited]
+    return [*video.layers, *credit_to(_UNKNOWN_EDITOR, maybe_edited)], maybe_edited
 
 
 def _frame_entries(run: ImportRun, file: File) -> list[Entry]:

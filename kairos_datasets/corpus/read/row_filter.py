@@ -1,11 +1,11 @@
-"""Selecting by benchmark and by label, which narrows the questions as well as the videos.
+"""Selecting by benchmark, label, track and score, which narrows the questions or captions as well as the videos.
 
 A question has the labels of its video, except where it has one of the same name itself.
 """
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from kairos_datasets.errors import InvalidInput, unknown_choice
 # These columns of a question count as labels.
 LABEL_COLUMNS = ("capability", "tier", "source_type")
 QUESTION_COLUMNS = ("benchmark", "labels", *LABEL_COLUMNS)
+CAPTION_COLUMNS = ("track", "score")
 
 
 class LabelCondition(NamedTuple):
@@ -27,35 +28,66 @@ class LabelCondition(NamedTuple):
 
 
 class Matches(NamedTuple):
-    """What a filter selects of one shard."""
+    """What a filter selects of one table of one shard."""
 
     videos: Bools
-    questions: Bools
-    question_counts: Ints
-    """How many of each video's questions are selected."""
+    """The videos that are selected as far as this table goes."""
+    rows: Bools
+    row_counts: Ints
+    """How many of each video's rows are selected."""
 
 
 @dataclass(frozen=True)
-class LabelFilter:
+class RowFilter:
     """Conditions that must all hold. Its texts are case-folded and sorted, so its ``repr`` can go into a cache key."""
 
     benchmarks: tuple[tuple[str, ...], ...] = ()
     """A question must be of one benchmark in each of these groups."""
     labels: tuple[LabelCondition, ...] = ()
+    tracks: tuple[str, ...] | None = None
+    min_score: float | None = None
 
     def __bool__(self) -> bool:
-        return bool(self.benchmarks or self.labels)
+        return bool(self.tables)
 
-    def narrow(self, benchmarks: Collection[str] | None, labels: Iterable[LabelCondition]) -> LabelFilter:
+    @property
+    def tables(self) -> list[str]:
+        """The tables whose rows it narrows."""
+        narrows = {
+            "qa": self.benchmarks or self.labels,
+            "captions": self.tracks is not None or self.min_score is not None,
+        }
+        return [table for table in narrows if narrows[table]]
+
+    def narrow_captions(self, tracks: Collection[str] | None, min_score: float | None) -> RowFilter:
+        narrowed = self
+        if tracks is not None:
+            allowed = tuple(track for track in _folded(tracks) if self.tracks is None or track in self.tracks)
+            narrowed = replace(narrowed, tracks=allowed)
+        if min_score is not None and (self.min_score is None or min_score > self.min_score):
+            narrowed = replace(narrowed, min_score=float(min_score))
+        return narrowed
+
+    def narrow_questions(self, benchmarks: Collection[str] | None, labels: Iterable[LabelCondition]) -> RowFilter:
         groups = set(self.benchmarks)
         if benchmarks is not None:
             groups.add(_folded(benchmarks))
         conditions = set(self.labels)
         conditions.update(LabelCondition(name.casefold(), _folded(values)) for name, values in labels)
-        return LabelFilter(tuple(sorted(groups)), tuple(sorted(conditions)))
+        return replace(self, benchmarks=tuple(sorted(groups)), labels=tuple(sorted(conditions)))
 
-    def match(self, videos: pa.Table, questions: pa.Table, owners: Ints) -> Matches:
-        """Judge a shard's rows. ``owners`` holds the row of each question's video."""
+    def match_captions(self, video_count: int, captions: pa.Table, owners: Ints) -> Matches:
+        """Judge a shard's captions. ``owners`` holds the row of each one's video."""
+        matches = np.ones(len(captions), bool)
+        if self.tracks is not None:
+            matches &= _is_among(captions["track"], self.tracks)
+        if self.min_score is not None:
+            matches &= as_numpy(pc.greater_equal(captions["score"], self.min_score).fill_null(False))
+        counts = np.bincount(owners[matches], minlength=video_count)
+        return Matches(counts > 0, matches, counts)
+
+    def match_questions(self, videos: pa.Table, questions: pa.Table, owners: Ints) -> Matches:
+        """Judge a shard's questions. ``owners`` holds the row of each question's video."""
         video_labels = _labels_of(videos)
         question_labels = _labels_of(questions)
         # A video has no benchmark of its own.
@@ -72,7 +104,7 @@ class LabelFilter:
         return Matches(video_matches | (counts > 0), question_matches, counts)
 
 
-NO_FILTER = LabelFilter()
+NO_FILTER = RowFilter()
 
 
 class Vocabulary:
@@ -97,18 +129,18 @@ class Vocabulary:
         """The error for the first name or value that has not been seen, if there is one."""
         for benchmark in benchmarks:
             if benchmark.casefold() not in self._benchmarks:
-                return _unknown("benchmark", benchmark, self._benchmarks.values())
+                return unknown_name("benchmark", benchmark, self._benchmarks.values())
         for name, values in labels:
             if name.casefold() not in self._names:
-                return _unknown("label", name, self._names.values())
+                return unknown_name("label", name, self._names.values())
             known = self._values[name.casefold()]
             for value in values:
                 if value.casefold() not in known:
-                    return _unknown(f"{name} label", value, known.values())
+                    return unknown_name(f"{name} label", value, known.values())
         return None
 
 
-def _unknown(what: str, value: str, choices: Collection[str]) -> InvalidInput:
+def unknown_name(what: str, value: str, choices: Collection[str]) -> InvalidInput:
     if not choices:
         return InvalidInput(f"Unknown {what} {value!r}: the corpus has no {what}s. See `kairos import`.")
     return unknown_choice(what, value, sorted(choices))

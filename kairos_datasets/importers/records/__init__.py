@@ -1,0 +1,1 @@
+"""Writing what a Python program made: records, dicts, tables and datasets."""
