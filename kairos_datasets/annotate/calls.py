@@ -12,7 +12,7 @@ from kairos_datasets.models.messages import Subject
 from kairos_datasets.schema.records import Layer, Provenance
 
 # Raise this whenever the wording of a prompt changes.
-PROMPT_VERSION = 1
+PROMPT_VERSION = 2
 
 
 def settings_text(**settings: object) -> str:
@@ -23,7 +23,7 @@ def settings_text(**settings: object) -> str:
 class VideoCalls:
     """The calls for one purpose, such as describing. They may come from several threads."""
 
-    def __init__(self, model: Model, subject: Subject, check_may_go_on: Callable[[], None]) -> None:
+    def __init__(self, model: Model, subject: Subject | None, check_may_go_on: Callable[[], None]) -> None:
         self.model = model
         self.account = Account()
         self.notes = Counter[str]()

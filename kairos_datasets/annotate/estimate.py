@@ -1,64 +1,110 @@
-"""Estimating calls and tokens from the videos' durations alone."""
+"""Estimating calls and tokens, by describing some of the videos with a stand-in for the model."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+import tempfile
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import cast
 
 from kairos_datasets.annotate.audio.ambient import AMBIENT_WINDOW_S
-from kairos_datasets.annotate.planning import Addition, additions_for, layers_left_null
+from kairos_datasets.annotate.calls import VideoCalls
+from kairos_datasets.annotate.descriptions.describe import Describer
+from kairos_datasets.annotate.descriptions.pictures import Pictures
+from kairos_datasets.annotate.planning import additions_for, layers_left_null, layers_to_redo, runs_to_fill
+from kairos_datasets.annotate.prepare import prepare
 from kairos_datasets.annotate.results import AnnotationEstimate
 from kairos_datasets.annotate.settings import AnnotationSettings
+from kairos_datasets.annotate.stand_ins import StandInModel, UsualVideo
+from kairos_datasets.annotate.storing import read_stored_rows
+from kairos_datasets.errors import MissingExtra, UnreadableVideo, VideoUnavailable
+from kairos_datasets.hashing import text_hash
 from kairos_datasets.media.coverage import USUAL_DURATION_S
-from kairos_datasets.schema.records import VideoRecord
+from kairos_datasets.media.resolver import VideoResolver
+from kairos_datasets.models import Model
+from kairos_datasets.schema.records import AudioSegment, Shot, VideoRecord
 
-# The paper's mean.
-_USUAL_SHOT_S = 8.6
-# Qwen3-VL makes a token of 32 by 32 pixels.
-_PIXELS_A_TOKEN = 1024
-_USUAL_ASPECT = 9 / 16
-_TOKENS_AN_EARLIER_SHOT = 150
-_TOKENS_AN_ENTITY = 20
-_TAXONOMY_LEVELS = 3
-
-
-class _Calls(NamedTuple):
-    """Calls of one kind, and the tokens of each."""
-
-    number: int
-    input_tokens: float
-    output_tokens: float
+# Reading this much takes about a minute.
+_ENOUGH_READ_S = 1800
+# Each has the keys of ``Usage``.
+_COST_OF_A_SOUND_WINDOW = Counter(calls=1, input_tokens=800, output_tokens=40)
+_COST_OF_CLASSIFYING = Counter(calls=3, input_tokens=6000, output_tokens=6)
 
 
-def estimate(videos: Sequence[VideoRecord], settings: AnnotationSettings) -> AnnotationEstimate:
+def estimate(
+    videos: Sequence[VideoRecord], resolver: VideoResolver, settings: AnnotationSettings
+) -> AnnotationEstimate:
     lacking = [video for video in videos if additions_for(video, settings)]
-    total_s = 0.0
-    calls: list[_Calls] = []
+    to_describe = [video for video in lacking if "frames" in additions_for(video, settings)]
+    rehearsal = _Rehearsal(settings, runs_to_fill(settings.concurrency, len(lacking)))
+    for video in sorted(to_describe, key=lambda video: text_hash(video.video_id)):
+        if rehearsal.second_count < _ENOUGH_READ_S:
+            rehearsal.describe_if_here(video, resolver)
+    seconds_read = rehearsal.second_count
+    if to_describe and not seconds_read:
+        usual = UsualVideo(settings.long_side)
+        rehearsal.describe(usual, usual.shots, audio=[])
+    scale = sum(map(_second_count, to_describe)) / max(1, rehearsal.second_count)
+    cost = Counter({name: round(count * scale) for name, count in rehearsal.cost.items()})
     for video in lacking:
-        duration_s = video.duration or USUAL_DURATION_S
-        total_s += duration_s
-        calls += _calls_for(math.ceil(duration_s), additions_for(video, settings), settings)
+        additions = additions_for(video, settings)
+        if "ambient" in additions:
+            window_count = math.ceil(_second_count(video) / AMBIENT_WINDOW_S)
+            cost.update({name: count * window_count for name, count in _COST_OF_A_SOUND_WINDOW.items()})
+        if "domain" in additions:
+            cost.update(_COST_OF_CLASSIFYING)
     return AnnotationEstimate(
         videos=len(lacking),
-        hours=total_s / 3600,
+        hours=sum(video.duration or USUAL_DURATION_S for video in lacking) / 3600,
+        hours_read=seconds_read / 3600,
         unknown_duration=sum(video.duration is None for video in lacking),
-        calls=sum(kind.number for kind in calls),
-        input_tokens=round(sum(kind.number * kind.input_tokens for kind in calls)),
-        output_tokens=round(sum(kind.number * kind.output_tokens for kind in calls)),
+        calls=cost["calls"],
+        input_tokens=cost["input_tokens"],
+        cached_input_tokens=cost["cached_input_tokens"],
+        output_tokens=cost["output_tokens"],
         left_null=layers_left_null(videos, settings),
     )
 
 
-def _calls_for(second_count: int, additions: set[Addition], settings: AnnotationSettings) -> Iterator[_Calls]:
-    if "frames" in additions:
-        shot_count = math.ceil(second_count / _USUAL_SHOT_S)
-        picture_tokens = settings.long_side**2 * _USUAL_ASPECT / _PIXELS_A_TOKEN
-        context_tokens = _TOKENS_AN_EARLIER_SHOT * min(settings.context_shots, shot_count / 2)
-        context_tokens += _TOKENS_AN_ENTITY * min(settings.context_entities, shot_count)
-        references = _Calls(shot_count, input_tokens=picture_tokens + context_tokens + 250, output_tokens=400)
-        deltas = _Calls(second_count - shot_count, input_tokens=2 * picture_tokens + 400, output_tokens=30)
-        transitions = _Calls(shot_count - 1, input_tokens=2 * picture_tokens + 400, output_tokens=70)
-        yield from (references, deltas, transitions)
-    if "ambient" in additions:
-        yield _Calls(math.ceil(second_count / AMBIENT_WINDOW_S), input_tokens=800, output_tokens=40)
-    if "domain" in additions:
-        yield _Calls(_TAXONOMY_LEVELS, input_tokens=2000, output_tokens=2)
+def _second_count(video: VideoRecord) -> int:
+    return math.ceil(video.duration or USUAL_DURATION_S)
+
+
+class _Rehearsal:
+    """Makes every request that describing would, and adds up their cost."""
+
+    def __init__(self, settings: AnnotationSettings, parallel_runs: int) -> None:
+        self._settings = settings
+        self._parallel_runs = parallel_runs
+        self.cost: Counter[str] = Counter()
+        self.second_count = 0
+
+    def describe_if_here(self, video: VideoRecord, resolver: VideoResolver) -> None:
+        if video.duration is None:
+            return
+        settings = self._settings
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            try:
+                file = resolver.serve(video, fetch=False)
+                prepared = prepare(
+                    file.path,
+                    file.offset_s,
+                    video.duration,
+                    Path(folder),
+                    detector=settings.detector,
+                    long_side=settings.long_side,
+                )
+            except VideoUnavailable, UnreadableVideo, MissingExtra:
+                return
+            stored = read_stored_rows(video.video_id, [resolver.reader], needs_frames=False)
+            stored = stored.without(layers_to_redo(video, settings))
+            shots = stored.shots or [Shot(video_id=video.video_id, **shot) for shot in prepared.shots]
+            self.describe(prepared, shots, stored.audio)
+
+    def describe(self, video: Pictures, shots: Sequence[Shot], audio: Sequence[AudioSegment]) -> None:
+        calls = VideoCalls(Model(StandInModel()), None, lambda: None)
+        with ThreadPoolExecutor(1) as threads:
+            Describer("any", video, shots, audio, self._settings, calls, self._parallel_runs).describe(threads)
+        self.cost.update(cast(Mapping[str, int], calls.account.usage))
+        self.second_count += len(video.changes)

@@ -87,7 +87,7 @@ class WaitingInputs:
         self, settings: AnnotationSettings, *, subtitles: Sequence[CorpusName], shard: str | None
     ) -> AnnotationEstimate:
         listed = self._admit(shard)
-        return estimate(self._complete(listed, subtitles), settings)
+        return estimate(self._complete(listed, subtitles), self._resolver, settings)
 
     def _admit(self, shard: str | None) -> list[VideoRecord]:
         """The shard's videos, without those that the destination has taken down or has another file for."""

@@ -1,5 +1,6 @@
 """Deciding what to make of each video."""
 
+import math
 from collections.abc import Iterable
 from typing import Literal
 
@@ -58,3 +59,8 @@ def layers_left_null(videos: Iterable[VideoRecord], settings: AnnotationSettings
     for video in videos:
         lacking |= set(_WHY_LEFT_NULL) - layers_of(video) - additions_for(video, settings)
     return {layer: reason for layer, reason in _WHY_LEFT_NULL.items() if layer in lacking}
+
+
+def runs_to_fill(concurrency: int, video_count: int) -> int:
+    """How many calls each of so many videos must make at once."""
+    return math.ceil(concurrency / max(1, video_count))

@@ -1,9 +1,9 @@
-"""One pass over a video: its shots, a JPEG of every second, and which seconds have changed."""
+"""One pass over a video: its shots, a JPEG of every second, and where each second has changed."""
 
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypedDict
 
@@ -12,11 +12,12 @@ import orjson
 import pyarrow as pa
 
 from kairos_datasets.ahead import default_threads
-from kairos_datasets.annotate.changes import ChangeDetector
+from kairos_datasets.annotate.changes import ChangeDetector, Region
 from kairos_datasets.annotate.shots.detectors import ShotDetector, make_detector, spaced_out
 from kairos_datasets.atomic import replacing
 from kairos_datasets.media.frames.cache import to_jpeg
 from kairos_datasets.media.frames.decoders.pyav import Converter, every_picture
+from kairos_datasets.media.frames.reading import read_frames
 from kairos_datasets.media.frames.sampling import Pixels
 from kairos_datasets.media.packets.container import tick_of
 from kairos_datasets.media.packets.track import VideoTrack
@@ -24,7 +25,7 @@ from kairos_datasets.models import Image
 from kairos_datasets.schema.records import Technique
 
 # Raise this whenever what is prepared from a file changes, so that unfinished work is prepared again.
-PREPARATION_VERSION = 2
+PREPARATION_VERSION = 3
 _PICTURES_NAME = "seconds.arrow"
 _PICTURES_SCHEMA = pa.schema([("jpeg", pa.binary())])
 # Written last, so it shows that the folder is complete.
@@ -46,23 +47,24 @@ class DetectedShot(TypedDict):
 class PreparedVideo:
     """What ``prepare`` left in a folder."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, path: Path, offset_s: float) -> None:
         findings = orjson.loads((folder / _FINDINGS_NAME).read_bytes())
         self.shots: list[DetectedShot] = findings["shots"]
         self.detector_name: str = findings["detector"]
-        self._changed: list[bool] = findings["changed"]
+        self.changes = [Region(*region) if region else None for region in findings["changes"]]
+        """For each second, where its picture has changed, if it has."""
         self._pictures = pa.memory_map(str(folder / _PICTURES_NAME))
-
-    @property
-    def second_count(self) -> int:
-        return len(self._changed)
-
-    def has_changed(self, second: int) -> bool:
-        return self._changed[second]
+        self._path = path
+        self._offset_s = offset_s
 
     def picture(self, second: int) -> Image:
         batch = pa.ipc.open_file(self._pictures).get_batch(second)
         return Image(batch["jpeg"][0].as_py())
+
+    def pictures_at(self, times_s: Sequence[float], long_side: int) -> list[Image]:
+        """The frames at any times, from the video itself."""
+        frames = read_frames(self._path, times=[self._offset_s + time_s for time_s in times_s], size=long_side)
+        return [Image(to_jpeg(pixels)) for pixels in frames.data]
 
 
 def prepare(
@@ -70,7 +72,7 @@ def prepare(
 ) -> PreparedVideo:
     """Prepare the part of the file that starts at ``offset_s``, unless ``folder`` has it already."""
     if (folder / _FINDINGS_NAME).exists():
-        return PreparedVideo(folder)
+        return PreparedVideo(folder, path, offset_s)
     with (
         VideoTrack(path) as track,
         replacing(folder / _PICTURES_NAME) as temporary,
@@ -79,14 +81,14 @@ def prepare(
         shot_detector = make_detector(detector)
         change_detector = ChangeDetector()
         scan = _Scan(track, offset_s, duration_s, shot_detector)
-        changed = []
+        changes = []
         for pixels in scan.pictures_of_seconds(long_side):
             pictures.write_batch(pa.record_batch([[to_jpeg(pixels)]], schema=_PICTURES_SCHEMA))
-            changed.append(change_detector.has_changed(pixels))
-        findings = {"shots": scan.shots(), "changed": changed, "detector": shot_detector.name}
+            changes.append(change_detector.changed_region(pixels))
+        findings = {"shots": scan.shots(), "changes": changes, "detector": shot_detector.name}
     with replacing(folder / _FINDINGS_NAME) as temporary:
-        temporary.write_bytes(orjson.dumps(findings))
-    return PreparedVideo(folder)
+        temporary.write_bytes(orjson.dumps(findings, default=tuple))
+    return PreparedVideo(folder, path, offset_s)
 
 
 class _Scan:
@@ -134,7 +136,7 @@ class _Scan:
         techniques: dict[int, Technique | None] = {}
         if frame_count:
             fps = float(self._track.stream.average_rate or _USUAL_FPS)
-            techniques = spaced_out(self._detector.boundaries(), frame_count, fps)
+            techniques = spaced_out(self._detector.boundaries(fps), frame_count, fps)
         edges = [0, *techniques, max(1, frame_count)]
         frames_before = self._frames_before_start()
         return [

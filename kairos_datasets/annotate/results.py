@@ -30,18 +30,22 @@ class AnnotationSummary:
 
 
 class AnnotationEstimate(TypedDict):
-    """What annotating would take if every second changed and shots had the paper's mean length."""
+    """What annotating would take, with a model whose replies are of a usual length."""
 
     videos: int
     """How many videos lack something that these settings can make."""
     hours: float
     """Their total duration."""
+    hours_read: float
+    """How much of that was read to find its shots and changes. If none, every second is taken to change."""
     unknown_duration: int
     """How many of them have no known duration. Each counts as 17 minutes."""
     calls: int
     """The calls to models."""
     input_tokens: int
     """The tokens that those calls send, with pictures counted as Qwen3-VL counts them."""
+    cached_input_tokens: int
+    """How many of those a server with a prefix cache need not process again."""
     output_tokens: int
     """The tokens that the models write."""
     left_null: dict[str, str]

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable, Sequence
 from pathlib import Path
 
 from kairos_datasets import cluster, progress
-from kairos_datasets.annotate.planning import additions_for, layers_left_null, layers_to_redo
+from kairos_datasets.annotate.planning import additions_for, layers_left_null, layers_to_redo, runs_to_fill
 from kairos_datasets.annotate.results import AnnotationSummary
 from kairos_datasets.annotate.settings import AnnotationSettings
 from kairos_datasets.annotate.storing import read_stored_rows, store
@@ -30,7 +30,8 @@ def annotate_all(
     if stored_ids and resolver.reader.path != corpus:
         readers.insert(0, destination)
     # A video's stored rows are read only when its turn comes.
-    plans = (_plan(video, settings, readers) for video in pending)
+    parallel_runs = runs_to_fill(settings.concurrency, 1 if ray else len(pending))
+    plans = (_plan(video, settings, readers, parallel_runs) for video in pending)
 
     summary = AnnotationSummary(
         str(corpus), unchanged=len(videos) - len(pending), left_null=layers_left_null(videos, settings)
@@ -53,12 +54,14 @@ def annotate_all(
     return summary
 
 
-def _plan(video: VideoRecord, settings: AnnotationSettings, readers: Sequence[CorpusReader]) -> VideoPlan:
+def _plan(
+    video: VideoRecord, settings: AnnotationSettings, readers: Sequence[CorpusReader], parallel_runs: int
+) -> VideoPlan:
     additions = additions_for(video, settings)
     redone = layers_to_redo(video, settings)
     stored = read_stored_rows(video.video_id, readers, needs_frames="domain" in additions).without(redone)
     video = video.model_copy(update={"layers": [entry for entry in video.layers if entry.layer not in redone]})
-    return VideoPlan(video, additions, stored, redone)
+    return VideoPlan(video, additions, stored, redone, parallel_runs)
 
 
 def _as_finished(

@@ -14,8 +14,10 @@ from kairos_datasets.media.batch import in_shard
 from kairos_datasets.media.resolver import VideoResolver
 
 
-def estimate_selection(selection: Selection, settings: AnnotationSettings, *, shard: str | None) -> AnnotationEstimate:
-    return estimate(in_shard(selection.records(), shard), settings)
+def estimate_selection(
+    selection: Selection, resolver: VideoResolver, settings: AnnotationSettings, *, shard: str | None
+) -> AnnotationEstimate:
+    return estimate(in_shard(selection.records(), shard), resolver, settings)
 
 
 def annotate_selection(

@@ -16,9 +16,11 @@ _MAKER_OF_LAYER = {
     "speech": "speech_model",
     "ambient": "ambient_model",
 }
+_MOST_SECONDS_A_CALL = 16
 _LEAST_VALUES = {
     "long_side": 1,
     "temperature": 0,
+    "seconds_per_call": 1,
     "max_tokens": 1,
     "reanchor_after": 1,
     "context_entities": 0,
@@ -40,6 +42,7 @@ class AnnotationSettings:
     classify: bool
     redo: tuple[RedoLayer, ...]
     skip_unchanged: bool
+    seconds_per_call: int
     long_side: int
     temperature: float
     max_tokens: int
@@ -55,6 +58,8 @@ class AnnotationSettings:
             value = getattr(self, name)
             if value < least:
                 raise InvalidInput(f"{name}={value} is too small. It must be at least {least}.")
+        if self.seconds_per_call > _MOST_SECONDS_A_CALL:
+            raise InvalidInput(f"One call can describe at most {_MOST_SECONDS_A_CALL} seconds.")
         checked_effort(self.effort)
         transnet_file(self.detector)
         if self.classify and not self.model:

@@ -24,6 +24,7 @@ from kairos_datasets.annotate.planning import Addition
 from kairos_datasets.annotate.prepare import PREPARATION_VERSION, PreparedVideo, prepare
 from kairos_datasets.annotate.settings import AnnotationSettings
 from kairos_datasets.annotate.shots.detectors import detector_weights
+from kairos_datasets.annotate.work_folder import open_work_folder, settled_parallel_runs
 from kairos_datasets.atomic import replacing
 from kairos_datasets.errors import KairosError, MissingExtra, ModelError, StoreError, VideoUnavailable
 from kairos_datasets.hashing import text_hash
@@ -42,6 +43,7 @@ _DESCRIBING_SETTINGS = (
     "max_tokens",
     "long_side",
     "skip_unchanged",
+    "seconds_per_call",
     "reanchor_after",
     "context_entities",
     "context_shots",
@@ -80,6 +82,8 @@ class VideoPlan:
     """The records that it has already, as far as they are needed."""
     redone: set[Layer]
     """The stored layers that the new ones replace."""
+    parallel_runs: int
+    """How many calls it must be able to make at once, for the run to keep a server full."""
 
 
 @dataclass
@@ -166,7 +170,7 @@ class _VideoAnnotator:
                 if "shots" in additions:
                     self._add_shots(prepared)
                 if "frames" in additions:
-                    self._add_descriptions(prepared)
+                    self._add_descriptions(prepared, folder)
             if "domain" in additions:
                 self._add_domain()
         self._check_may_go_on()
@@ -177,7 +181,7 @@ class _VideoAnnotator:
         long_side = self._settings.long_side
         key = (PREPARATION_VERSION, fingerprint(file.path), file.offset_s, duration_s, detector, long_side)
         digest = text_hash(repr((self._video_id, key)), 16)
-        return self._resolver.derived(self._plan.video).derived / f"annotating-{digest}"
+        return open_work_folder(self._resolver.derived(self._plan.video).derived, digest, self._video_id)
 
     def _add_audio(self, sound: SoundTrack, folder: Path) -> None:
         if "speech" in self._plan.additions:
@@ -224,14 +228,18 @@ class _VideoAnnotator:
         settings = json.dumps({"weights": weights}) if weights else None
         self._credit(Provenance(layer="shots", made_by=prepared.detector_name, settings=settings))
 
-    def _add_descriptions(self, prepared: PreparedVideo) -> None:
+    def _add_descriptions(self, prepared: PreparedVideo, folder: Path) -> None:
         new = self._result.rows
         stored = self._plan.stored
         calls = self._new_calls(self._shared.vision_model)
         shots = new.shots or stored.shots
-        describer = Describer(self._video_id, prepared, shots, stored.audio + new.audio, self._settings, calls)
+        parallel_runs = settled_parallel_runs(folder, self._plan.parallel_runs)
+        audio = stored.audio + new.audio
+        describer = Describer(self._video_id, prepared, shots, audio, self._settings, calls, parallel_runs)
         descriptions = describer.describe(self._shared.call_threads)
-        settings = {name: getattr(self._settings, name) for name in _DESCRIBING_SETTINGS}
+        settings = {name: getattr(self._settings, name) for name in _DESCRIBING_SETTINGS} | {
+            "parallel_runs": parallel_runs
+        }
         new.frames = descriptions.frames
         self._credit(calls.provenance("frames", **settings))
         if "entities" in self._plan.additions:

@@ -41,6 +41,7 @@ def annotate_videos(
     classify: bool = ...,
     redo: RedoLayer | Sequence[RedoLayer] = ...,
     skip_unchanged: bool = ...,
+    seconds_per_call: int = ...,
     long_side: int = ...,
     temperature: float = ...,
     max_tokens: int = ...,
@@ -71,6 +72,7 @@ def annotate_videos(
     classify: bool = ...,
     redo: RedoLayer | Sequence[RedoLayer] = ...,
     skip_unchanged: bool = ...,
+    seconds_per_call: int = ...,
     long_side: int = ...,
     temperature: float = ...,
     max_tokens: int = ...,
@@ -100,6 +102,7 @@ def annotate_videos(
     classify: bool = False,
     redo: RedoLayer | Sequence[RedoLayer] = (),
     skip_unchanged: bool = True,
+    seconds_per_call: int = 1,
     long_side: int = DEFAULT_DESCRIBED_LONG_SIDE,
     temperature: float = DEFAULT_TEMPERATURE,
     max_tokens: int = DEFAULT_REFERENCE_TOKENS,
@@ -133,18 +136,19 @@ def annotate_videos(
         classify: Have ``model`` place the videos that have no domain in the taxonomy.
         redo: Make these layers again, in place of the stored ones. ``frames`` and ``entities`` go together.
         skip_unchanged: Make no call for a second in which nothing changes and no sentence starts.
+        seconds_per_call: Describe up to this many seconds in one call, from smaller pictures. It costs far less.
         long_side: The most pixels on the longer side of a picture that the model sees.
         temperature: The sampling temperature of descriptions and summaries of sound.
         max_tokens: The token limit that a full description starts with. Other replies start with a quarter of it.
         effort: How hard the models think. By default they decide.
         reanchor_after: After this many seconds of changes within one shot, the picture is described in full again.
-        context_entities: How many of the entities seen last a full description is told of.
-        context_shots: How many earlier shots a full description is told of.
-        context_deltas: How many earlier changes in its shot the description of a change is told of.
+        context_entities: How many of the entities seen last a full description is told of, at least.
+        context_shots: How many earlier shots a full description is told of, at least.
+        context_deltas: How many earlier changes in its shot the description of a change is told of, at least.
         concurrency: The most calls in flight to each model, and the most videos in progress.
         shard: ``I/N`` annotates only the I-th of N shares of the sources.
         ray: The address of a Ray cluster to run on, such as ``auto``.
-        dry_run: Only estimate the calls and tokens. Nothing is downloaded, asked or written.
+        dry_run: Only estimate the calls and tokens, from some of the videos. Nothing is downloaded or asked.
 
     Returns:
         What was annotated, what failed and why, and what it cost. A video that fails stops no other. With
@@ -163,6 +167,7 @@ def annotate_videos(
         classify=classify,
         redo=(redo,) if isinstance(redo, str) else tuple(redo),
         skip_unchanged=skip_unchanged,
+        seconds_per_call=seconds_per_call,
         long_side=long_side,
         temperature=temperature,
         max_tokens=max_tokens,

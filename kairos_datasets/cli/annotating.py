@@ -51,6 +51,9 @@ def annotate(
         typer.Option(metavar="LAYER", help="Make a layer again: shots, frames, entities, speech or ambient."),
     ] = None,
     skip_unchanged: Annotated[bool, typer.Option(help="Make no call for a second in which nothing changes.")] = True,
+    seconds_per_call: Annotated[
+        int, typer.Option(min=1, help="Describe up to this many seconds in one call. 8 costs far less.")
+    ] = 1,
     long_side: Annotated[
         int, typer.Option(min=16, help="The most pixels on the longer side of a picture that the model sees.")
     ] = DEFAULT_DESCRIBED_LONG_SIDE,
@@ -79,6 +82,7 @@ def annotate(
         "classify": classify,
         "redo": split_commas([layer.lower() for layer in redo or ()]) or (),
         "skip_unchanged": skip_unchanged,
+        "seconds_per_call": seconds_per_call,
         "long_side": long_side,
         "max_tokens": max_tokens,
         "effort": effort,
@@ -119,8 +123,13 @@ def _show_estimate(estimate: AnnotationEstimate) -> None:
         say(f"{estimate['unknown_duration']:,} of unknown duration count as 17 minutes each.")
     say(
         f"About {estimate['calls']:,} calls, with {estimate['input_tokens']:,} tokens in and "
-        f"{estimate['output_tokens']:,} out; fewer if the picture is often still."
+        f"{estimate['output_tokens']:,} out."
     )
+    say(f"A server's cache can hold {estimate['cached_input_tokens']:,} of the tokens in.")
+    if estimate["hours_read"]:
+        say(f"This rests on the shots and changes in {estimate['hours_read'] * 60:,.1f} minutes of these videos.")
+    elif estimate["calls"]:
+        say("No video was read, so every second is taken to change.")
     _show_left_null(estimate["left_null"])
 
 

@@ -98,8 +98,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], *, numeric: Iter
 
 
 def say_usage(usage: Mapping[str, Any]) -> None:
-    text = "Calls: {calls:,} made, {cached:,} cached. Tokens: {input_tokens:,} in, {output_tokens:,} out."
-    say(text.format_map(usage))
+    tokens_in = f"{usage['input_tokens']:,} in"
+    if usage["cached_input_tokens"]:
+        tokens_in += f" ({usage['cached_input_tokens']:,} from the server's cache)"
+    calls = f"{usage['calls']:,} made, {usage['cached']:,} cached"
+    say(f"Calls: {calls}. Tokens: {tokens_in}, {usage['output_tokens']:,} out.")
 
 
 def say_settings(used: Mapping[str, Any]) -> None:

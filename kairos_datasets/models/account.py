@@ -37,11 +37,12 @@ class Account:
                 schema_dropped=self._is_schema_dropped,
             )
 
-    def _add_call(self, input_tokens: int, output_tokens: int) -> None:
+    def _add_call(self, billed: Reply) -> None:
         with self._lock:
             self._usage["calls"] += 1
-            self._usage["input_tokens"] += input_tokens
-            self._usage["output_tokens"] += output_tokens
+            self._usage["input_tokens"] += billed.input_tokens
+            self._usage["cached_input_tokens"] += billed.cached_input_tokens
+            self._usage["output_tokens"] += billed.output_tokens
 
     def _add_answer(self, answer: Reply, *, is_cached: bool) -> None:
         with self._lock:

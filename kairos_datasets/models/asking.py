@@ -9,8 +9,8 @@ from kairos_datasets.models.failures import BadRequest, CutShort, EmptyReply, No
 from kairos_datasets.models.messages import Prompt, Reply, ReplySettings
 from kairos_datasets.models.thinking import token_limits, without_thinking
 
-# Is told the input and output tokens of each call.
-CountCall = Callable[[int, int], None]
+# Is told the tokens of each call.
+CountCall = Callable[[Reply], None]
 # A reply that is one sentence of declining. One that goes on to answer all the same does not match.
 _DECLINING = re.compile(
     r"((i'm |i am )?sorry|i apologi[sz]e)?[,.]? ?(but )?"
@@ -79,9 +79,9 @@ class Asker:
         try:
             reply = self._backend.complete(prompt)
         except NoAnswer as error:
-            count_call(error.input_tokens, error.output_tokens)
+            count_call(Reply("", error.input_tokens, error.output_tokens))
             raise
-        count_call(reply.input_tokens, reply.output_tokens)
+        count_call(reply)
         # Some servers report a normal end whatever happened.
         is_cut_short = reply.is_cut_short or reply.output_tokens == prompt.max_tokens
         settings: ReplySettings = {**(reply.settings or {}), "max_tokens": prompt.max_tokens}

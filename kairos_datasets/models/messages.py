@@ -16,6 +16,7 @@ import orjson
 import simplejpeg
 
 _DEFAULT_MAX_TOKENS = 1024
+_MOST_CACHE_MARKS = 4
 
 
 @dataclass(frozen=True, repr=False)
@@ -105,6 +106,8 @@ class Prompt:
         attempt: Give another number to get a new reply rather than the cached one.
         key: Stands for all the parts in the cache, so that a reply can be looked up before its pictures are made.
         subject: The video that the prompt is about. The reply is then kept with it, and deleted on a takedown.
+        shared_prefixes: For each beginning that later prompts will repeat, its number of parts. Servers that cache
+            only what they are told to are told of the last four.
     """
 
     parts: Sequence[Part]
@@ -114,6 +117,7 @@ class Prompt:
     attempt: int = 0
     key: str | None = None
     subject: Subject | None = None
+    shared_prefixes: Sequence[int] = ()
 
     def __post_init__(self) -> None:
         parts = (self.parts,) if isinstance(self.parts, str) else tuple(self.parts)
@@ -128,6 +132,10 @@ class Prompt:
     def media(self) -> list[Image | Audio | Video]:
         """The parts that are not text."""
         return [part for part in self.parts if not isinstance(part, str)]
+
+    def ends_shared_prefix(self, index: int) -> bool:
+        """Whether a server should cache the parts up to and including the one at this index."""
+        return index + 1 in self.shared_prefixes[-_MOST_CACHE_MARKS:]
 
     @functools.cached_property
     def digest(self) -> str:
@@ -170,3 +178,5 @@ class Reply(NamedTuple):
     """Whether the reply stopped at the token limit. This is never true of a reply that ``Model`` gives."""
     settings: ReplySettings | None = None
     """The settings that were really used. None for a reply that version 0.1 cached."""
+    cached_input_tokens: int = 0
+    """How many of the input tokens the server read from its cache."""

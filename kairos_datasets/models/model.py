@@ -267,10 +267,10 @@ class Model:
         module = importlib.import_module(f"kairos_datasets.models.backends.{self._backend}")
         return cast(Backend, module.Client(self._model_id, self._url, self.effort))
 
-    def _count_call(self, account: Account | None, input_tokens: int, output_tokens: int) -> None:
-        self._account._add_call(input_tokens, output_tokens)
+    def _count_call(self, account: Account | None, billed: Reply) -> None:
+        self._account._add_call(billed)
         if account:
-            account._add_call(input_tokens, output_tokens)
+            account._add_call(billed)
 
     def _count_answer(self, account: Account | None, reply: Reply, *, is_cached: bool) -> None:
         # A cached answer ends a row of failures too, since a rerun calls only for what failed before.

@@ -12,6 +12,8 @@ class Usage(TypedDict):
     """The replies that came from the cache, at no cost."""
     input_tokens: int
     """The tokens that were sent in those calls, as the server counts them."""
+    cached_input_tokens: int
+    """How many of those the server says that it read from its cache, which costs less."""
     output_tokens: int
     """The tokens that the model wrote in those calls, including its thoughts."""
 
@@ -37,5 +39,6 @@ def total_usage(*usages: Usage) -> Usage:
         calls=sum(usage["calls"] for usage in usages),
         cached=sum(usage["cached"] for usage in usages),
         input_tokens=sum(usage["input_tokens"] for usage in usages),
+        cached_input_tokens=sum(usage["cached_input_tokens"] for usage in usages),
         output_tokens=sum(usage["output_tokens"] for usage in usages),
     )

@@ -56,11 +56,11 @@ def _load(model: str, weights: str) -> _Transcriber:
 
 class _Transcriber:
     def __init__(self, model: str) -> None:
-        torch = import_extra("torch", "annotate")
-        transformers = import_extra("transformers", "annotate")
+        torch = import_extra("torch", "speech")
+        transformers = import_extra("transformers", "speech")
         # Importing the voice detector leaves torch with a single thread.
         threads = torch.get_num_threads()
-        self._silero = import_extra("silero_vad", "annotate")
+        self._silero = import_extra("silero_vad", "speech")
         torch.set_num_threads(threads)
         dtype = "auto" if torch.accelerator.is_available() else torch.float32
         try:

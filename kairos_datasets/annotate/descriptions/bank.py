@@ -1,12 +1,15 @@
 """A video's entity bank, and the rule by which a mention joins an entity."""
 
+import operator
 import re
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kairos_datasets.schema.records import Appearance, Entity, EntityType
 
+_INDIVIDUALS = ("person", "animal", "vehicle")
 # An English article, or a Chinese determiner with its measure word.
 _ARTICLE = re.compile(r"^(?:(?:a|an|the) |[一这那][个只位名辆条把张件台架座本匹头棵瓶杯块])(?=.)")
 # A + or # at the end stays, as in C++.
@@ -21,19 +24,24 @@ class Mention(NamedTuple):
     type: EntityType | None
     visual_details: str | None
     phrase: str | None
+    number: int | None = None
+    """The known entity that the model says it is, or 0 for a new one. None if the model did not say."""
 
 
 @dataclass
 class KnownEntity:
-    entity_id: int
+    number: int
+    """What the model calls it. It counts from 1."""
     label: str
+    shot_number: int
+    """Which of the described shots brought it."""
     type: EntityType | None = None
     visual_details: str | None = None
     appearances: list[Appearance] = field(default_factory=list)
 
 
 def canonical(label: str) -> str:
-    """Mentions are of one entity if their labels are equal in this form."""
+    """Labels count as equal if they are in this form."""
     text = unicodedata.normalize("NFKC", label).lower()
     text = " ".join(text.split())
     text = _SPACE_IN_CHINESE.sub("", text)
@@ -43,24 +51,68 @@ def canonical(label: str) -> str:
 
 
 class EntityBank:
-    def __init__(self) -> None:
-        # By label. The most recently seen come last.
-        self._entities: dict[str, KnownEntity] = {}
+    def __init__(self, shown_at_least: int) -> None:
+        self._entities: list[KnownEntity] = []
+        self._shown_at_least = shown_at_least
+        # By number. The most recently seen come last.
+        self._shown: dict[int, KnownEntity] = {}
 
-    def add(self, mention: Mention, second: int, shot_id: int | None) -> None:
-        label = canonical(mention.label)
-        if not label:
-            return
-        entity = self._entities.pop(label, None) or KnownEntity(len(self._entities), label)
-        self._entities[label] = entity
-        entity.type = entity.type or mention.type
-        entity.visual_details = entity.visual_details or mention.visual_details
-        if not entity.appearances or entity.appearances[-1].second != second:
+    def add(self, mentions: Sequence[Mention], second: int, shot_id: int | None, shot_number: int) -> None:
+        """Take in what one reply says of one picture."""
+        seen: dict[int, Mention] = {}
+        for mention in mentions:
+            label = canonical(mention.label)
+            is_repeated = any(_look_alike(mention, other) for other in seen.values())
+            if not label or is_repeated:
+                continue
+            entity = self._known(mention, [each for each in self._entities if each.number not in seen])
+            if entity is None:
+                entity = KnownEntity(len(self._entities) + 1, label, shot_number)
+                self._entities.append(entity)
+            seen[entity.number] = mention
+            entity.type = entity.type or mention.type
+            entity.visual_details = entity.visual_details or mention.visual_details
             entity.appearances.append(Appearance(second=second, shot_id=shot_id, phrase=mention.phrase))
+            self._shown.pop(entity.number, None)
+            self._shown[entity.number] = entity
+        # They are dropped in batches, as each drop voids the server's cache.
+        if len(self._shown) > self._shown_at_least * 5 // 4:
+            self._shown = dict(list(self._shown.items())[len(self._shown) - self._shown_at_least :])
 
-    def by_last_seen(self) -> list[KnownEntity]:
-        return list(self._entities.values())
+    def _known(self, mention: Mention, candidates: Sequence[KnownEntity]) -> KnownEntity | None:
+        """The entity that a mention is of. The model's word counts first, and else the label, as in the paper."""
+        for entity in candidates:
+            is_other_type = entity.type and mention.type and entity.type != mention.type
+            if entity.number == mention.number and not is_other_type:
+                return entity
+        label = canonical(mention.label)
+        namesakes = [entity for entity in candidates if entity.label == label]
+        twins = [entity for entity in namesakes if _look_alike(mention, entity)]
+        # Small models call everything new, which is believed only of those that one would tell apart.
+        is_another = mention.number == 0 and mention.type in _INDIVIDUALS
+        matches = twins or ([] if is_another else namesakes)
+        return matches[-1] if matches else None
+
+    def shown(self) -> list[KnownEntity]:
+        """The entities seen last, in the order of their numbers."""
+        return [self._shown[number] for number in sorted(self._shown)]
 
     def records(self, video_id: str) -> list[Entity]:
-        entities = sorted(self._entities.values(), key=lambda entity: entity.entity_id)
-        return [Entity(video_id=video_id, **vars(entity)) for entity in entities]
+        """In the order of their first appearance."""
+        by_second = operator.attrgetter("second")
+        entities = sorted(self._entities, key=lambda entity: min(map(by_second, entity.appearances)))
+        return [
+            Entity(
+                video_id=video_id,
+                entity_id=entity_id,
+                label=entity.label,
+                type=entity.type,
+                visual_details=entity.visual_details,
+                appearances=sorted(entity.appearances, key=by_second),
+            )
+            for entity_id, entity in enumerate(entities)
+        ]
+
+
+def _look_alike(one: Mention, other: Mention | KnownEntity) -> bool:
+    return canonical(one.label) == canonical(other.label) and one.visual_details == other.visual_details

@@ -42,9 +42,6 @@ class AudioTimeline:
     def speech_at(self, second: int) -> list[str]:
         return self._sentences.get(second, [])
 
-    def speech_in(self, seconds: range) -> list[str]:
-        return [sentence for second in seconds for sentence in self.speech_at(second)]
-
     def sounds_in(self, seconds: range) -> list[str]:
         """The summaries that start after the second before these, and by the last of them."""
         return [segment.text for segment in self._ambient if math.ceil(segment.start) in seconds]

@@ -1,31 +1,33 @@
-"""PySceneDetect's adaptive detector for cuts, and its threshold detector for fades through black."""
+"""The default detector. PySceneDetect proposes the cuts, and thumbnails tell them from flashes, pans and fades."""
 
-from collections import deque
-from typing import NamedTuple
+import itertools
 
 import numpy as np
 
+from kairos_datasets.annotate.shots.gradual import Gradual, find_blends, find_fades
+from kairos_datasets.annotate.shots.likeness import (
+    OTHER_CONTENT,
+    THUMBNAIL_SHAPE,
+    THUMBNAILS_AT_ONCE,
+    content_distance,
+    pixel_distance,
+    share_changed,
+)
+from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.errors import import_extra
 from kairos_datasets.media.frames.sampling import Pixels
 from kairos_datasets.schema.records import Technique
 
-# Levels out of 255.
-_DARK_LEVEL = 12
-_VISIBLE_CHANGE = 10
+# Out of 255.
+_LEAST_JUMP = 30
 _LEAST_SHARE_CHANGED_BY_A_CUT = 0.15
 # A wider window and a lower ratio than the library's own, since a missed cut is worse than a spare one.
 _WINDOW_FRAMES = 3
 _CUT_RATIO = 2.5
-# The library wants a frame rate with each frame number, but these detectors use only the number.
-_ANY_FPS = 30.0
-
-
-class _DarkStretch(NamedTuple):
-    middle: int
-    half_length: int
-
-    def reaches(self, frame: int, margin: int = 0) -> bool:
-        return abs(frame - self.middle) <= self.half_length + margin
+_LONGEST_FLASH_S = 0.2
+# Of the change at a proposed cut.
+_SHARE_THAT_RIVALS_A_CUT = 0.6
+_SHARE_LEFT_AFTER_A_FLASH = 0.5
 
 
 class AdaptiveDetector:
@@ -33,35 +35,40 @@ class AdaptiveDetector:
     interpolation = "POINT"
 
     def __init__(self) -> None:
+        self._cv2 = import_extra("cv2", "annotate")
         self._scenedetect = import_extra("scenedetect", "annotate")
-        self.name = f"PySceneDetect {self._scenedetect.__version__}, adaptive and threshold"
+        self.name = f"kairos-datasets, with the adaptive detector of PySceneDetect {self._scenedetect.__version__}"
         self._cut_detector = self._scenedetect.AdaptiveDetector(
             adaptive_threshold=_CUT_RATIO, min_scene_len=1, window_width=_WINDOW_FRAMES
         )
-        self._fade_detector = self._scenedetect.ThresholdDetector(_DARK_LEVEL, min_scene_len=1)
-        self._cuts: list[int] = []
-        self._dark_stretches: list[_DarkStretch] = []
-        self._brightness: list[float] = []
-        # A cut is reported a window late. By then the frames on both sides of it are the oldest two here.
-        self._recent: deque[Pixels] = deque(maxlen=_WINDOW_FRAMES + 2)
+        self._proposed_cuts: list[int] = []
+        self._thumbnail_bytes = bytearray()
+        self._latest: Pixels | None = None
         self._frames_fed = 0
 
     def push(self, pixels: Pixels) -> None:
-        bgr = np.ascontiguousarray(pixels[..., ::-1])
-        self._brightness.append(bgr[::4].mean())
-        if not self._frames_fed:
+        bgr = self._cv2.cvtColor(np.ascontiguousarray(pixels), self._cv2.COLOR_RGB2BGR)
+        if self._latest is None:
             self._pad_with(bgr)
+        self._latest = bgr
         self._feed(bgr)
+        self._thumbnail_bytes += self._cv2.resize(pixels, THUMBNAIL_SHAPE, interpolation=self._cv2.INTER_AREA).tobytes()
 
-    def boundaries(self) -> dict[int, Technique | None]:
-        self._pad_with(self._recent[-1])
-        boundaries: dict[int, Technique | None] = {cut: None for cut in self._cuts if not self._is_in_the_dark(cut)}
-        cuts = list(boundaries)
-        for stretch in self._dark_stretches:
-            # A dark stretch that begins or ends with a cut is a shot of its own, not a fade.
-            if not any(stretch.reaches(cut, margin=1) for cut in cuts):
-                boundaries[stretch.middle] = "fade"
-        return boundaries
+    def boundaries(self, fps: float) -> dict[int, Technique | None]:
+        assert self._latest is not None
+        self._pad_with(self._latest)
+        width, height = THUMBNAIL_SHAPE
+        thumbnails = np.frombuffer(self._thumbnail_bytes, np.uint8).reshape(-1, height, width, 3)
+        fades = find_fades(thumbnails, fps)
+        cuts = [
+            Gradual(frame, frame, frame, "cut")
+            for frame in sorted({*self._proposed_cuts, *_jumps(thumbnails)})
+            if _is_cut(thumbnails, frame, fps) and not any(fade.first < frame < fade.last for fade in fades)
+        ]
+        gradual = fades + find_blends(thumbnails, fps, known=fades + cuts)
+        # A model may yet see that an abrupt change is a very quick wipe.
+        boundaries: dict[int, Technique | None] = {cut.middle: None for cut in cuts}
+        return boundaries | {change.middle: change.technique for change in gradual}
 
     def _pad_with(self, bgr: Pixels) -> None:
         """A frame is judged by those on both sides of it, so the first and the last are repeated."""
@@ -69,27 +76,51 @@ class AdaptiveDetector:
             self._feed(bgr)
 
     def _feed(self, bgr: Pixels) -> None:
-        time = self._scenedetect.FrameTimecode(self._frames_fed, _ANY_FPS)
-        self._recent.append(bgr)
+        # The library wants a frame rate with each frame number, but this detector uses only the number.
+        time = self._scenedetect.FrameTimecode(self._frames_fed, 30.0)
         for cut in self._cut_detector.process_frame(time, bgr):
-            if _differ_visibly(self._recent[0], self._recent[1]):
-                self._cuts.append(cut.frame_num - _WINDOW_FRAMES)
-        for fade in self._fade_detector.process_frame(time, bgr):
-            middle = fade.frame_num - _WINDOW_FRAMES
-            half_length = self._frames_fed - fade.frame_num
-            # A video that opens in the dark has no shot before that.
-            if middle > half_length:
-                self._dark_stretches.append(_DarkStretch(middle, half_length))
+            self._proposed_cuts.append(cut.frame_num - _WINDOW_FRAMES)
         self._frames_fed += 1
 
-    def _is_in_the_dark(self, cut: int) -> bool:
-        """Hue jumps about in a picture that is almost black, which looks like a cut."""
-        if not any(stretch.reaches(cut) for stretch in self._dark_stretches):
-            return False
-        return max(self._brightness[cut - 1 : cut + 1]) < _DARK_LEVEL
+
+def _jumps(thumbnails: Pixels) -> list[int]:
+    """The frames that bring other content. The library misses some where hue is mere noise, as on grey."""
+    blocks = range(0, len(thumbnails) - 1, THUMBNAILS_AT_ONCE)
+    steps = [_steps(thumbnails[start : start + THUMBNAILS_AT_ONCE + 1]) for start in blocks]
+    frames = 1 + np.flatnonzero(np.concatenate([[], *steps]) > _LEAST_JUMP)
+    return [frame for frame in frames.tolist() if content_distance(*thumbnails[frame - 1 : frame + 1]) > OTHER_CONTENT]
 
 
-def _differ_visibly(before: Pixels, after: Pixels) -> bool:
-    """On grey, white or black, mere noise changes the hue of everything. A true cut changes much to the eye too."""
-    change = np.abs(before.astype(np.int16) - after).max(axis=2)
-    return bool((change >= _VISIBLE_CHANGE).mean() >= _LEAST_SHARE_CHANGED_BY_A_CUT)
+def _steps(thumbnails: Pixels) -> Floats:
+    return pixel_distance(thumbnails[:-1], thumbnails[1:])
+
+
+def _is_cut(thumbnails: Pixels, frame: int, fps: float) -> bool:
+    before, after = thumbnails[frame - 1 : frame + 1]
+    # On grey, white or black, mere noise changes the hue of everything. A true cut changes much to the eye too.
+    if share_changed(before, after) < _LEAST_SHARE_CHANGED_BY_A_CUT:
+        return False
+    change = float(pixel_distance(before, after))
+    return not _is_quick_movement(thumbnails, frame, change, fps) and not _is_flash(thumbnails, frame, change, fps)
+
+
+def _is_quick_movement(thumbnails: Pixels, frame: int, change: float, fps: float) -> bool:
+    """Whether frames nearby change as much. If the content is new, one may, as with a blank frame between shots."""
+    reach = int(_LONGEST_FLASH_S * fps)
+    around = thumbnails[max(0, frame - 1 - reach) : frame + 1 + reach]
+    rivals = np.flatnonzero(_steps(around) > _SHARE_THAT_RIVALS_A_CUT * change)
+    novelty = content_distance(thumbnails[frame - 1], thumbnails[frame])
+    # The proposed cut is among its own rivals.
+    if novelty < OTHER_CONTENT:
+        return len(rivals) > 1
+    novelties = np.array([content_distance(around[rival], around[rival + 1]) for rival in rivals])
+    return int((novelties > _SHARE_THAT_RIVALS_A_CUT * novelty).sum()) > 2
+
+
+def _is_flash(thumbnails: Pixels, frame: int, change: float, fps: float) -> bool:
+    """Whether the picture from just before comes back just after."""
+    reach = 1 + int(_LONGEST_FLASH_S * fps)
+    pairs = itertools.product(thumbnails[max(0, frame - reach) : frame], thumbnails[frame : frame + reach])
+    nearest = min(pairs, key=lambda pair: float(pixel_distance(*pair)))
+    is_near = pixel_distance(*nearest) < _SHARE_LEFT_AFTER_A_FLASH * change
+    return bool(is_near and content_distance(*nearest) < OTHER_CONTENT)

@@ -25,7 +25,7 @@ class ShotDetector(Protocol):
     def push(self, pixels: Pixels) -> None:
         """Take the next frame."""
 
-    def boundaries(self) -> dict[int, Technique | None]:
+    def boundaries(self, fps: float) -> dict[int, Technique | None]:
         """After the last frame: the number of each frame that opens a shot, with the technique if that is known."""
 
 

@@ -39,7 +39,7 @@ class TransNetDetector:
         self._frame_count += 1
         self._add_to_window(frame)
 
-    def boundaries(self) -> dict[int, Technique | None]:
+    def boundaries(self, fps: float) -> dict[int, Technique | None]:
         while len(self._scores) < self._frame_count:
             self._add_to_window(self._window[-1])
         scores = np.array(self._scores)

@@ -44,6 +44,9 @@ class Client:
 
     def _call(self, prompt: Prompt, fields: dict[str, Any]) -> Reply:
         content = [_content_block(part) for part in prompt.parts]
+        for index, block in enumerate(content):
+            if prompt.ends_shared_prefix(index):
+                block["cache_control"] = {"type": "ephemeral"}
         output_config = {name: fields[name] for name in ("effort", "format") if name in fields}
         try:
             response = self._client.messages.create(
@@ -61,12 +64,17 @@ class Client:
 
 
 def _reply_of(response: Any) -> Reply:
-    input_tokens = response.usage.input_tokens if response.usage else 0
-    output_tokens = response.usage.output_tokens if response.usage else 0
+    usage = response.usage or anthropic.types.Usage(input_tokens=0, output_tokens=0)
+    cached = usage.cache_read_input_tokens or 0
+    # Anthropic counts what it reads from its cache, and what it writes there, apart from the other input.
+    input_tokens = usage.input_tokens + cached + (usage.cache_creation_input_tokens or 0)
+    output_tokens = usage.output_tokens
     if response.stop_reason not in (*_FINISHED, *_CUT_SHORT):
         raise Refusal.because(response.stop_reason, input_tokens, output_tokens)
     text = "".join(block.text for block in response.content if block.type == "text")
-    return Reply(text, input_tokens, output_tokens, is_cut_short=response.stop_reason in _CUT_SHORT)
+    return Reply(
+        text, input_tokens, output_tokens, is_cut_short=response.stop_reason in _CUT_SHORT, cached_input_tokens=cached
+    )
 
 
 def _effort_spellings(effort: str | None, max_tokens: int) -> list[Spelling]:

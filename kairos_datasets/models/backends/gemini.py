@@ -113,7 +113,13 @@ def _reply_of(response: Any) -> Reply:
     reason = response.candidates[0].finish_reason
     if reason not in ("STOP", "MAX_TOKENS"):
         raise Refusal.because(getattr(reason, "value", reason), input_tokens, output_tokens)
-    return Reply(response.text or "", input_tokens, output_tokens, is_cut_short=reason == "MAX_TOKENS")
+    return Reply(
+        response.text or "",
+        input_tokens,
+        output_tokens,
+        is_cut_short=reason == "MAX_TOKENS",
+        cached_input_tokens=usage.cached_content_token_count or 0,
+    )
 
 
 def _effort_spellings(effort: str | None) -> list[Spelling]:

@@ -54,6 +54,10 @@ class Client:
         if prompt.schema:
             schema = {"type": "json_schema", "json_schema": {"name": "reply", "schema": prompt.schema, "strict": True}}
             spellings["schema"] = [Spelling({"response_format": schema}, True, "response_format")]
+        if self._is_openai and prompt.shared_prefixes:
+            # From GPT-5.6 on, writing to the cache costs extra. Earlier models refuse this, and cache by themselves.
+            options = {"prompt_cache_options": {"mode": "explicit"}}
+            spellings["cache"] = [Spelling(options, complaint="prompt_cache")]
         if self._effort and not self._is_openai:
             # Open models' chat templates look at this switch, and many at nothing else.
             body = {"chat_template_kwargs": {"enable_thinking": self._effort != "none"}}
@@ -76,6 +80,8 @@ class Client:
         if self._speaks_ollama:
             return self._call_ollama(prompt, fields)
         content = [_content_of(part) for part in prompt.parts] if prompt.media else prompt.text
+        if "prompt_cache_options" in fields:
+            content = _with_breakpoints(prompt)
         try:
             response = self._client.chat.completions.create(
                 model=self._model, messages=[{"role": "user", "content": content}], timeout=timeout_s(prompt), **fields
@@ -123,6 +129,14 @@ def _failure(error: Exception) -> ModelError:
     return failure_of(error, is_unreachable=type(error) is openai.APIConnectionError)
 
 
+def _with_breakpoints(prompt: Prompt) -> list[dict[str, Any]]:
+    mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+    return [
+        _content_of(part) | (mark if prompt.ends_shared_prefix(index) else {})
+        for index, part in enumerate(prompt.parts)
+    ]
+
+
 def _content_of(part: Part) -> dict[str, Any]:
     if isinstance(part, str):
         return {"type": "text", "text": part}
@@ -147,7 +161,9 @@ def _reply_of(response: Any) -> Reply:
         raise Refusal.because(finish, input_tokens, output_tokens)
     if choice.message.refusal:
         raise Refusal.because(choice.message.refusal, input_tokens, output_tokens)
-    return Reply(_text_of(choice.message.content), input_tokens, output_tokens, is_cut_short=finish in _CUT_SHORT)
+    cached = getattr(getattr(usage, "prompt_tokens_details", None), "cached_tokens", None) or 0
+    text = _text_of(choice.message.content)
+    return Reply(text, input_tokens, output_tokens, is_cut_short=finish in _CUT_SHORT, cached_input_tokens=cached)
 
 
 def _text_of(content: str | list[dict[str, Any]] | None) -> str:

@@ -135,8 +135,11 @@ def test_the_whole_video_on_nextgqas_test_split(real):
 
 @pytest.mark.slow
 def test_moment_detrs_sample_scores_as_its_authors_published(real):
+    predictions = real / "qvhighlights" / "sample_val_preds.jsonl"
+    if not predictions.exists():
+        pytest.skip(f"No {predictions}; it is in jayleicn/moment_detr on GitHub")
     import_corpus("qvhighlights", real / "qvhighlights" / "highlight_val_release.jsonl")
-    result = open_corpus().evaluate(predictions=real / "qvhighlights" / "sample_val_preds.jsonl")
+    result = open_corpus().evaluate(predictions=predictions)
     recalls = result["grounding"]["iou_at"]
     precisions = result["grounding"]["map_at"]
     figures = result["headline"]["value"], recalls["0.5"], recalls["0.7"], precisions["0.5"], precisions["0.75"]
