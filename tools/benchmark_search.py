@@ -2,8 +2,8 @@
 
     python tools/benchmark_search.py CORPUS [--embedder sentence-transformers/all-MiniLM-L6-v2]
 
-CORPUS holds NExT-GQA and its 1 FPS captions, as in the README's first recipe. A hash of the video's id divides it into
-halves. Settings are chosen on ``--half tuning``; the other half is only for reporting.
+CORPUS is NExT-GQA with its 1 FPS captions, such as kairos-nextgqa. A hash of the video's id divides those with captions
+into halves. Settings are chosen on ``--half tuning``; the other half is only for reporting.
 """
 
 import argparse
@@ -37,7 +37,8 @@ def main() -> None:
     parser.add_argument("--half", choices=["held-out", "tuning"], default="held-out")
     arguments = parser.parse_args()
     corpus = open_corpus(arguments.corpus)
-    half = corpus.select(video_ids=[name for name in corpus.video_ids if half_of(name) == arguments.half])
+    described = corpus.scan("frames").select("video_id").unique().collect()["video_id"]
+    half = corpus.select(video_ids=[name for name in described if half_of(name) == arguments.half])
 
     print("| Method | Questions | Hit at k=1 | Hit at k=4 | mIoU | mIoP |")
     print("|---" * 6 + "|")

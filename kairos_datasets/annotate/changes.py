@@ -63,9 +63,11 @@ class ChangeDetector:
         cv2 = self._cv2
         # Lamps flicker and exposure hunts, which shifts the whole picture a little.
         flicker = np.median(after[::4, ::4].astype(np.int16) - before[::4, ::4], axis=(0, 1))
-        before = cv2.add(before, (*flicker.clip(-_LARGEST_FLICKER, _LARGEST_FLICKER).tolist(), 0))
+        evened = cv2.add(before, (*flicker.tolist(), 0))
+        noise = min(float(np.median(_largest_channel(cv2.absdiff(evened, after))[::2, ::2])), _MOST_NOISE)
+        if np.abs(flicker).max() <= _LARGEST_FLICKER:
+            before = evened
         difference = _largest_channel(cv2.absdiff(before, after))
-        noise = min(float(np.median(difference[::2, ::2])), _MOST_NOISE)
         if noise:
             # In a camera's picture, edges tremble. On a screen they do not, and one letter may replace another.
             difference = _largest_channel(cv2.max(self._beyond(before, after), self._beyond(after, before)))

@@ -237,9 +237,7 @@ class _VideoAnnotator:
         audio = stored.audio + new.audio
         describer = Describer(self._video_id, prepared, shots, audio, self._settings, calls, parallel_runs)
         descriptions = describer.describe(self._shared.call_threads)
-        settings = {name: getattr(self._settings, name) for name in _DESCRIBING_SETTINGS} | {
-            "parallel_runs": parallel_runs
-        }
+        settings = {name: getattr(self._settings, name) for name in _DESCRIBING_SETTINGS}
         new.frames = descriptions.frames
         self._credit(calls.provenance("frames", **settings))
         if "entities" in self._plan.additions:

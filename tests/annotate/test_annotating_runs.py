@@ -19,7 +19,7 @@ pytest.importorskip("scenedetect")
 
 def test_one_bad_video_stops_no_other(chat, kairos):
     def answer(request):
-        return complaint("too long") if "Earlier shots" in text_of(request) else perfect_answer(request)
+        return complaint("too long") if "An earlier shot" in text_of(request) else perfect_answer(request)
 
     film_shots("in/good.mp4", 2)
     film_shots("in/refused.mp4", 1, 1, 1)
@@ -94,7 +94,7 @@ def test_a_killed_run_repeats_no_finished_call(chat, describer):
 def test_layers_are_added_step_by_step(chat, describer, kairos):
     write("a.srt", "1\n00:00:01,000 --> 00:00:02,000\nHello there\n")
     cost = kairos("annotate", film_shots("a.mp4", 3, 2), "--model", describer, "--dry-run", "--json")
-    assert (cost["videos"], cost["calls"], chat.log, Path("kairos").exists()) == (1, 5, [], False)
+    assert (cost["videos"], cost["calls"], chat.log, Path("kairos").exists()) == (1, 3, [], False)
     assert "Left null: frames" in kairos("annotate", "a.mp4", "--subtitles", "a.srt")
     shots = rows("shots", columns=["start", "end"])
     assert kairos("annotate", "--model", describer, "--classify", "--json")["layers"] == {"frames": 1, "entities": 1}

@@ -45,14 +45,14 @@ def test_the_sample_comes_out_as_its_script_says(sample, chat, describer):
     assert open_corpus().validate().ok
     assert work_folders() == []
     assert {entry.layer: entry.made_by for entry in made.info.layers}["frames"] == "openai:made-up"
-    assert provenance(video_id, "frames")["prompt_version"] == 1
+    assert provenance(video_id, "frames")["prompt_version"] == 2
     assert annotate_videos(truth.fetch(), model=describer).unchanged == 1
 
 
-def test_a_reference_is_told_of_the_last_twenty_shots(chat, describer):
-    annotate_videos(film_shots("a.mp4", *[1] * 23), model=describer)
+def test_a_reference_is_told_of_at_least_the_last_twenty_shots(chat, describer):
+    annotate_videos(film_shots("a.mp4", *[1] * 27), model=describer)
     texts = [text_of(entry["json"]) for entry in chat.log]
-    assert [text.count("- Mean") for text in texts if '"entities"' in text] == [*range(21), 20, 20]
+    assert [text.count("- Mean") for text in texts if '"entities"' in text] == [*range(25), 20, 21]
 
 
 def test_a_long_shot_is_described_in_full_again(describer):
@@ -93,7 +93,7 @@ def test_an_echoed_request_is_not_stored(chat):
     def answer(request):
         text = text_of(request)
         if "NO CHANGE" in text:
-            return text[text.index("The second frame") :]
+            return text[text.index("What has changed") :]
         return "It moves." if "differs" in text else perfect_answer(request)
 
     chat.answer = answer
@@ -152,7 +152,7 @@ def test_a_second_without_an_answer_stays_null_and_is_counted(chat, kind):
         shown = [second_shown(picture) for picture in pixels_of(request)]
         if shown[-1] in (0, 3):
             return NO_ANSWERS[kind]
-        return f"From {shown[0]} to {shown[1]}." if shown[1:] else '{"description": "Grey.", "entities": []}'
+        return f"From {shown[-2]} to {shown[-1]}." if shown[1:] else '{"description": "Grey.", "entities": []}'
 
     chat.answer = answer
     done = annotate_videos(brightening(5), model=chat.spec)

@@ -1,12 +1,16 @@
 """Finding shots."""
 
+import shutil
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from describers import film_shots
 from footage import film
 from helpers import rows
-from kairos_datasets import annotate_videos
+from kairos_datasets import annotate_videos, read_frames
 from writers import complaint
 
 pytest.importorskip("scenedetect")
@@ -26,6 +30,30 @@ def test_a_fade_is_one_boundary():
     annotate_videos(film("fade.mp4", fading_out + fading_in, 25))
     shots = [(shot["start"], shot["technique"]) for shot in rows("shots")]
     assert shots == [(0, None), (pytest.approx(3, abs=0.2), "fade")]
+
+
+def test_gradual_changes_in_filmed_takes_are_found_and_flashes_and_pans_are_not(real):
+    from montage import film_montage, score
+
+    street = film("street.mp4", read_frames(real / "video/bikes.mp4", fps=25, start=5.6, end=7.4).data, 25)
+    edits = film_montage("a.mp4", [real / "fixed_camera/room.mp4", Path(street)], edit_count=12, seed=0)
+    annotate_videos("a.mp4")
+    found, spare = score(edits, [shot["first_frame"] for shot in rows("shots")[1:]])
+    assert (list(found), spare) == (edits, [])
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="No ffmpeg on the PATH")
+@pytest.mark.parametrize(
+    ("effect", "technique"), [("fade", "dissolve"), ("wipeleft", "wipe"), ("wipedown", "wipe"), ("fadeblack", "fade")]
+)
+def test_ffmpegs_own_transitions(real, effect, technique):
+    inputs = ["-t", 4, "-i", real / "fixed_camera/room.mp4", "-ss", 3.1, "-t", 2.3, "-i", real / "video/bikes.mp4"]
+    alike = "scale=320:180,setsar=1,fps=25"
+    graph = f"[0]{alike}[a];[1]{alike}[b];[a][b]xfade={effect}:duration=1:offset=3"
+    subprocess.run(["ffmpeg", "-v", "error", *map(str, inputs), "-filter_complex", graph, "a.mp4"], check=True)
+    annotate_videos("a.mp4")
+    shots = [(shot["start"], shot["technique"]) for shot in rows("shots")]
+    assert shots == [(0, None), (pytest.approx(3.5, abs=0.4), technique)]
 
 
 def transnet(inside, at_cut):

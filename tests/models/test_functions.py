@@ -24,9 +24,8 @@ def test_functions_are_evaluated_and_probed_and_never_share_replies(sample):
     assert answers.count(0) != answers.count(1)
     assert in_home("replies-*") == []
     found = corpus.leakage([lambda prompt: "A", lambda prompt: "I cannot tell."])
-    first, second = found["solvers"]
-    assert first["solver"] != second["solver"]
-    assert first["accuracy"] != second["accuracy"]
+    first, second = found["solvers"].values()
+    assert (first["unparsed"], second["unparsed"]) == (0, 1)
 
 
 def test_a_named_function_is_asked_once_unless_its_name_or_code_changes():
@@ -61,8 +60,7 @@ def test_a_function_annotates_and_another_makes_the_layer_again(kairos):
         return "Something else."
 
     annotate_videos(film_shots("a.mp4", 1, 1), model=measure)
-    assert column("frames", "description") == column("shots", "transition")[1:] * 2
-    assert column("frames", "description")[0].endswith(", 3)")
+    assert column("frames", "description") == ["(36, 64, 3)"] * 2
     corpus = open_corpus()
     assert corpus.annotate(model=other).unchanged == 1
     assert "Add --redo frames" in kairos("annotate", "--redo", "shots", code=1)

@@ -39,7 +39,7 @@ def test_a_cut_reply_is_asked_for_again_and_later_prompts_start_with_room(chat, 
     model = Model(f"{kind}:m")
     assert [model.ask(Prompt(text, 256)).text for text in "ab"] == ["Answer: C"] * 2
     assert limits(chat) == [256, 4352, 4352]
-    assert model.usage == {"calls": 3, "cached": 0, "input_tokens": 21, "output_tokens": 9}
+    assert model.usage == {"calls": 3, "cached": 0, "input_tokens": 21, "cached_input_tokens": 0, "output_tokens": 9}
     assert Model(f"{kind}:m").recall(Prompt("a", 256)).text == "Answer: C"
 
 

@@ -92,6 +92,7 @@ def test_a_rerun_pays_only_for_what_failed(chat, model, kind):
             "calls": calls,
             "cached": 2 - calls,
             "input_tokens": 7 * calls,
+            "cached_input_tokens": 0,
             "output_tokens": 3 * calls,
         }
     assert model(kind).ask(Prompt("one", temperature=1)).text == "B"

@@ -110,7 +110,13 @@ def test_grounding_calls_count_in_the_usage_of_an_evaluation(needle, chat, groun
     chat.answer = lambda r: '{"targets": ["red"], "cues": []}' if "object detector" in text_of(r) else "A"
     search = {"grounder": grounder and chat.spec.replace("made-up", grounder)}
     result = open_corpus().evaluate(chat.spec, select="guided", frames=1, effort="low", search=search)
-    assert result["usage"] == {"calls": 2, "cached": 0, "input_tokens": 14, "output_tokens": 6}
+    assert result["usage"] == {
+        "calls": 2,
+        "cached": 0,
+        "input_tokens": 14,
+        "cached_input_tokens": 0,
+        "output_tokens": 6,
+    }
     assert [entry["json"]["reasoning_effort"] for entry in chat.log] == ["low", "low"]
     assert result["search"]["grounder"] == f"openai:{grounder or 'made-up'}"
     assert result["search"]["grounder_usage"]["calls"] == 1

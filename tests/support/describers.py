@@ -30,8 +30,10 @@ def perfect_answer(request):
         return f"```json\n{json.dumps(reference)}\n```"
     if '"technique"' in text:
         return json.dumps({"technique": "Cut", "purpose": "Moves on.", "contrast": "Other colours."})
-    if len(pictures) == 2:
-        difference = np.abs(pictures[0].astype(int) - pictures[1]).max()
+    if "only the part" in text:
+        return "It changes."
+    if len(pictures) >= 2:
+        difference = np.abs(pictures[-2].astype(int) - pictures[-1]).max()
         return "It changes." if difference > 60 else "No change."
     return "B" if "What kind" in text else "A hum."
 

@@ -113,6 +113,8 @@ class Describer:
         last_described = chain.seconds.start
         changing = filter(self._needs_call, chain.seconds[1:])
         for seconds in itertools.batched(changing, self._seconds_a_run, strict=False):
+            if last_described != chain.seconds.start:
+                self._calls.note("runs of deltas that began in mid-shot, to keep the server full")
             self._runs.append(threads.submit(self._describe_run, chain.reference, last_described, seconds))
             last_described = seconds[-1]
 

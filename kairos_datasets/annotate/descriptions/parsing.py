@@ -17,7 +17,7 @@ _NO_CHANGE = re.compile(
 )
 _CHARACTERS_THAT_SHOW_AN_ECHO = 40
 _ENTERS = re.compile(r"[*(\[]*\bENTERS\b\**:?|(?:^|(?<=[.\n]))\s*(?i:enters):")
-_TIME = re.compile(r"^[^\w\n]*(?:(?i:at|second) )?(\d+) ?(?:s|sec|seconds?)?\**:[*\"]*", re.MULTILINE)
+_TIME = re.compile(r"^[^\w\n]*(?:(?i:at|second) )?(\d+) ?(?:s|sec|seconds?)?\**:(?!\d\d)[*\"]*", re.MULTILINE)
 
 
 class Reference(NamedTuple):

@@ -14,6 +14,7 @@ from kairos_datasets.models.messages import Image, Part, Prompt, Reply
 from kairos_datasets.models.thinking import nearest_efforts
 
 openai = import_extra("openai", "models")
+_OWN_HOST = ".api.openai.com"
 # Beside OpenAI's own words, those of servers that imitate it. Some give no reason at all.
 _FINISHED = ("stop", "eos", "eos_token", "end_turn", "stop_sequence", "")
 _CUT_SHORT = ("length", "model_length", "max_tokens")
@@ -31,7 +32,7 @@ class Client:
         key = os.environ.get(variable)
         self._client = openai.OpenAI(api_key=key or "none", base_url=url, max_retries=TRIES - 1)
         host = urlsplit(str(self._client.base_url)).hostname
-        self._is_openai = f".{host}".endswith(".api.openai.com")
+        self._is_openai = f".{host}".endswith(_OWN_HOST)
         if self._is_openai and not key:
             raise ModelError(f"set ${variable}, or name your own server as openai:MODEL@URL", is_fatal=True)
         self._model = model

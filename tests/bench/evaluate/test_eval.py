@@ -61,6 +61,7 @@ def test_failed_calls_are_counted_and_a_rerun_does_only_them(corpus, chat, kairo
         "calls": 1,
         "cached": 8,
         "input_tokens": 0,
+        "cached_input_tokens": 0,
         "output_tokens": 3,
     }
     # Another file under the same name is another video.
