@@ -8,7 +8,6 @@ import pytest
 
 from kairos_datasets import ModelError
 from kairos_datasets.models import Model
-from remotes import point_hub_client_at
 from servers import Hub, serving
 
 WORDS = ["<end>", "plain", "ponder", "hmm", "[/THINK]", "yes", "no"]
@@ -84,7 +83,6 @@ def test_weights_that_change_before_they_are_loaded_stop_the_run():
 
 def test_a_name_on_the_hub_follows_its_revision(monkeypatch, tmp_path):
     with serving(Hub()) as hub:
-        point_hub_client_at(hub.url, monkeypatch)
         # The made-up Hub serves the files of any repository under its address for data sets.
         address = hub.url + "/datasets/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", address)

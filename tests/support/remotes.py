@@ -17,9 +17,6 @@ def point_hub_client_at(url, monkeypatch):
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", url + template[template.index("/{") :])
     monkeypatch.setattr(hf_api.api, "endpoint", url)
     monkeypatch.setenv("HF_ENDPOINT", url)
-    # The environment's own value is meant for the real Hub, and may be too large for a socket.
-    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", constants.DEFAULT_ETAG_TIMEOUT)
-    monkeypatch.delenv("HF_HUB_ETAG_TIMEOUT", raising=False)
 
 
 @pytest.fixture
