@@ -32,28 +32,7 @@ from servers import Chat, serving  # noqa: E402
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BLOCK_TOKENS = 16
 CACHED_PRICE = 0.1
-WORDS = [
-    "a",
-    "the",
-    "man",
-    "woman",
-    "table",
-    "window",
-    "red",
-    "dark",
-    "stands",
-    "moves",
-    "left",
-    "right",
-    "slowly",
-    "near",
-    "behind",
-    "holds",
-    "wall",
-    "floor",
-    "and",
-    "in",
-]
+VOCABULARY = "a the man woman table window red dark stands moves left right slowly near behind holds wall floor and in"
 REFERENCE_WORDS = (90, 170)
 DELTA_WORDS = (8, 24)
 DETAILS_WORDS = (5, 12)

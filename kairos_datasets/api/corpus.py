@@ -823,8 +823,8 @@ class Corpus:
             benchmark: What to call the set.
             count: How many questions the selection should have in this benchmark in all.
             per_video: The most questions for one video.
-            quotas: How many are wanted in some tiers or domains, as in ``{"T1": 100, "sports": 60}``. The other tiers
-                or domains then get none.
+            quotas: How many are wanted of some tiers, samplers or domains, as in ``{"T1": 100, "ref_ocr": 60}``. The
+                others of that kind then get none.
             samplers: Take evidence only with these samplers, such as ``ref_ocr``. The default is all ten.
             seed: Fixes the choice of evidence and the order of the options.
             concurrency: The most calls at a time.

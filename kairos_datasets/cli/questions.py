@@ -35,7 +35,7 @@ def generate(
     count: Annotated[int | None, typer.Option(min=1, help="How many the selection should have in all.")] = None,
     per_video: Annotated[int, typer.Option(min=1, help="The most for one video.")] = DEFAULT_QUESTIONS_PER_VIDEO,
     quota: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=N", help="For tiers or domains, as T1=100,T5=20. Others get none.")
+        list[str] | None, typer.Option(metavar="NAME=N", help="For tiers, samplers or domains, as T1=100,T5=20.")
     ] = None,
     sampler: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only these. Default: all ten.")] = None,
     seed: Annotated[int, typer.Option(help="Fixes the choice of evidence and the order of options.")] = DEFAULT_SEED,

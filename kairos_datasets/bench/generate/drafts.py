@@ -14,7 +14,7 @@ from kairos_datasets.models import Prompt
 from kairos_datasets.models.messages import Subject
 from kairos_datasets.models.structured import TEXT, first_object, object_schema, section
 
-PROMPT_VERSION = 1
+PROMPT_VERSION = 2
 DISTRACTORS = 3
 _MOST_DISTRACTORS = 8
 _SIX_TEXTS = {"type": "array", "items": TEXT, "minItems": 6, "maxItems": 6}
@@ -53,6 +53,7 @@ def prompt_for(evidence: Evidence, max_tokens: int, subject: Subject) -> Prompt:
         _listed("Other parts of a video", evidence.material)
         + _listed("Just before or after the part to ask about", evidence.neighbours)
         + _listed("The part to ask about, in order", evidence.lines)
+        + (f"That part lies {evidence.position}. " if evidence.position else "")
         + f"Write one question on {CAPABILITIES[evidence.capability]}{namely}. It is for someone who watches the "
         "whole video and has not read this text, and it must be impossible to answer without watching. Say which "
         "moment you mean by what is seen or heard then, never by a time or a number, and do not give the answer away. "

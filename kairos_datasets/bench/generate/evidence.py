@@ -15,6 +15,7 @@ from kairos_datasets.schema.records import TIER_LIMITS_S
 _MOST_CHARACTERS = 12_000
 _FEWEST_LINES = 3
 _MATERIAL_LINES = 4
+_POSITIONS = ("early in the video", "around the middle of the video", "late in the video")
 
 
 class Evidence(NamedTuple):
@@ -24,6 +25,8 @@ class Evidence(NamedTuple):
     spans: list[Interval]
     subject: str
     """The person or thing to ask about, if the sampler follows one."""
+    position: str
+    """Roughly where it lies in the video. Empty if it spans much of it."""
     neighbours: list[Line]
     """The references just before and after, which help to point at the moment in words."""
     material: list[Line]
@@ -57,14 +60,23 @@ def draw_evidence(name: str, timed_text: TimedText, seed: int) -> Iterator[Evide
             continue
         yield Evidence(
             sampler=name,
-            capability=rng.choice(sampler.capabilities),
+            capability=pick.capability or rng.choice(sampler.capabilities),
             lines=lines,
             spans=list(pick.spans),
             subject=pick.subject,
+            position=_position(pick.spans, timed_text.duration),
             neighbours=_neighbours(lines, outside, pick.spans),
             material=material,
             true_texts=[line.text for line in dict.fromkeys([*lines, *inside])],
         )
+
+
+def _position(spans: Sequence[Interval], duration_s: float) -> str:
+    start, _ = spans[0]
+    _, end = spans[-1]
+    if end - start >= duration_s / len(_POSITIONS):
+        return ""
+    return _POSITIONS[min(int((start + end) / 2 / duration_s * len(_POSITIONS)), len(_POSITIONS) - 1)]
 
 
 def _shortened(lines: list[Line]) -> list[Line]:

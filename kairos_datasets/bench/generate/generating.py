@@ -91,6 +91,8 @@ def generate(
         check_writable(corpus)
     writer = ModelPool(concurrency).get(model, effort)
     limits = Quotas(count, per_video, quotas or {})
+    if limits.samplers:
+        sampler_names = [name for name in sampler_names if name in limits.samplers]
     # Questions that a label hides still count against the quotas.
     selection = selection.with_all_questions().held()
     if limits.domains:

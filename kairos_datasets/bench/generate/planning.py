@@ -44,14 +44,15 @@ class Planner:
         self._sampler_uses = Counter(question.source_type for question in existing)
         self._exhausted_videos: set[str] = set()
         for question in existing:
-            quotas.count(question.video_id, question.domain, question.tier)
+            quotas.count(question.video_id, question.domain, question.tier, question.source_type)
         room_in_videos = sum(quotas.lacking_in_video(video_id) for video_id in self._domain_of)
         self.wanted = min(quotas.lacking, room_in_videos)
         self.skipped_videos: dict[str, set[str]] = {sampler: set() for sampler in samplers}
         """For each sampler, the videos in which it finds no evidence."""
 
     def give_up(self, planned: PlannedQuestion) -> None:
-        self._quotas.count(planned.video.video_id, planned.video.domain, planned.evidence.tier, -1)
+        evidence = planned.evidence
+        self._quotas.count(planned.video.video_id, planned.video.domain, evidence.tier, evidence.sampler, -1)
 
     def rounds(self) -> Iterator[list[PlannedQuestion]]:
         """Batches to ask for. Each is planned only when it is needed, so it makes up for what was given up."""
@@ -81,8 +82,8 @@ class Planner:
                 count = min(self._fair_share(video.domain, videos_to_come), self._room(video.video_id))
                 videos_to_come[video.domain] -= 1
                 planned = list(itertools.islice(self._plan_video(timed_text), count))
-                # Evidence that was passed over for its tier may be wanted later, once some drafts are refused.
-                if len(planned) < count and not self._quotas.tiers:
+                # Evidence that a quota kept out may be wanted later, once some drafts are refused.
+                if len(planned) < count and not (self._quotas.tiers or self._quotas.samplers):
                     self._exhausted_videos.add(video.video_id)
                 yield from planned
 
@@ -111,8 +112,8 @@ class Planner:
             fruitful.add(sampler)
             digest = text_hash(repr((video.video_id, evidence.spans, evidence.subject)), 8)
             question_id = f"{video.video_id[:200]}_{sampler}_{digest}"
-            if question_id not in self._used_ids and self._quotas.takes(evidence.tier):
+            if question_id not in self._used_ids and self._quotas.takes(evidence.tier, sampler):
                 self._used_ids.add(question_id)
                 self._sampler_uses[sampler] += 1
-                self._quotas.count(video.video_id, video.domain, evidence.tier)
+                self._quotas.count(video.video_id, video.domain, evidence.tier, sampler)
                 yield PlannedQuestion(video, question_id, evidence)

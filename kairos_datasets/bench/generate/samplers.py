@@ -12,6 +12,7 @@ type Interval = tuple[float, float]
 
 _CHANGES_A_PICK = 3
 _MOST_APPEARANCES = 5
+_MOST_COUNTS = 2
 _FEWEST_SHOTS = 3
 _MOST_SHOTS = 12
 _FEWEST_STORY_LINES = 3
@@ -40,8 +41,8 @@ CAPABILITIES = {
     "C4": "how an earlier event leads to a later one",
     "C5": "what would not have happened without an earlier event",
     "D1": "what the video as a whole shows",
-    "D2": "the order of the video's main parts",
-    "D3": "how the end of the video differs from its start",
+    "D2": "where in the video one event falls, by what comes before and after it",
+    "D3": "how many separate times one person or thing comes into the video; the part to ask about has a line for each",
 }
 
 
@@ -49,6 +50,8 @@ class Pick(NamedTuple):
     lines: Sequence[Line]
     spans: Sequence[Interval]
     subject: str = ""
+    capability: str | None = None
+    """If it suits only one of the sampler's."""
 
 
 def thinned[T](values: Sequence[T], count: int) -> list[T]:
@@ -100,7 +103,8 @@ def _audio(timed_text: TimedText) -> Iterator[Pick]:
         if line.kind == "scene":
             scene = line
         elif scene and line.end > line.start and line.text != "Silence.":
-            yield Pick([scene, line], _extent([line]))
+            # As in the paper, a sound belongs to the one moment at which it begins.
+            yield Pick([scene, line], [(line.start, min(line.end, line.start + TIER_LIMITS_S["T1"]))])
 
 
 def _change(timed_text: TimedText) -> Iterator[Pick]:
@@ -123,7 +127,8 @@ def _sequence(timed_text: TimedText) -> Iterator[Pick]:
             yield Pick(chain, _extent(chain))
 
 
-def _tracking(timed_text: TimedText) -> Iterator[Pick]:
+def _sightings(timed_text: TimedText) -> Iterator[tuple[str, dict[int, Line]]]:
+    """Each entity's label, and by the number of each shot in which it is seen, the first line that has it."""
     line_at = {line.start: line for line in timed_text.of("scene", "change")}
     shot_numbers = {shot["shot_id"]: number for number, shot in enumerate(timed_text.shots)}
     for entity in timed_text.entities:
@@ -132,10 +137,15 @@ def _tracking(timed_text: TimedText) -> Iterator[Pick]:
             line = line_at.get(second)
             if line and line.shot_id in shot_numbers:
                 first_lines.setdefault(shot_numbers[line.shot_id], line)
+        yield entity["label"], first_lines
+
+
+def _tracking(timed_text: TimedText) -> Iterator[Pick]:
+    for label, first_lines in _sightings(timed_text):
         # To come back, it must have been away for a shot.
         if first_lines and max(first_lines) - min(first_lines) >= len(first_lines):
             lines = thinned([first_lines[number] for number in sorted(first_lines)], _MOST_APPEARANCES)
-            yield Pick(lines, [(line.start, line.end) for line in lines], entity["label"])
+            yield Pick(lines, [(line.start, line.end) for line in lines], label)
 
 
 class _Shot(NamedTuple):
@@ -186,6 +196,15 @@ def _full_video(timed_text: TimedText) -> Iterator[Pick]:
     story = _story(timed_text)
     if len(story) >= _FEWEST_STORY_LINES:
         yield Pick(thinned(story, _MOST_FULL_VIDEO_LINES), [(0, timed_text.duration)])
+    yield from itertools.islice(_counts(timed_text), _MOST_COUNTS)
+
+
+def _counts(timed_text: TimedText) -> Iterator[Pick]:
+    """The thinned story may leave out a return, so counting has lines of its own."""
+    for label, first_lines in _sightings(timed_text):
+        returns = [line for number, line in first_lines.items() if number - 1 not in first_lines]
+        if 2 <= len(returns) <= _MOST_APPEARANCES:
+            yield Pick(returns, [(0, timed_text.duration)], label, "D3")
 
 
 class Sampler(NamedTuple):
@@ -207,5 +226,5 @@ SAMPLERS = {
     "transition": Sampler(_transition, ("C2",)),
     "cross_shot": Sampler(_cross_shot, _ACROSS_SHOTS, needs_material=False),
     "long_range": Sampler(_long_range, _ACROSS_SHOTS, needs_material=False),
-    "full_video": Sampler(_full_video, ("D1", "D2", "D3"), needs_material=False),
+    "full_video": Sampler(_full_video, ("D1", "D2"), needs_material=False),
 }

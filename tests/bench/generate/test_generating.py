@@ -158,6 +158,15 @@ def test_quotas_are_met_through_refusals_and_topped_up(corpus, chat, kairos):
     assert len({row["video_id"] for row in generated()}) >= 10
 
 
+def test_samplers_have_quotas_and_sound_is_one_moment(corpus, chat):
+    result = corpus.generate_questions(chat.spec, quotas={"ref_audio": 3, "full_video": 4})
+    assert result["samplers"] == {"full_video": 4, "ref_audio": 3}
+    written = [row for row in corpus.rows("qa") if row["benchmark"] == result["benchmark"]]
+    assert {row["tier"] for row in written if row["capability"] == "A5"} == {"T1"}
+    counting = [text for entry in chat.log if "how many separate times" in (text := text_of(entry["json"]))]
+    assert len(counting) >= result["capabilities"]["D3"] > 0
+
+
 def test_quotas_of_tiers_and_domains_are_met(corpus, chat):
     chat.answer = lambda request: draft(request) if rng_for(request).random() < 0.7 else "Sorry."
     result = corpus.generate_questions(chat.spec, quotas={"t1": 3, "T2": 2, "sports": 4, "arts": 1})
