@@ -40,8 +40,6 @@ from kairos_datasets.export.results import Export, ExportFormat, SftTask
 from kairos_datasets.importers.catalogue.entry import CatalogueEntry, FileSet, Part, PublishedFile
 from kairos_datasets.importers.catalogue.results import GetSummary
 from kairos_datasets.importers.importing import PathLike
-from kairos_datasets.importers.records.reading import ArrowStream, Records
-from kairos_datasets.importers.records.writing import TableName
 from kairos_datasets.importers.registry import AnswerFormat, FormatName, TimeUnit
 from kairos_datasets.media.frames.sampling import Decoder, Size, Times
 from kairos_datasets.media.local.own_videos import VideoFolders
@@ -58,8 +56,9 @@ from kairos_datasets.media.results import (
 )
 from kairos_datasets.models.backends.function import ModelFunction
 from kairos_datasets.models.messages import ReplySettings
+from kairos_datasets.models.model import ModelLike
 from kairos_datasets.publishing.results import Publication
-from kairos_datasets.schema.records import AuditVerdict, Record, ReviewVerdict
+from kairos_datasets.schema.records import AuditVerdict, ReviewVerdict
 from kairos_datasets.schema.sources import Platform, Source
 from kairos_datasets.search.options import ObjectNames, SearchMethod, SearchOptions
 from kairos_datasets.search.results import (
@@ -100,7 +99,6 @@ __all__ = [
     "AnnotationEstimate",
     "AnnotationSummary",
     "AnswerFormat",
-    "ArrowStream",
     "Audit",
     "AuditMember",
     "AuditVerdict",
@@ -146,6 +144,7 @@ __all__ = [
     "MethodRun",
     "Metric",
     "ModelFunction",
+    "ModelLike",
     "Moment",
     "Names",
     "ObjectNames",
@@ -165,8 +164,6 @@ __all__ = [
     "QuotedBenchmark",
     "QuotedLeakage",
     "RankedRun",
-    "Record",
-    "Records",
     "RedoLayer",
     "ReplySettings",
     "ReviewVerdict",
@@ -194,7 +191,6 @@ __all__ = [
     "Stats",
     "Stratify",
     "SubtitleRule",
-    "TableName",
     "Takedown",
     "TemporalScores",
     "TimeUnit",

@@ -4,7 +4,7 @@
     python tools/benchmark_events.py CORPUS...
 
 The video is in intel-iot-devkit/sample-videos on GitHub (CC BY 4.0): for 139 s, six people come to a table in turn. The
-events below are model-labelled, from a frame of every second. One counts as found if a delta near it has a fitting verb.
+events below are model-labelled, from a frame of every second. One is found if a delta near it has a fitting verb.
 """
 
 import re

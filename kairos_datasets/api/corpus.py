@@ -975,6 +975,7 @@ class Corpus:
         seed: int = DEFAULT_SEED,
         frames: int | None = None,
         size: Size = DEFAULT_LONG_SIDE,
+        tolerance: float = 0,
         select: SearchMethod | None = None,
         search: SearchOptions | None = None,
         subtitles: bool = False,
@@ -1003,6 +1004,7 @@ class Corpus:
             seed: Fixes the sample, and the draws of a search method.
             frames: The most frames to show; 0 needs no video. The default is 32, or on Gemini the video itself.
             size: The frames' long side, or their width and height.
+            tolerance: Show for each time the frame within this many seconds that is quickest to decode.
             select: A search method that chooses each question's frames. By default they are evenly spread.
             search: The options of that method.
             subtitles: Also give the speech as text, in the way that the protocol does.
@@ -1039,6 +1041,7 @@ class Corpus:
             seed=seed,
             frames=frames,
             size=size,
+            tolerance=tolerance,
             select=select,
             search=search,
             subtitles=subtitles,
@@ -1131,6 +1134,7 @@ class Corpus:
         embedder: str | None = None,
         encoder: str = DEFAULT_ENCODER,
         step: int = DEFAULT_STEP_S,
+        frame_tolerance: float = 0,
         objects: str | Sequence[str] | None = None,
         cues: str | Sequence[str] | None = None,
         grounder: ModelLike | None = None,
@@ -1160,6 +1164,7 @@ class Corpus:
             embedder: For ``annotations`` and ``guided``, a sentence-embedding model, to match meaning too.
             encoder: For ``similarity``, the name or folder of a SigLIP or CLIP model.
             step: For ``similarity``, the seconds between the frames that are scored.
+            frame_tolerance: For ``similarity``, score the frames within this many seconds that are quickest to decode.
             objects: For ``tstar`` and ``guided``, what to look for where a question has no label named ``objects``.
             cues: Things that are probably near the objects.
             grounder: A vision-language model that names the objects and cues where none are given.
@@ -1200,6 +1205,7 @@ class Corpus:
                 embedder=embedder,
                 encoder=encoder,
                 step=step,
+                frame_tolerance=frame_tolerance,
                 objects=objects,
                 cues=cues,
                 grounder=grounder,

@@ -44,6 +44,7 @@ def evaluate(
     seed: int,
     frames: int | None,
     size: Size,
+    tolerance: float,
     select: SearchMethod | None,
     search: SearchOptions | None,
     subtitles: bool,
@@ -56,7 +57,7 @@ def evaluate(
 ) -> Evaluation:
     if bool(model) == bool(predictions):
         raise InvalidInput("Give either a model (--model) or a file of predictions (--predictions).")
-    if predictions and (frames is not None or select or subtitles or template or span_template):
+    if predictions and (frames is not None or tolerance or select or subtitles or template or span_template):
         raise InvalidInput("Frames, subtitles and templates go to a model, and do not apply to a file of predictions.")
     if model and keys:
         raise InvalidInput("Keys name the columns of a file of predictions, and do not apply to a model.")
@@ -82,13 +83,14 @@ def evaluate(
         run = evaluate_file(exam, file, keys=keys or {}, judge=grader, sample=sample, seed=seed, output=output)
         return {**run, "select": None, "search": None}
 
-    size = FrameRequest.parse(count=frames or DEFAULT_FRAMES, size=size).size
+    request = FrameRequest.parse(count=frames or DEFAULT_FRAMES, size=size, tolerance=tolerance)
     if frames is None and (select or not tested.takes_video):
         frames = DEFAULT_FRAMES
     contestant = Contestant(
         model=tested,
         frames=frames,
-        size=size,
+        size=request.size,
+        tolerance=request.tolerance,
         select=searcher.select if select else None,
         subtitles=subtitles,
         max_tokens=max(max_tokens, _FEWEST_OPEN_ENDED_TOKENS if judge else 1),

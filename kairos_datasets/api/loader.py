@@ -57,6 +57,7 @@ class LoadOptions(TypedDict, total=False):
     fps: float | None
     max_frames: int | None
     size: Size
+    tolerance: float
     sound: bool
     sample_rate: int
     decoder: Decoder
@@ -164,6 +165,7 @@ def load_dataset(
     fps: float | None = None,
     max_frames: int | None = None,
     size: Size = None,
+    tolerance: float = 0,
     sound: bool = False,
     sample_rate: int = DEFAULT_SAMPLE_RATE_HZ,
     decoder: Decoder = DEFAULT_DECODER,
@@ -208,6 +210,7 @@ def load_dataset(
         fps: Add pictures at this rate instead.
         max_frames: With ``fps``, the most pictures in a row. A longer row gets this many, spread over all of it.
         size: The pictures' (width, height), or the length of their long side. By default they keep their size.
+        tolerance: Take each picture from wherever in its row, within this many seconds, is quickest to decode.
         sound: Add each row's samples, as the column ``sound``.
         sample_rate: The samples of ``sound`` in a second.
         decoder: The library that decodes the pictures.
@@ -266,6 +269,7 @@ def load_dataset(
         fps=fps,
         max_frames=max_frames,
         size=size,
+        tolerance=tolerance,
         sample_rate=sample_rate if sound else None,
         decoder=decoder,
         threads=threads,

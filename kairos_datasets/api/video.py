@@ -198,6 +198,7 @@ class Video:
         start: float = 0,
         end: float | None = None,
         size: Size = None,
+        tolerance: float = 0,
         decoder: Decoder = DEFAULT_DECODER,
         threads: int | None = None,
         cache: bool = False,
@@ -214,6 +215,7 @@ class Video:
             start: Where the span for ``fps`` or ``count`` starts.
             end: Where that span ends. By default, at the end of the video.
             size: (width, height), or the length of the long side. By default, the size on screen.
+            tolerance: Take for each time the frame within this many seconds that is quickest to decode.
             decoder: The library that decodes the pictures.
             threads: How many threads decode. By default one for each core, up to 8, or 1 in a DataLoader worker.
             cache: Give for each time the frame cache's JPEG of its whole second.
@@ -226,10 +228,18 @@ class Video:
             VideoUnavailable: The video cannot be had, or has been taken down.
         """
         request = FrameRequest.parse(
-            times=times, fps=fps, count=count, start=start, end=end, size=size, decoder=decoder, threads=threads
+            times=times,
+            fps=fps,
+            count=count,
+            start=start,
+            end=end,
+            size=size,
+            tolerance=tolerance,
+            decoder=decoder,
+            threads=threads,
         )
         with self._open(request, cache=cache, fetch=fetch) as reader:
-            return reader.array(request.times_within(reader.duration, reader.name))
+            return reader.array(reader.times_for(request))
 
     def iter_frames(
         self,
@@ -240,6 +250,7 @@ class Video:
         start: float = 0,
         end: float | None = None,
         size: Size = None,
+        tolerance: float = 0,
         decoder: Decoder = DEFAULT_DECODER,
         threads: int | None = None,
         cache: bool = False,
@@ -256,17 +267,26 @@ class Video:
             start: Where the span for ``fps`` or ``count`` starts.
             end: Where that span ends. By default, at the end of the video.
             size: (width, height), or the length of the long side. By default, the size on screen.
+            tolerance: Take for each time the frame within this many seconds that is quickest to decode.
             decoder: The library that decodes the pictures.
             threads: How many threads decode. By default one for each core, up to 8, or 1 in a DataLoader worker.
             cache: Give for each time the frame cache's JPEG of its whole second.
             fetch: Download the video if it is missing.
         """
         request = FrameRequest.parse(
-            times=times, fps=fps, count=count, start=start, end=end, size=size, decoder=decoder, threads=threads
+            times=times,
+            fps=fps,
+            count=count,
+            start=start,
+            end=end,
+            size=size,
+            tolerance=tolerance,
+            decoder=decoder,
+            threads=threads,
         )
         with self._open(request, cache=cache, fetch=fetch) as reader:
             video = self.info
-            for frame in reader.iterate(request.times_within(reader.duration, reader.name)):
+            for frame in reader.iterate(reader.times_for(request)):
                 self._resolver.check(video)
                 yield frame
 
@@ -306,6 +326,7 @@ class Video:
         embedder: str | None = None,
         encoder: str = DEFAULT_ENCODER,
         step: int = DEFAULT_STEP_S,
+        frame_tolerance: float = 0,
         objects: str | Sequence[str] | None = None,
         cues: str | Sequence[str] | None = None,
         grounder: ModelLike | None = None,
@@ -328,6 +349,7 @@ class Video:
             embedder: For ``annotations`` and ``guided``, a sentence-embedding model, to match meaning instead of words.
             encoder: For ``similarity``, the name or folder of a SigLIP or CLIP model.
             step: For ``similarity``, the seconds between the frames that are scored.
+            frame_tolerance: For ``similarity``, score the frames within this many seconds that are quickest to decode.
             objects: For ``tstar`` and ``guided``, what to look for.
             cues: Things that are probably near the objects.
             grounder: A vision-language model that names the objects and cues if none are given.
@@ -357,6 +379,7 @@ class Video:
             embedder=embedder,
             encoder=encoder,
             step=step,
+            frame_tolerance=frame_tolerance,
             objects=objects,
             cues=cues,
             grounder=grounder,

@@ -76,6 +76,9 @@ def evaluate(
         ),
     ] = None,
     picture_size: SizeOption = str(DEFAULT_LONG_SIDE),
+    tolerance: Annotated[
+        float, typer.Option(metavar="SECONDS", help="Show the frames within this time that are quickest to decode.")
+    ] = 0,
     select: Annotated[str | None, typer.Option(metavar="METHOD", help=f"How to choose frames: {METHODS}.")] = None,
     embedder: Embedder = None,
     encoder: Encoder = DEFAULT_ENCODER,
@@ -110,6 +113,7 @@ def evaluate(
         seed=seed,
         frames=frames,
         size=parse_size(picture_size),
+        tolerance=tolerance,
         select=search_method(select) if select else None,
         search=search,
         subtitles=subtitles,

@@ -115,6 +115,9 @@ def search(
     embedder: Embedder = None,
     encoder: Encoder = DEFAULT_ENCODER,
     step: Step = DEFAULT_STEP_S,
+    frame_tolerance: Annotated[
+        float, typer.Option(metavar="SECONDS", help="similarity: score the nearby frames that are quickest to decode.")
+    ] = 0,
     grounder: Grounder = None,
     effort: EffortOption = None,
     objects: Objects = None,
@@ -149,6 +152,7 @@ def search(
         embedder=embedder,
         encoder=encoder,
         step=step,
+        frame_tolerance=frame_tolerance,
         objects=objects,
         cues=cues,
         grounder=grounder,

@@ -17,7 +17,7 @@ class Frame(NamedTuple):
     data: npt.NDArray[np.uint8]
     """RGB pixels, of the shape (height, width, 3)."""
     second: float
-    """When this frame really appears, which is at or before the time asked for."""
+    """When this frame really appears, which without a tolerance is at or before the time asked for."""
 
     def __repr__(self) -> str:
         return f"Frame(data: {self.data.shape}, second: {self.second:g})"
@@ -36,7 +36,7 @@ class Frames:
     data: npt.NDArray[np.uint8]
     """RGB pixels, of the shape (frames, height, width, 3)."""
     seconds: npt.NDArray[np.float64]
-    """When each frame really appears, which is at or before the time asked for."""
+    """When each frame really appears, which without a tolerance is at or before the time asked for."""
 
     def __len__(self) -> int:
         return len(self.data)

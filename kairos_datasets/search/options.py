@@ -38,6 +38,7 @@ _METHODS_OF_OPTION: dict[str, Sequence[str]] = {
     "embedder": ANNOTATION_METHODS,
     "encoder": ["similarity"],
     "step": ["similarity"],
+    "frame_tolerance": ["similarity"],
     "objects": DETECTOR_METHODS,
     "cues": DETECTOR_METHODS,
     "grounder": DETECTOR_METHODS,
@@ -58,6 +59,8 @@ class SearchOptions(TypedDict, total=False):
     """``similarity``: the name or folder of a SigLIP or CLIP model."""
     step: int | None
     """``similarity``: the seconds between the frames that are scored."""
+    frame_tolerance: float | None
+    """``similarity``: score the frames within this many seconds of those that are quickest to decode."""
     objects: ObjectNames
     """``tstar`` and ``guided``: what to look for, where a question has no label named ``objects``."""
     cues: ObjectNames
@@ -90,6 +93,7 @@ class SearchSettings:
     embedder: str | None = None
     encoder: str = DEFAULT_ENCODER
     step: int = DEFAULT_STEP_S
+    frame_tolerance: float = 0
     objects: ObjectNames = None
     cues: ObjectNames = None
     grounder: ModelLike | None = None

@@ -109,6 +109,8 @@ class SearchRecord(TypedDict, total=False):
     """The image-text model."""
     encoder_weights: str
     """Its commit on the Hub, or a digest of its files."""
+    frame_tolerance: float
+    """By how many seconds a scored frame was allowed to differ from its time."""
     step: int
     """The seconds between the frames that it scored."""
     grid: int

@@ -60,6 +60,7 @@ class Searcher:
             record["encoder"] = public_name(self._settings.encoder)
             record["encoder_weights"] = self._similarity_searcher.encoder.weights
             record["step"] = self._settings.step
+            record["frame_tolerance"] = self._settings.frame_tolerance
         if self._settings.method in DETECTOR_METHODS:
             record["grid"] = self._settings.grid
             record["budget"] = self._settings.budget

@@ -14,7 +14,7 @@ import numpy.typing as npt
 
 from kairos_datasets import progress
 from kairos_datasets.atomic import replacing
-from kairos_datasets.corpus.arrays import Ints
+from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.hashing import text_hash
 from kairos_datasets.media.frames.of_videos import open_video
 from kairos_datasets.media.frames.reading import FrameReader
@@ -47,13 +47,13 @@ class SimilaritySearcher:
     def search(self, video: VideoRecord, queries: Sequence[Query], count: int) -> Iterator[SearchResult]:
         """The first result bears the cost of embedding the frames, unless their vectors were saved."""
         cost = no_cost()
-        request = FrameRequest(size=_LONG_SIDE)
+        request = FrameRequest.parse(fps=1, size=_LONG_SIDE, tolerance=self._settings.frame_tolerance)
         cache, fetch = self._settings.cache, self._settings.fetch
         with open_video(self._resolver, video, request, cache=cache, fetch=fetch) as reader:
             second_count = max(1, math.ceil(reader.duration - EPSILON_S))
             # A short video must still have enough frames to pick from.
             step_s = min(self._settings.step, max(1, second_count // count))
-            seconds = np.arange(step_s // 2, second_count, step_s)
+            seconds = reader.cheapest(np.arange(step_s // 2, second_count, step_s, dtype=np.float64))
             path = self._saved_path(video, second_count, step_s)
             vectors = _load(path, len(seconds))
             if vectors is None:
@@ -66,14 +66,14 @@ class SimilaritySearcher:
             cosines = frame_vectors @ self.encoder.embed_text(query.question)
             chosen = seconds[pick_by_score(cosines, count)]
             scores = np.interp(np.arange(second_count), seconds, cosines)
-            yield SearchResult(chosen.astype(float).tolist(), cost, scores.tolist())
+            yield SearchResult(chosen.tolist(), cost, scores.tolist())
             cost = no_cost()
 
-    def _embed_and_save(self, video: VideoRecord, reader: FrameReader, seconds: Ints, path: Path) -> _Vectors:
+    def _embed_and_save(self, video: VideoRecord, reader: FrameReader, seconds: Floats, path: Path) -> _Vectors:
         subject = VideoSubject(self._resolver, video, shows_pictures=True)
         batch_count = math.ceil(len(seconds) / _BATCH_FRAMES)
         embedded = []
-        with contextlib.closing(reader.iterate(seconds.astype(np.float64))) as frames:
+        with contextlib.closing(reader.iterate(seconds)) as frames:
             batches = itertools.batched(frames, _BATCH_FRAMES, strict=False)
             for batch in progress.track(batches, "Embedding frames", batch_count):
                 subject.check()
@@ -90,7 +90,14 @@ class SimilaritySearcher:
     def _saved_path(self, video: VideoRecord, second_count: int, step_s: int) -> Path:
         """A file named after all that the vectors depend on."""
         file = self._resolver.serve(video, fetch=False)
-        frames = (fingerprint(file.path), file.offset_s, second_count, step_s, self._settings.cache)
+        frames = (
+            fingerprint(file.path),
+            file.offset_s,
+            second_count,
+            step_s,
+            self._settings.cache,
+            self._settings.frame_tolerance,
+        )
         digest = text_hash(repr((_VERSION, self.encoder.weights, frames)), 24)
         return self._resolver.derived(video).derived / f"embeddings-{digest}.npy"
 

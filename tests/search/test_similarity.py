@@ -49,6 +49,12 @@ def test_a_second_question_embeds_no_frame(embedded):
     assert search("What is red?", 6).scores == red.scores
 
 
+def test_a_frame_tolerance_scores_keyframes(embedded):
+    # The file has a keyframe every 5 s.
+    assert search("What is red?", step=5, frame_tolerance=2.5).seconds == [80]
+    assert search("What is red?", step=5).seconds == [82]
+
+
 @pytest.mark.parametrize("removal", ["takedown", "clean"])
 def test_embeddings_go_with_their_source(embedded, removal):
     search("red", step=10)

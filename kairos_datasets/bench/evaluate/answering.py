@@ -21,7 +21,7 @@ from kairos_datasets.corpus.read.shard_slice import locate
 from kairos_datasets.errors import NO_PICTURES, InvalidInput, ModelError, VideoUnavailable, reason_of
 from kairos_datasets.media.excerpt import write_excerpt
 from kairos_datasets.media.frames.cache import compressed
-from kairos_datasets.media.frames.reading import FileFrameReader
+from kairos_datasets.media.frames.reading import FileFrameReader, FrameReader
 from kairos_datasets.media.frames.sampling import FrameRequest, Size
 from kairos_datasets.media.local.fingerprint import fingerprint, first_released_fingerprint
 from kairos_datasets.media.resolver import VideoResolver
@@ -55,6 +55,7 @@ class Contestant:
     frames: int | None
     """None sends the video itself, and 0 needs no video."""
     size: Size
+    tolerance: float
     select: Select | None
     subtitles: bool
     max_tokens: int
@@ -156,14 +157,13 @@ class Answering:
         contestant = self._contestant
         subject = VideoSubject(self._resolver, video, shows_pictures=True)
         served = self._resolver.serve(video, fetch=contestant.fetch, audio=contestant.frames is None)
-        with FileFrameReader(
-            served.path, FrameRequest(size=contestant.size), served.offset_s, video.duration
-        ) as reader:
+        request = FrameRequest(size=contestant.size, tolerance=contestant.tolerance)
+        with FileFrameReader(served.path, request, served.offset_s, video.duration) as reader:
             view = served.offset_s, reader.duration, contestant.size
             file = fingerprint(served.path), *view
             file_as_first_released = first_released_fingerprint(served.path), *view
             uncached = []
-            for question, times in zip(questions, self._frame_times(video, questions, reader.duration), strict=True):
+            for question, times in zip(questions, self._frame_times(video, questions, reader), strict=True):
                 if isinstance(times, ModelError):
                     for purpose in self._templates(question):
                         yield _Call(question.key, purpose), Prediction("failed", reason=str(times))
@@ -192,13 +192,16 @@ class Answering:
             yield call, replace(prompt, parts=parts if layout.times else [*whole_video, *parts])
 
     def _frame_times(
-        self, video: VideoRecord, questions: Sequence[QuestionRow], duration_s: float
+        self, video: VideoRecord, questions: Sequence[QuestionRow], reader: FrameReader
     ) -> Sequence[FrameTimes]:
         frames = self._contestant.frames
-        uniform = uniform_times(duration_s, frames) if frames else []
-        if self._contestant.select:
-            return self._contestant.select(video, questions, len(uniform))
-        return [uniform] * len(questions)
+        uniform = uniform_times(reader.duration, frames) if frames else []
+        if not self._contestant.select:
+            return [reader.cheapest(np.array(uniform)).tolist()] * len(questions)
+        chosen = self._contestant.select(video, questions, len(uniform))
+        if not self._contestant.tolerance:
+            return chosen
+        return [each if isinstance(each, ModelError) else reader.cheapest(np.array(each)).tolist() for each in chosen]
 
     def _layouts(
         self, question: QuestionRow, times: Sequence[float], duration_s: float, cues: Sequence[Cue]

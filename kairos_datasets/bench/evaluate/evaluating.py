@@ -41,6 +41,7 @@ def evaluate_model(
         prompts={name: _prompt_record(protocol, contestant) for name, protocol in protocols.items()},
         frames=contestant.frames,
         size=contestant.size,
+        tolerance=contestant.tolerance,
         subtitles=contestant.subtitles,
         without_subtitles=answering.without_subtitles,
         incomplete=sum(each.status == "answered" and each.reason is not None for each in predictions.values()),

@@ -142,6 +142,8 @@ class SourceRecord(TypedDict, total=False):
     """The most frames that it was shown. None if it was sent the video itself."""
     size: int | tuple[int, int] | None
     """The frames' long side, or their width and height."""
+    tolerance: float
+    """By how many seconds a frame was allowed to differ from its time, for quicker decoding."""
     subtitles: bool
     """Whether subtitles were asked for."""
     without_subtitles: int

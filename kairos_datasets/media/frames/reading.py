@@ -12,6 +12,7 @@ from kairos_datasets.ahead import JOBS_AHEAD_A_THREAD, default_threads
 from kairos_datasets.corpus.arrays import Floats
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.media.defaults import DEFAULT_DECODER
+from kairos_datasets.media.frames.cheapest import cheapest_times
 from kairos_datasets.media.frames.decoders import decord, pyav
 from kairos_datasets.media.frames.sampling import Decoder, FrameRequest, Size, Times
 from kairos_datasets.media.packets.track import VideoTrack
@@ -31,6 +32,7 @@ def read_frames(
     start: float = 0,
     end: float | None = None,
     size: Size = None,
+    tolerance: float = 0,
     decoder: Decoder = DEFAULT_DECODER,
     threads: int | None = None,
 ) -> Frames:
@@ -46,6 +48,7 @@ def read_frames(
         start: Where the span for ``fps`` or ``count`` starts.
         end: Where that span ends. By default, at the end of the file.
         size: (width, height), or the length of the long side, which keeps the shape. By default, the size on screen.
+        tolerance: Take for each time the frame within this many seconds that is quickest to decode.
         decoder: ``"pyav"``, or ``"decord"`` for decord's pixels at the same times.
         threads: How many threads decode. By default one for each core, up to 8, or 1 in a DataLoader worker.
 
@@ -57,10 +60,18 @@ def read_frames(
         UnreadableVideo: The file is missing, is no video, or is damaged at one of the times.
     """
     request = FrameRequest.parse(
-        times=times, fps=fps, count=count, start=start, end=end, size=size, decoder=decoder, threads=threads
+        times=times,
+        fps=fps,
+        count=count,
+        start=start,
+        end=end,
+        size=size,
+        tolerance=tolerance,
+        decoder=decoder,
+        threads=threads,
     )
     with FileFrameReader(Path(path).expanduser(), request) as reader:
-        return reader.array(request.times_within(reader.duration, reader.name))
+        return reader.array(reader.times_for(request))
 
 
 def iter_frames(
@@ -72,6 +83,7 @@ def iter_frames(
     start: float = 0,
     end: float | None = None,
     size: Size = None,
+    tolerance: float = 0,
     decoder: Decoder = DEFAULT_DECODER,
     threads: int | None = None,
 ) -> Generator[Frame]:
@@ -87,6 +99,7 @@ def iter_frames(
         start: Where the span for ``fps`` or ``count`` starts.
         end: Where that span ends. By default, at the end of the file.
         size: (width, height), or the length of the long side, which keeps the shape. By default, the size on screen.
+        tolerance: Take for each time the frame within this many seconds that is quickest to decode.
         decoder: ``"pyav"``, or ``"decord"`` for decord's pixels at the same times.
         threads: How many threads decode. By default one for each core, up to 8, or 1 in a DataLoader worker.
 
@@ -98,10 +111,18 @@ def iter_frames(
         UnreadableVideo: The file is missing, is no video, or is damaged at one of the times.
     """
     request = FrameRequest.parse(
-        times=times, fps=fps, count=count, start=start, end=end, size=size, decoder=decoder, threads=threads
+        times=times,
+        fps=fps,
+        count=count,
+        start=start,
+        end=end,
+        size=size,
+        tolerance=tolerance,
+        decoder=decoder,
+        threads=threads,
     )
     with FileFrameReader(Path(path).expanduser(), request) as reader:
-        yield from reader.iterate(request.times_within(reader.duration, reader.name))
+        yield from reader.iterate(reader.times_for(request))
 
 
 class FrameReader(contextlib.AbstractContextManager["FrameReader"]):
@@ -124,6 +145,14 @@ class FrameReader(contextlib.AbstractContextManager["FrameReader"]):
 
         A caller that keeps all frames anyway turns ``bounded`` off, so that no thread has to wait for it.
         """
+
+    def times_for(self, request: FrameRequest) -> Floats:
+        """The times to read for a request."""
+        return self.cheapest(request.times_within(self.duration, self.name), request.start, request.end)
+
+    def cheapest(self, times: Floats, start: float = 0, end: float | None = None) -> Floats:
+        """The times, moved within the tolerance and the span to where frames are quickest to read."""
+        return times
 
     def array(self, times: Floats) -> Frames:
         """The frames at these times, which may be in any order."""
@@ -180,6 +209,17 @@ class FileFrameReader(FrameReader):
 
     def __exit__(self, *_: object) -> None:
         self._track.__exit__()
+
+    def cheapest(self, times: Floats, start: float = 0, end: float | None = None) -> Floats:
+        if not self._request.tolerance or not len(times):
+            return times
+        offset_s = self._offset_s
+        end = self.duration if end is None else min(end, self.duration)
+        self._track.check_intact(times.max() + offset_s)
+        chosen = cheapest_times(
+            self._track, times + offset_s, self._request.tolerance, start + offset_s, end + offset_s
+        )
+        return np.maximum(chosen - offset_s, 0)
 
     def ascending(self, times: Floats, *, bounded: bool = True) -> Generator[Frame]:
         if not len(times):

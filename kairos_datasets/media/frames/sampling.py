@@ -36,6 +36,7 @@ class FrameRequest:
     start: float = 0
     end: float | None = None
     size: Size = None
+    tolerance: float = 0
     decoder: Decoder = DEFAULT_DECODER
     threads: int | None = None
 
@@ -49,6 +50,7 @@ class FrameRequest:
         start: float = 0,
         end: float | None = None,
         size: Size = None,
+        tolerance: float = 0,
         decoder: Decoder = DEFAULT_DECODER,
         threads: int | None = None,
     ) -> Self:
@@ -65,6 +67,7 @@ class FrameRequest:
             start=start,
             end=end,
             size=_checked_size(size),
+            tolerance=_checked_tolerance(tolerance),
             decoder=decoder,
             threads=None if threads is None else whole_number("threads", threads, _MOST_THREADS),
         )
@@ -115,6 +118,12 @@ def _checked_fps(fps: object) -> float:
     if not isinstance(fps, Real) or not 0 < float(fps) < math.inf:
         raise InvalidInput(f"fps={fps!r} must be a number above 0.")
     return float(fps)
+
+
+def _checked_tolerance(tolerance: object) -> float:
+    if isinstance(tolerance, bool) or not isinstance(tolerance, Real) or not 0 <= float(tolerance) < math.inf:
+        raise InvalidInput(f"tolerance={tolerance!r} must be a number of seconds, from 0 up.")
+    return float(tolerance)
 
 
 def _checked_count(count: object) -> int:

@@ -87,6 +87,10 @@ class VideoTrack(contextlib.AbstractContextManager["VideoTrack"]):
         """The seconds that are there, even of a truncated file."""
         return self._lengths.measured_s
 
+    @property
+    def usual_frame_s(self) -> float:
+        return self._demuxer.frame_ticks * self.tick_s
+
     def ticks(self, times: Floats) -> list[int]:
         elapsed = np.floor((times + EPSILON_S) / self.tick_s).astype(np.int64)
         return list((self.origin + elapsed).tolist())

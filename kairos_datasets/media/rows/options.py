@@ -23,6 +23,7 @@ def media_settings(
     cache: bool,
     fetch: bool,
     max_frames: int | None = None,
+    tolerance: float = 0,
     sample_rate: int | None = None,
     decoder: Decoder = DEFAULT_DECODER,
     threads: int | None = None,
@@ -34,7 +35,7 @@ def media_settings(
         raise InvalidInput("Give frames= or fps=, not both.")
     if max_frames is not None and fps is None:
         raise InvalidInput("max_frames= limits what fps= gives; add fps=.")
-    for option, value in {"size": size, "threads": threads, "cache": cache}.items():
+    for option, value in {"size": size, "tolerance": tolerance, "threads": threads, "cache": cache}.items():
         if value and not wants_frames:
             raise InvalidInput(f"{option}= applies to pictures; add frames= or fps=.")
     if not wants_frames and sample_rate is None:
@@ -46,7 +47,9 @@ def media_settings(
 
     request = FrameRequest()
     if wants_frames:
-        request = FrameRequest.parse(count=frames, fps=fps, size=size, decoder=decoder, threads=threads)
+        request = FrameRequest.parse(
+            count=frames, fps=fps, size=size, tolerance=tolerance, decoder=decoder, threads=threads
+        )
     return RowMedia(
         corpus=reader.name if reader.is_remote else reader.location,
         videos=None if videos is None else tuple(str(folder) for folder in named_folders(videos)),
@@ -57,6 +60,7 @@ def media_settings(
         fps=request.fps,
         max_frames=None if max_frames is None else whole_number("max_frames", max_frames, _MOST_FRAMES),
         size=request.size,
+        tolerance=request.tolerance,
         decoder=request.decoder,
         threads=request.threads,
         cache=cache,

@@ -52,6 +52,7 @@ class RowMedia(pydantic.BaseModel, frozen=True, extra="forbid"):
     fps: float | None = None
     max_frames: int | None = None
     size: Size = None
+    tolerance: float = 0
     decoder: Decoder = "pyav"
     threads: int | None = None
     cache: bool = False
@@ -68,7 +69,14 @@ class RowMedia(pydantic.BaseModel, frozen=True, extra="forbid"):
 
     @property
     def request(self) -> FrameRequest:
-        return FrameRequest(count=self.frames, fps=self.fps, size=self.size, decoder=self.decoder, threads=self.threads)
+        return FrameRequest(
+            count=self.frames,
+            fps=self.fps,
+            size=self.size,
+            tolerance=self.tolerance,
+            decoder=self.decoder,
+            threads=self.threads,
+        )
 
     @property
     def span_view(self) -> View:

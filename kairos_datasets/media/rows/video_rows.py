@@ -81,7 +81,8 @@ class VideoRows:
 def _decode(resolver: VideoResolver, media: RowMedia, spans: Sequence[RowSpan]) -> Generator[Frames]:
     video = resolver.record(spans[0].video_id)
     with open_video(resolver, video, media.request, cache=media.cache, fetch=media.fetch) as reader:
-        yield from _frames_by_row(reader, [media.frame_times(span, reader.duration) for span in spans])
+        times = [reader.cheapest(media.frame_times(span, reader.duration), span.start, span.end) for span in spans]
+        yield from _frames_by_row(reader, times)
 
 
 def _frames_by_row(reader: FrameReader, times_by_row: Sequence[Floats]) -> Generator[Frames]:

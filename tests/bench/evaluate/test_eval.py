@@ -41,6 +41,12 @@ def test_an_oracle_scores_all_and_an_absent_video_is_coverage(corpus, chat, kair
     assert len(chat.log) == 9
 
 
+def test_a_tolerance_shows_other_frames_and_is_recorded(corpus, chat, kairos):
+    found = kairos("eval", "--model", chat.spec, "--frames", 4, "--size", 96, "--tolerance", 0.7, "--json")
+    moved = np.array(shown(asked(chat, "a")[0])) - [18, 56, 93, 131]
+    assert (found["tolerance"], moved.any(), np.abs(moved).max() <= 18) == (0.7, True, True)
+
+
 def test_a_random_answerer_scores_chance(kairos):
     import_corpus("mcq", write("q.jsonl", made := questions(map(str, range(1000, 1500)))))
     rng = random.Random(0)
