@@ -96,7 +96,7 @@ class SimilaritySearcher:
             second_count,
             step_s,
             self._settings.cache,
-            self._settings.frame_tolerance,
+            float(self._settings.frame_tolerance),
         )
         digest = text_hash(repr((_VERSION, self.encoder.weights, frames)), 24)
         return self._resolver.derived(video).derived / f"embeddings-{digest}.npy"

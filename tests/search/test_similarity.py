@@ -50,9 +50,9 @@ def test_a_second_question_embeds_no_frame(embedded):
 
 
 def test_a_frame_tolerance_scores_keyframes(embedded):
-    # The file has a keyframe every 5 s.
-    assert search("What is red?", step=5, frame_tolerance=2.5).seconds == [80]
-    assert search("What is red?", step=5).seconds == [82]
+    # Red starts with a keyframe, which is the nearest one to the 81 s that would be scored.
+    assert search("What is red?", step=6, frame_tolerance=2).seconds == [80]
+    assert search("What is red?", step=6).seconds == [81]
 
 
 @pytest.mark.parametrize("removal", ["takedown", "clean"])

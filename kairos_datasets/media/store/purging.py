@@ -48,7 +48,7 @@ def purge_everywhere(reader: CorpusReader, takedowns: Sequence[Takedown]) -> Non
 def purge_listed(reader: CorpusReader) -> None:
     """For a list that somebody else may have written, which reaches only what came through that same corpus.
 
-    A read-only store is purged_keys when a writer next opens the corpus.
+    A read-only store is purged when a writer next opens the corpus.
     """
     manifest = reader.manifest()
     if not manifest.takedowns:
