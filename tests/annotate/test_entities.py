@@ -44,6 +44,19 @@ def test_the_model_says_who_is_who_and_labels_decide_the_rest():
     assert "2. man (person): beard" in asked[1]
 
 
+def test_a_model_that_only_counts_its_mentions_does_not_make_all_things_one():
+    labels = iter(["door", "car", "red door"])
+
+    def model(prompt):
+        if "Describe this frame" not in prompt.text:
+            return '{"purpose": "a sentence on what the change does for the viewer", "contrast": "Darker."}'
+        return json.dumps({"description": "A thing.", "entities": [entity(1, next(labels), "plain", "object")]})
+
+    annotate_videos(film_shots("a.mp4", 1, 1, 1), model=model)
+    assert bank() == [("door", [0, 2]), ("car", [1])]
+    assert column("shots", "transition") == [None, "Darker.", "Darker."]
+
+
 def test_whoever_enters_in_mid_shot_joins_at_that_second_and_is_known_again():
     pictures = np.full((8, 90, 160, 3), 200, np.uint8)
     pictures[[2, 3, 6], 30:60, 20:40] = 0

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from kairos_datasets.bench.terms import stems
 from kairos_datasets.schema.records import Appearance, Entity, EntityType
 
 _INDIVIDUALS = ("person", "animal", "vehicle")
@@ -56,9 +57,12 @@ class EntityBank:
         self._shown_at_least = shown_at_least
         # By number. The most recently seen come last.
         self._shown: dict[int, KnownEntity] = {}
+        self._makes_up_numbers = False
 
     def add(self, mentions: Sequence[Mention], second: int, shot_id: int | None, shot_number: int) -> None:
         """Take in what one reply says of one picture."""
+        # Small models just count their mentions from 1, whatever is known.
+        self._makes_up_numbers |= any((mention.number or 0) > len(self._entities) for mention in mentions)
         seen: dict[int, Mention] = {}
         for mention in mentions:
             label = canonical(mention.label)
@@ -82,8 +86,7 @@ class EntityBank:
     def _known(self, mention: Mention, candidates: Sequence[KnownEntity]) -> KnownEntity | None:
         """The entity that a mention is of. The model's word counts first, and else the label, as in the paper."""
         for entity in candidates:
-            is_other_type = entity.type and mention.type and entity.type != mention.type
-            if entity.number == mention.number and not is_other_type:
+            if entity.number == mention.number and self._is_believable(mention, entity):
                 return entity
         label = canonical(mention.label)
         namesakes = [entity for entity in candidates if entity.label == label]
@@ -92,6 +95,11 @@ class EntityBank:
         is_another = mention.number == 0 and mention.type in _INDIVIDUALS
         matches = twins or ([] if is_another else namesakes)
         return matches[-1] if matches else None
+
+    def _is_believable(self, mention: Mention, entity: KnownEntity) -> bool:
+        if entity.type and mention.type and entity.type != mention.type:
+            return False
+        return not self._makes_up_numbers or not _words(mention).isdisjoint(_words(entity))
 
     def shown(self) -> list[KnownEntity]:
         """The entities seen last, in the order of their numbers."""
@@ -112,6 +120,10 @@ class EntityBank:
             )
             for entity_id, entity in enumerate(entities)
         ]
+
+
+def _words(described: Mention | KnownEntity) -> set[str]:
+    return set(stems(described.label))
 
 
 def _look_alike(one: Mention, other: Mention | KnownEntity) -> bool:

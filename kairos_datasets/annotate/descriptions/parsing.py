@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from kairos_datasets.annotate.descriptions.bank import Mention
-from kairos_datasets.annotate.descriptions.prompts import DELTA, ENTITY_TYPES
+from kairos_datasets.annotate.descriptions.prompts import DELTA, ENTITY_TYPES, TRANSITION
 from kairos_datasets.models.structured import first_object
 from kairos_datasets.schema.records import TECHNIQUES, Technique
 
@@ -79,7 +79,9 @@ def _delta(reply: str) -> Delta:
 
 def parse_transition(reply: str) -> Transition | None:
     fields = first_object(reply)
-    text = f"{_text(fields, 'purpose')} {_text(fields, 'contrast')}".strip()
+    sentences = [_text(fields, name) for name in ("purpose", "contrast")]
+    # Small models may fill a field with what they were told of it.
+    text = " ".join(sentence for sentence in sentences if sentence not in TRANSITION)
     if not text:
         return None
     return Transition(text, _choice(fields, "technique", TECHNIQUES))
