@@ -7,7 +7,7 @@ import Stemmer
 
 WORD = r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+"
 _ASCII_WORD = re.compile(r"[a-z0-9_]+")
-_SMALL_WORDS = frozenset(
+SMALL_WORDS = frozenset(
     re.split(" ", "a an and are as at be by did do does for from in is it of on or that the this to was were with")
 )
 
@@ -16,7 +16,7 @@ def words(text: str) -> list[str]:
     """The words in lower case, without small ones such as "the". Each Chinese character is a word."""
     # Most text is ASCII, for which a plainer pattern is quicker.
     all_words = _ASCII_WORD.findall(text.lower()) if text.isascii() else re.findall(WORD, text.casefold())
-    return [word for word in all_words if word not in _SMALL_WORDS]
+    return [word for word in all_words if word not in SMALL_WORDS]
 
 
 def stems(text: str) -> list[str]:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.corpus.read.shard_slice import ShardSlice
 from kairos_datasets.corpus.read.snapshot import Snapshot
-from kairos_datasets.corpus.views.cache import note_text, view_cache_folder
+from kairos_datasets.corpus.views.cache import note_text, trim_cache, view_cache_folder
 from kairos_datasets.corpus.views.view import View
 from kairos_datasets.errors import CorpusChanged, InvalidInput
 from kairos_datasets.hashing import text_hash
@@ -119,6 +119,7 @@ def _on_disk(
     try:
         note_text(folder, manifest)
         builder.download_and_prepare(num_proc=cache.num_proc)
+        trim_cache(keep=folder)
         return builder.as_dataset(split)
     finally:
         # A takedown that came meanwhile found only a part of the view to delete.

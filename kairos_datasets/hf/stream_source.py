@@ -1,5 +1,7 @@
 """The rows of a stream. It holds one version of a corpus, and resumes exactly or not at all."""
 
+import contextlib
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self, TypedDict
@@ -128,18 +130,22 @@ class StreamSource:
     def _remaining(self, position: Position) -> Iterator[tuple[str, pa.Table]]:
         shards = self.shards if self.seed is None else mixing.pools(self.shards)
         to_skip = position["shard_example_idx"]
-        for shard in shards[position["shard_idx"] :]:
-            for number, table in enumerate(self._read(shard)):
+        for shard, tables in self._read(shards[position["shard_idx"] :]):
+            for number, table in enumerate(tables):
                 if to_skip < len(table):
                     yield f"{shard[0].video_id}_{number}", table.slice(to_skip)
                 to_skip = max(0, to_skip - len(table))
             position["shard_idx"] += 1
             position["shard_example_idx"] = to_skip
 
-    def _read(self, shard: Shard) -> Iterator[pa.Table]:
+    def _read(self, shards: Sequence[Shard]) -> Iterator[tuple[Shard, Iterator[pa.Table]]]:
+        """Each shard with its tables, which must be used up before the next is taken."""
         view = self.media_columns.media.with_span_columns(self.view) if self.media_columns else self.view
-        tables = view.unfiltered(self.snapshot, video_ids_of(shard), ahead=self.reads_ahead)
-        return tables if self.seed is None else mixing.mixed_rows(tables, shard, self.seed)
+        groups = [video_ids_of(shard) for shard in shards]
+        with contextlib.closing(view.unfiltered_groups(self.snapshot, groups, ahead=self.reads_ahead)) as all_tables:
+            for shard in shards:
+                tables = itertools.takewhile(lambda table: table is not None, all_tables)
+                yield shard, tables if self.seed is None else mixing.mixed_rows(tables, shard, self.seed)
 
     def _description(self) -> str:
         digest = self.snapshot.manifest().digest

@@ -1,54 +1,37 @@
-"""Finding a text's moments across a corpus, in one pass and without an index."""
+"""Finding a text's moments across a corpus."""
 
-import itertools
-import os
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, cast
 
-import polars as pl
+import numpy as np
+from tantivy import Occur, Query
 
-from kairos_datasets.ahead import mapped
-from kairos_datasets.bench.terms import stems, words
 from kairos_datasets.checks import whole_number
 from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.corpus.read.shard_slice import ShardSlice
 from kairos_datasets.progress import track
-from kairos_datasets.search.bm25 import word_score
+from kairos_datasets.search.bm25 import rarity
 from kairos_datasets.search.results import Moment
+from kairos_datasets.search.text_index import NO_TIME, SCHEMA, TABLES, is_indexed, read_lines, searcher_of, terms_of
 
 ANNOTATIONS = ("frames", "audio", "captions", "entities")
 _MOST_WORDS = 20
 _MOST_MOMENTS = 1_000_000
-_STRETCH = ["video_id", "stretch"]
-# A character of a word, other than a Chinese one, which is a word by itself.
-_LETTER = r"[\w--\u3400-\u9fff]"
+_FIRST_LINES_A_SHARD = 16
 
 
-class _TextColumns(NamedTuple):
-    """Where a table keeps its lines of text and their times."""
-
-    text: str
-    time_column: str
-    time: pl.Expr
-
-
-_TEXT_COLUMNS = {
-    "frames": _TextColumns("description", "second", pl.col("second")),
-    "audio": _TextColumns("text", "start", pl.col("start")),
-    "captions": _TextColumns("text", "start", pl.col("start")),
-    "entities": _TextColumns("label", "appearances", pl.col("appearances").list.first().struct.field("second")),
-    "qa": _TextColumns("question", "evidence", pl.col("evidence").list.first().struct.field("start")),
-}
-
-
-class _Term(NamedTuple):
-    """A word that is searched for."""
-
-    word: str
-    stem: str
-    column: str
-    """The column that says whether a line has it."""
+class _Hit(NamedTuple):
+    score: float
+    video_id: str
+    time: float
+    shard_slice: ShardSlice
+    position: int
+    """The video's, in its shard."""
+    table: str
+    row: int
+    """In the shard's file of that table."""
 
 
 def search_selection(selection: Selection, text: str, count: int) -> list[Moment]:
@@ -58,7 +41,7 @@ def search_selection(selection: Selection, text: str, count: int) -> list[Moment
 
 
 def find_moments(
-    shard_slices: Iterable[ShardSlice],
+    shard_slices: Sequence[ShardSlice],
     text: str,
     count: int,
     *,
@@ -67,98 +50,92 @@ def find_moments(
     stretch_s: float = 30,
 ) -> list[Moment]:
     """The best lines by BM25, at most one from each stretch of a video."""
-    terms = _terms(text)
+    terms = terms_of(text)[:_MOST_WORDS]
     if not terms:
         return []
-    has_term = [term.column for term in terms]
-    is_match = pl.all_horizontal(has_term) if all_words else pl.any_horizontal(has_term)
-    parts = [
-        (shard_slice, table)
-        for shard_slice, table in itertools.product(shard_slices, tables)
-        if shard_slice.row_counts(table).any()
-    ]
+    unindexed = [shard_slice for shard_slice in shard_slices if not is_indexed(shard_slice)]
+    for shard_slice in track(unindexed, "Indexing") if unindexed else ():
+        searcher_of(shard_slice)
+    searches = [_ShardSearch(shard_slice, terms) for shard_slice in shard_slices]
+    line_count = sum(search.line_count for search in searches)
+    weights = {term: rarity(sum(search.lines_with[term] for search in searches), line_count) for term in terms}
 
-    def read(part: tuple[ShardSlice, str]) -> pl.DataFrame:
-        shard_slice, table = part
-        return _read_lines(shard_slice, table, terms)
+    best: list[_Hit] = []
+    limit = _FIRST_LINES_A_SHARD
+    while searches:
+        found = {search: search.best_lines(weights, tables, limit, all_words=all_words) for search in searches}
+        best = _best_of_each_stretch([*best, *(hit for hits, _ in found.values() for hit in hits)], stretch_s)[:count]
+        score_to_beat = best[-1].score if len(best) == count else -math.inf
+        searches = [search for search, (_, next_score) in found.items() if next_score > score_to_beat]
+        limit *= 4
+    return _as_moments(best)
 
-    line_count = 0
-    total_bytes = 0
-    lines_with_term: Counter[str] = Counter()
-    candidates = pl.DataFrame()
-    for lines in track(mapped(read, parts), "Searching", len(parts)):
-        line_count += int((lines["length"] > 0).sum())
-        total_bytes += int(lines["length"].cast(pl.Int64).sum())
-        lines_with_term.update(lines.select(has_term).sum().row(0, named=True))
-        matches = lines.filter(is_match).with_columns(stretch=pl.col("time").fill_null(0) // stretch_s)
-        candidates = _possible_winners(pl.concat([candidates, matches], how="diagonal"), has_term, count)
-    if not line_count:
-        return []
 
-    relative_length = pl.col("length") / (total_bytes / line_count)
-    term_scores = [
-        pl.col(column)
-        * word_score(
-            occurrences=1,
-            relative_length=relative_length,
-            texts_with_word=lines_with_term[column],
-            text_count=line_count,
+class _ShardSearch:
+    def __init__(self, shard_slice: ShardSlice, terms: Sequence[str]) -> None:
+        self._shard_slice = shard_slice
+        self._searcher = searcher_of(shard_slice)
+        self.line_count = self._searcher.num_docs
+        self.lines_with = {term: self._searcher.doc_freq("text", term) for term in terms}
+
+    def best_lines(
+        self, weights: Mapping[str, float], tables: Sequence[str], limit: int, *, all_words: bool
+    ) -> tuple[list[_Hit], float]:
+        """The selected lines among the best, and the most that any further line can score."""
+        scored = self._searcher.search(self._query(weights, tables, all_words), limit, count=False).hits
+        addresses = [address for _, address in scored]
+        fields = [self._searcher.fast_field_values(name, addresses) for name in ("time", "video", "table", "row")]
+        shard_slice = self._shard_slice
+        hits = []
+        for (score, _), time, *numbers in zip(scored, *fields, strict=True):
+            position, table, row = cast(list[int], numbers)
+            if shard_slice.has_row(TABLES[table], row):
+                video_id = shard_slice.shard.video_ids[position]
+                hits.append(_Hit(score, video_id, cast(float, time), shard_slice, position, TABLES[table], row))
+        return hits, scored[-1][0] if len(scored) == limit else -math.inf
+
+    def _query(self, weights: Mapping[str, float], tables: Sequence[str], all_words: bool) -> Query:
+        words = []
+        for term, weight in weights.items():
+            # Tantivy weighs a word by its rarity in this shard, and scores must compare across shards.
+            boost = weight / rarity(self.lines_with[term], self.line_count)
+            query = Query.boost_query(Query.term_query(SCHEMA, "text", term, "basic"), boost)
+            words.append((Occur.Must if all_words else Occur.Should, query))
+        clauses = [(Occur.Must, Query.boolean_query(words))]
+        for number, table in enumerate(TABLES):
+            if table not in tables:
+                clauses.append((Occur.MustNot, Query.term_query(SCHEMA, "table", number)))
+        if not self._shard_slice.has_all_videos:
+            videos = Query.term_set_query(SCHEMA, "video", self._shard_slice.positions.tolist())
+            clauses.append((Occur.Must, Query.const_score_query(videos, 0)))
+        return Query.boolean_query(clauses)
+
+
+def _best_of_each_stretch(hits: Iterable[_Hit], stretch_s: float) -> list[_Hit]:
+    best: dict[tuple[str, float], _Hit] = {}
+    for hit in sorted(hits, key=lambda hit: (-hit.score, hit.video_id, hit.time)):
+        best.setdefault((hit.video_id, max(hit.time, 0) // stretch_s), hit)
+    return list(best.values())
+
+
+def _as_moments(hits: Sequence[_Hit]) -> list[Moment]:
+    """The index holds no text, so that is read from the corpus, once for each file."""
+    by_file = defaultdict(list)
+    for hit in hits:
+        by_file[hit.shard_slice, hit.table].append(hit)
+    texts: dict[_Hit, str] = {}
+    for (shard_slice, table), own_hits in by_file.items():
+        videos = ShardSlice(shard_slice.reader, shard_slice.shard, np.unique([hit.position for hit in own_hits]))
+        lines = read_lines(videos, table)["text"]
+        rows = videos.stored_rows(table)
+        texts |= {hit: lines[np.searchsorted(rows, hit.row)].as_py() for hit in own_hits}
+    return [
+        Moment(
+            video_id=hit.video_id,
+            time=None if hit.time == NO_TIME else hit.time,
+            table=hit.table,
+            text=texts[hit],
+            score=hit.score,
         )
-        for column in has_term
+        for hit in hits
     ]
-    ranked = candidates.with_columns(score=pl.sum_horizontal(term_scores)).sort(-pl.col("score"), "video_id", "time")
-    best = ranked.unique(_STRETCH, keep="first", maintain_order=True).head(count)
-    return cast(list[Moment], best.select("video_id", "time", "table", "text", "score").to_dicts())
-
-
-def _terms(text: str) -> list[_Term]:
-    word_of_stem = dict(zip(stems(text), words(text), strict=True))
-    terms = [_Term(word, stem, f"has {stem}") for stem, word in word_of_stem.items()]
-    return terms[:_MOST_WORDS]
-
-
-def _read_lines(shard_slice: ShardSlice, table: str, terms: Sequence[_Term]) -> pl.DataFrame:
-    """Every line of a table, with a column for each term."""
-    columns = _TEXT_COLUMNS[table]
-    shard_slice.prefetch([table])
-    rows = pl.DataFrame(shard_slice.read(table, ["video_id", columns.text, columns.time_column]))
-    lines = rows.select(
-        "video_id",
-        time=columns.time.cast(pl.Float64),
-        table=pl.lit(table),
-        text=columns.text,
-        length=pl.col(columns.text).str.len_bytes(),
-    )
-    return lines.with_columns(_has_term(lines["text"], term).alias(term.column) for term in terms)
-
-
-def _possible_winners(lines: pl.DataFrame, has_term: Sequence[str], count: int) -> pl.DataFrame:
-    """Among lines with the same terms the shortest score best, however rare the terms turn out to be."""
-    shortest_first = lines.sort("length", "video_id", "time")
-    one_per_stretch = shortest_first.unique([*has_term, *_STRETCH], keep="first", maintain_order=True)
-    rank = pl.int_range(pl.len()).over(has_term)
-    return one_per_stretch.filter(rank < count)
-
-
-def _has_term(texts: pl.Series, term: _Term) -> pl.Series:
-    """Whether each text has a word with the term's stem. For speed, only words that share its root are stemmed."""
-    if "\u3400" <= term.word <= "\u9fff":
-        return texts.str.contains(term.word, literal=True)
-    root = pl.escape_regex(_root(term))
-    has_root = texts.str.contains(f"(?i){root}")
-    rows = has_root.arg_true()
-    words_with_root = texts.gather(rows).str.extract_all(f"(?i){_LETTER}*{root}{_LETTER}*")
-    distinct_words = words_with_root.explode().drop_nulls().unique()
-    forms = [word for word in distinct_words if stems(word) == [term.stem]]
-    if not forms:
-        return has_root & False
-    has_form = words_with_root.list.eval(pl.element().is_in(forms)).list.any()
-    return has_root.scatter(rows, has_form)
-
-
-def _root(term: _Term) -> str:
-    """The letters that every form of the word has: "rid" for "ride", which is also in "riding"."""
-    root = os.path.commonprefix([term.stem, term.word])  # noqa: RUF071
-    if len(root) > 2 and root.endswith(("e", "i", "y")):
-        return root[:-1]
-    return root

@@ -37,3 +37,18 @@ def test_a_takedown_reaches_a_cache_dir_and_spares_what_else_is_there():
     open_corpus().takedown("a")
     assert traces("Words of a", "disk") == []
     assert theirs.exists()
+
+
+def test_a_full_cache_loses_the_views_that_are_not_in_use(on_disk, later, monkeypatch):
+    def load(name):
+        write_corpus([{"video_id": "a", "start": 0, "end": 1, "text": name}], name)
+        return Path(load_dataset(name, "captions", split="train").cache_files[0]["filename"])
+
+    monkeypatch.setenv("KAIROS_VIEW_CACHE_GB", "0")
+    first = load("first")
+    second = load("second")
+    assert first.exists()
+    later(2)
+    assert load("third").exists()
+    assert not first.exists()
+    assert not second.exists()

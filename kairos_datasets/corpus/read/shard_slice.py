@@ -95,6 +95,15 @@ class ShardSlice:
         """For each row that ``read`` gives, the number of its video within this slice."""
         return np.repeat(np.arange(len(self)), self.row_counts(table))
 
+    def stored_rows(self, table: str) -> Ints:
+        """Where all of its videos' rows lie in the shard's file."""
+        counts = self._stored_row_counts(table)
+        return members(np.cumsum(self.shard.files[table].rows)[self.positions] - counts, counts)
+
+    def has_row(self, table: str, stored_row: int) -> bool:
+        """Whether a row of one of its videos passes the filter."""
+        return table not in self.row_filter.tables or bool(self._matches(table).rows[stored_row])
+
     def read(self, table: str, columns: Sequence[str] | None = None) -> pa.Table:
         schema = stored_schema(table)
         if columns is not None:

@@ -1,4 +1,4 @@
-"""Where views that are too large for memory are kept on disk, with what `datasets` computes from them."""
+"""The cache of what is made from a corpus's text: large views, what `datasets` computes from them, and indexes."""
 
 import contextlib
 import shutil
@@ -9,11 +9,15 @@ from pathlib import Path
 from kairos_datasets.atomic import LineSet
 from kairos_datasets.corpus.manifest import Manifest
 from kairos_datasets.hashing import text_hash
-from kairos_datasets.home import kairos_home
+from kairos_datasets.home import kairos_home, limit_bytes
 from kairos_datasets.schema.sources import Source
 
 # A job that started before the corpus changed may still be reading an older view.
 _KEEP_OUTDATED_S = 7 * 24 * 3600
+# Even when the cache is full, since a job's workers open its files again at each epoch.
+_KEEP_IN_USE_S = 24 * 3600
+_DEFAULT_LIMIT_GB = 50
+_LAST_USED = "last-used"
 # Each version's folder lists the sources whose text it may hold, and those whose pictures it may hold.
 _TEXT_LIST = "sources.txt"
 _PICTURE_LIST = "pictures.txt"
@@ -34,21 +38,38 @@ def _other_roots() -> LineSet:
 
 
 def view_cache_folder(location: str, manifest: Manifest, cache_dir: Path | None = None) -> Path:
-    """The folder for views of this version of the corpus. Those of versions long out of use are removed."""
+    """The folder for views of this version of the corpus."""
+    return cache_entry(location, manifest, manifest.digest[:16], cache_dir)
+
+
+def cache_entry(location: str, manifest: Manifest, name: str, cache_dir: Path | None = None) -> Path:
+    """A folder that is marked as just used, and that lasts until the corpus's next takedown at most."""
     root = kairos_home() / "views"
     if cache_dir:
         # A folder of our own, as a takedown deletes whatever it finds there.
         root = cache_dir / "kairos-datasets-views"
         _other_roots().add([str(root)])
-    versions = root / text_hash(location, 12)
-    current = versions / f"{len(manifest.takedowns)}-{manifest.digest[:16]}"
-    current.mkdir(parents=True, exist_ok=True)
-    (current / "last-used").touch()
-    for marker in versions.glob("*/last-used"):
+    folder = root / text_hash(location, 12) / f"{len(manifest.takedowns)}-{name}"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _LAST_USED).touch()
+    return folder
+
+
+def trim_cache(keep: Path) -> None:
+    """Delete the entries beside this one that are outdated, and the least recently used while the cache is full."""
+    most_bytes = limit_bytes("KAIROS_VIEW_CACHE_GB", _DEFAULT_LIMIT_GB)
+    entries = []
+    for marker in keep.parents[1].glob(f"*/*/{_LAST_USED}"):
         with contextlib.suppress(FileNotFoundError):
-            if marker.stat().st_mtime < time.time() - _KEEP_OUTDATED_S:
-                shutil.rmtree(marker.parent, ignore_errors=True)
-    return current
+            size_bytes = sum(path.stat().st_size for path in marker.parent.rglob("*"))
+            entries.append((time.time() - marker.stat().st_mtime, size_bytes, marker.parent))
+    total_bytes = sum(size_bytes for _, size_bytes, _ in entries)
+    for unused_s, size_bytes, folder in sorted(entries, reverse=True):
+        is_outdated = folder.parent == keep.parent and unused_s > _KEEP_OUTDATED_S
+        is_in_the_way = total_bytes > most_bytes and unused_s > _KEEP_IN_USE_S
+        if folder != keep and (is_outdated or is_in_the_way):
+            shutil.rmtree(folder, ignore_errors=True)
+            total_bytes -= size_bytes
 
 
 def note_text(version: Path, manifest: Manifest) -> None:

@@ -154,20 +154,35 @@ class View:
 
     def unfiltered(self, snapshot: Snapshot, video_ids: Sequence[str], *, ahead: bool) -> Generator[pa.Table]:
         """Batches that have ``video_id`` too, and must still pass the snapshot's takedowns."""
+        for table in self.unfiltered_groups(snapshot, [video_ids], ahead=ahead):
+            if table is not None:
+                yield table
+
+    def unfiltered_groups(
+        self, snapshot: Snapshot, groups: Sequence[Sequence[str]], *, ahead: bool
+    ) -> Generator[pa.Table | None]:
+        """The same for several lists of videos, with None after each. Reading ahead goes on from one to the next."""
         view = self.with_columns([*self.schema.names, "video_id"])
 
-        def read(part: ShardSlice) -> Generator[pa.Table]:
-            for tables in snapshot.read_videos(part.video_ids, view._tables):
-                yield from tables
+        def read(parts: Sequence[ShardSlice], *, ends_group: bool) -> Generator[pa.Table | None]:
+            for part in parts:
+                for tables in snapshot.read_videos(part.video_ids, view._tables):
+                    yield from tables
+            if ends_group:
+                yield None
 
-        parts = self.parts(snapshot, video_ids)
-        threads = min(default_threads(), _MOST_THREADS, len(parts))
+        jobs = []
+        for video_ids in groups:
+            parts = self.parts(snapshot, video_ids)
+            jobs += [read([part], ends_group=False) for part in parts[:-1]]
+            jobs.append(read(parts[-1:], ends_group=True))
+        threads = min(default_threads(), _MOST_THREADS, len(jobs))
         # Reading ahead in a remote corpus would download what may never be wanted.
         if ahead and threads > 1 and not snapshot.is_remote:
-            yield from in_order(map(read, parts), threads=threads, depth=2, jobs_ahead=1)
+            yield from in_order(jobs, threads=threads, depth=3, jobs_ahead=1)
         else:
-            for part in parts:
-                yield from read(part)
+            for job in jobs:
+                yield from job
 
     def _tables(self, shard_slice: ShardSlice) -> Iterable[pa.Table]:
         """A slice's rows. Its files are read at once, and each table is made when it is reached."""

@@ -1,8 +1,6 @@
 """Keeping the frame cache within its size limit. A running total saves measuring the cache for every new file."""
 
 import contextlib
-import os
-import re
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +8,8 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from kairos_datasets.atomic import editing_json
-from kairos_datasets.errors import InvalidInput, StoreError
+from kairos_datasets.errors import StoreError
+from kairos_datasets.home import limit_bytes
 from kairos_datasets.media.defaults import DEFAULT_FRAME_CACHE_GB
 from kairos_datasets.media.store.source_folder import store_root
 
@@ -65,10 +64,7 @@ def _usage_path() -> Path:
 
 
 def _limit_bytes() -> int:
-    gigabytes = os.environ.get("KAIROS_FRAME_CACHE_GB") or str(DEFAULT_FRAME_CACHE_GB)
-    if not re.fullmatch(r"\d*\.?\d+(e-?\d+)?", gigabytes):
-        raise InvalidInput(f"$KAIROS_FRAME_CACHE_GB is {gigabytes!r}, but must be a number of gigabytes.")
-    return int(float(gigabytes) * 1e9)
+    return limit_bytes("KAIROS_FRAME_CACHE_GB", DEFAULT_FRAME_CACHE_GB)
 
 
 def _make_room(usage: _Usage, size_bytes: int) -> bool:
