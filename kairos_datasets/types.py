@@ -77,6 +77,7 @@ from kairos_datasets.search.results import (
     TemporalScores,
 )
 from kairos_datasets.stats.results import (
+    Agreement,
     Bin,
     CategoryStats,
     Count,
@@ -87,6 +88,7 @@ from kairos_datasets.stats.results import (
     FrameStats,
     QuestionStats,
     QuestionTotals,
+    ReviewStats,
     ShotStats,
     SpeechStats,
     Stats,
@@ -96,6 +98,7 @@ from kairos_datasets.stats.results import (
 from kairos_datasets.training.chat import Chat, Message, MessagePart, VideoMetadata
 
 __all__ = [
+    "Agreement",
     "AnnotationEstimate",
     "AnnotationSummary",
     "AnswerFormat",
@@ -166,6 +169,7 @@ __all__ = [
     "RankedRun",
     "RedoLayer",
     "ReplySettings",
+    "ReviewStats",
     "ReviewVerdict",
     "SampleSize",
     "SearchComparison",

@@ -306,19 +306,34 @@ class Corpus:
         return compute_stats(self._selection)
 
     def report(
-        self, page: CorpusName | None, *, charts: CorpusName | None = None, leakage: Leakage | None = None
+        self,
+        page: CorpusName | None,
+        *,
+        charts: CorpusName | None = None,
+        leakage: Leakage | None = None,
+        evaluation: Evaluation | None = None,
     ) -> Stats:
         """Draw the statistics, as one web page that works offline, as picture files, or both.
 
         Args:
             page: The ``.html`` file to write, or None for no page.
-            charts: A folder that gets each chart as SVG and PNG.
-            leakage: A result of ``Corpus.leakage`` to show. Without one, the solvers that need no model are run.
+            charts: A folder that gets each chart as SVG, PDF and PNG.
+            leakage: A result of ``Corpus.leakage`` to show first. Without one, the solvers that need no model run.
+            evaluation: A result of ``Corpus.evaluate`` to show in place of the statistics.
 
         Returns:
             The statistics, as from ``stats``.
         """
-        return report_on(self.name, self.stats(), page=page, charts=charts, leakage=leakage, probe=self.leakage)
+        return report_on(
+            self.name,
+            self._selection,
+            page=page,
+            charts=charts,
+            leakage=leakage,
+            evaluation=evaluation,
+            count=self.stats,
+            probe=self.leakage,
+        )
 
     # Changing and sharing
 

@@ -2,7 +2,7 @@
 
 import functools
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,13 +12,16 @@ from kairos_datasets.annotate.defaults import (
     DEFAULT_REFERENCE_TOKENS,
     DEFAULT_SHOT_DETECTOR,
 )
-from kairos_datasets.annotate.results import AnnotationEstimate, AnnotationSummary
 from kairos_datasets.cli.app import Result, command
 from kairos_datasets.cli.options import Concurrency, DryRun, EffortOption, Ray, Shard, split_commas
-from kairos_datasets.cli.printing import counted, say, say_usage
+from kairos_datasets.cli.printing import say, say_usage
 from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY
 from kairos_datasets.errors import InvalidInput
+from kairos_datasets.phrases import counted
+
+if TYPE_CHECKING:
+    from kairos_datasets.annotate.results import AnnotationEstimate, AnnotationSummary
 
 _model_option = functools.partial(typer.Option, metavar="NAME", rich_help_panel="Models")
 
@@ -92,6 +95,8 @@ def annotate(
         "shard": shard,
         "ray": ray,
     }
+    from kairos_datasets.annotate.results import AnnotationSummary
+
     done: AnnotationSummary | AnnotationEstimate
     if inputs:
         options |= selected.media() | _domain_and_split(selected)

@@ -9,6 +9,7 @@ from kairos_datasets.bench.evaluate.protocols import PROTOCOLS, checked_protocol
 from kairos_datasets.bench.options import DEFAULT_FRAMES, DEFAULT_LONG_SIDE, checked_sample, checked_stage
 from kairos_datasets.cli.app import Result, command
 from kairos_datasets.cli.evaluation_text import show_evaluation, show_leaderboard
+from kairos_datasets.cli.inspecting import Charts, Report, say_written
 from kairos_datasets.cli.options import (
     Concurrency,
     EffortOption,
@@ -25,6 +26,7 @@ from kairos_datasets.cli.options import (
 from kairos_datasets.cli.searching import METHODS, DetectorOption, Embedder, Encoder, Grounder, Objects, Step
 from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_MAX_TOKENS, DEFAULT_SEED, DEFAULT_STAGE, Effort
+from kairos_datasets.report.paths import check_report_paths
 from kairos_datasets.search.options import DEFAULT_ENCODER, DEFAULT_STEP_S, SearchOptions, search_method
 
 if TYPE_CHECKING:
@@ -88,6 +90,8 @@ def evaluate(
     detector: DetectorOption = None,
     subtitles: Annotated[bool, typer.Option("--subtitles", help="Also give the speech as text.")] = False,
     output: Output = None,
+    report: Report = None,
+    charts: Charts = None,
     concurrency: Concurrency = DEFAULT_CONCURRENCY,
     max_tokens: MaxTokens = DEFAULT_MAX_TOKENS,
     effort: EffortOption = None,
@@ -95,11 +99,12 @@ def evaluate(
     fetch: FetchFlag = True,
 ) -> Result:
     """Score a model, or a file of predictions, on the questions. It can be resumed."""
-
+    check_report_paths(report, charts)
     search = SearchOptions(
         embedder=embedder, encoder=encoder, step=step, grounder=grounder, objects=objects, detector=detector
     )
-    result = selected.open().evaluate(
+    corpus = selected.open()
+    result = corpus.evaluate(
         model,
         predictions=predictions,
         keys=pairs(key or [], "--key FIELD=NAME"),
@@ -124,7 +129,14 @@ def evaluate(
         judge_effort=judge_effort,
         fetch=fetch,
     )
-    return Result(result, lambda: show_evaluation(result, output), exit_code=int(_is_incomplete(result)))
+    if report or charts:
+        corpus.report(report, charts=charts, evaluation=result)
+
+    def show() -> None:
+        show_evaluation(result)
+        say_written(output, report, charts)
+
+    return Result(result, show, exit_code=int(_is_incomplete(result)))
 
 
 def _read_template(path: Path | None) -> str | None:

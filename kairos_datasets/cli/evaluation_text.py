@@ -1,37 +1,25 @@
 """An evaluation and a leaderboard as text."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from kairos_datasets.cli.printing import (
-    counted,
-    heading,
-    number,
-    percent,
-    say,
-    say_left_out,
-    say_settings,
-    say_usage,
-    table,
+from kairos_datasets.bench.evaluate.wording import (
+    METRIC_TITLES,
+    coverage_lines,
+    headline_text,
+    interval_text,
+    protocol_text,
 )
+from kairos_datasets.cli.printing import heading, number, say, say_left_out, say_settings, say_usage, table
+from kairos_datasets.phrases import counted, percent
 
 if TYPE_CHECKING:
     from kairos_datasets.api.evaluation_result import Evaluation
     from kairos_datasets.bench.evaluate.grounding import Grounding
     from kairos_datasets.bench.evaluate.results import Breakdown, Difference, Headline, Leaderboard
 
-_METRIC_TITLES = {
-    "accuracy": "Accuracy",
-    "m_avg": "M-Avg",
-    "group_score": "Group score",
-    "acc_gqa": "Acc@GQA",
-    "miou": "mIoU",
-    "map": "mAP",
-}
 
-
-def show_evaluation(result: Evaluation, output: Path | None) -> None:
+def show_evaluation(result: Evaluation) -> None:
     _show_headline(result)
     _show_coverage(result)
     if result["grounding"]:
@@ -56,58 +44,30 @@ def show_evaluation(result: Evaluation, output: Path | None) -> None:
         heading(f"The judge, {result['judge']}")
         say_usage(result["judge_usage"])
         say_settings(result["judge_settings"])
-    if output:
-        say(f"Wrote {output}")
 
 
 def _title(headline: Headline) -> str:
-    return _METRIC_TITLES[headline["name"]]
-
-
-def _interval_text(interval: Sequence[float] | None) -> str:
-    return "{:.1%} to {:.1%}".format(*interval) if interval else ""
+    return METRIC_TITLES[headline["name"]]
 
 
 def _score_cells(headline: Headline) -> list[str]:
-    return [percent(headline["value"]), _interval_text(headline["interval"])]
+    return [percent(headline["value"]), interval_text(headline["interval"])]
 
 
 def _show_headline(result: Evaluation) -> None:
     headline = result["headline"]
-    share = f"{headline['questions']:,} of {counted(result['total'], 'question')}"
+    say(headline_text(result), "bold")
     if headline["value"] is None:
-        say(f"No score: {share} could be scored", "bold")
         return
-    notes = [_interval_text(headline["interval"])]
-    mean_score = result.get("mean_score")
-    if mean_score is not None:
-        notes.append(f"mean score {mean_score:.2f} of 3")
-    elif headline["name"] == "accuracy" and result["chance"]:
-        notes.append(f"chance {percent(result['chance'])}")
-    say(f"{_title(headline)} {percent(headline['value'])} ({'; '.join(notes)}), on {share}", "bold")
     if headline["name"] != "accuracy" and result["accuracy_with_failed"] is not None:
         say(f"Accuracy over questions {percent(result['accuracy_with_failed'])}")
     if result["protocol"]:
-        is_custom = any(prompt["is_custom"] for prompt in result.get("prompts", {}).values())
-        say(f"Protocol: {result['protocol']}" + (", with your template" if is_custom else ""))
+        say(protocol_text(result))
 
 
 def _show_coverage(result: Evaluation) -> None:
-    coverage = result["coverage"]
-    counts = {
-        "Left out: {:,} whose video is unavailable (see `kairos status`)": coverage["unavailable"],
-        "Left out: {:,} whose true answer is withheld": coverage["withheld"],
-        "Counted as wrong: {:,} without a usable reply": coverage["failed"],
-        "Counted as wrong: {:,} that the file lacks": coverage["missing"],
-        "Counted as wrong: {:,} whose reply chose no option clearly": result.get("unparsed"),
-        "Questions whose second prompt failed, which a rerun retries: {:,}": result.get("incomplete"),
-        "Questions asked without subtitles, as their video has none: {:,}": result.get("without_subtitles"),
-        "Predicted spans for questions that have no labelled span: {:,}": result["unscored_spans"],
-        "Rows of the file that name no selected question: {:,}": result.get("unmatched_rows"),
-    }
-    for line, count in counts.items():
-        if count:
-            say(line.format(count))
+    for line in coverage_lines(result):
+        say(line)
     for reason, count in result["reasons"].items():
         say(f"  {count:,}: {reason}")
     say_left_out(result["left_out"])
@@ -144,7 +104,7 @@ def _breakdown_cells(breakdown: Breakdown) -> dict[str, str]:
     cells = {"Questions": number(breakdown["questions"])}
     if breakdown["accuracy"] is not None:
         cells["Accuracy"] = percent(breakdown["accuracy"])
-        cells["95% interval"] = _interval_text(breakdown["interval"])
+        cells["95% interval"] = interval_text(breakdown["interval"])
     if "group_score" in breakdown:
         cells["Group score"] = percent(breakdown["group_score"])
     if "grounding" in breakdown:

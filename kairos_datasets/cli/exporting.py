@@ -7,10 +7,11 @@ import typer
 
 from kairos_datasets.cli.app import Result, command
 from kairos_datasets.cli.options import SizeOption, parse_size, split_commas
-from kairos_datasets.cli.printing import counted, say, say_left_out, size
+from kairos_datasets.cli.printing import say, say_left_out, size
 from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.defaults import DEFAULT_STAGE
 from kairos_datasets.export.results import SFT_TASKS, Export
+from kairos_datasets.phrases import counted
 
 
 @command("export", videos="fetched")

@@ -7,9 +7,10 @@ import typer
 
 from kairos_datasets.cli.app import Result, command
 from kairos_datasets.cli.options import CorpusOption, DryRun, FetchFlag, Ray, Shard, SizeOption, parse_size, read_ids
-from kairos_datasets.cli.printing import counted, number, say, size, table
+from kairos_datasets.cli.printing import number, say, size, table
 from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.media.defaults import DEFAULT_DECODER, DEFAULT_RESOLUTION
+from kairos_datasets.phrases import counted
 
 if TYPE_CHECKING:
     from kairos_datasets.media.frames.sampling import Decoder

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from kairos_datasets.cli.app import Result, command
-from kairos_datasets.cli.printing import counted, heading, say
+from kairos_datasets.cli.printing import heading, say
 from kairos_datasets.errors import InvalidInput
+from kairos_datasets.phrases import counted
 
 if TYPE_CHECKING:
     from kairos_datasets.importers.catalogue.entry import CatalogueEntry

@@ -13,7 +13,7 @@ from kairos_datasets.cli.stats_text import show_stats
 Report = Annotated[
     Path | None, typer.Option(metavar="FILE.html", help="Write a page with charts, which works offline.")
 ]
-Charts = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the charts as SVG and PNG.")]
+Charts = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the charts as SVG, PDF and PNG.")]
 
 
 @command("stats")

@@ -10,19 +10,11 @@ from kairos_datasets.bench.options import DEFAULT_LEAKAGE_SAMPLE, checked_sample
 from kairos_datasets.cli.app import Result, command
 from kairos_datasets.cli.inspecting import Charts, Report, say_written
 from kairos_datasets.cli.options import Concurrency, EffortOption, MaxTokens, StageOption
-from kairos_datasets.cli.printing import (
-    counted,
-    heading,
-    number,
-    percent,
-    say,
-    say_left_out,
-    say_settings,
-    say_usage,
-    table,
-)
+from kairos_datasets.cli.printing import heading, number, say, say_left_out, say_settings, say_usage, table
 from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_MAX_TOKENS, DEFAULT_SEED, DEFAULT_STAGE
+from kairos_datasets.phrases import counted, percent
+from kairos_datasets.report.paths import check_report_paths
 
 if TYPE_CHECKING:
     from kairos_datasets.bench.leakage.results import GroupLeakage, Leakage, QuotedLeakage, SolverLeakage
@@ -60,7 +52,7 @@ def leakage(
     charts: Charts = None,
 ) -> Result:
     """Measure how well the questions can be answered without the videos."""
-
+    check_report_paths(report, charts)
     corpus = selected.open()
     result = corpus.leakage(
         solver,

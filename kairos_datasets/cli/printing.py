@@ -74,14 +74,6 @@ def size(size_bytes: int) -> str:
     return decimal(size_bytes)
 
 
-def percent(fraction: float | None) -> str:
-    return "unknown" if fraction is None else f"{fraction:.2%}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]], *, numeric: Iterable[int] = ()) -> None:
     """``numeric`` has the numbers of the columns to align on the right."""
     from rich import box

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kairos_datasets.bench.options import DEFAULT_GENERATED_BENCHMARK, DEFAULT_QUESTIONS_PER_VIDEO
+from kairos_datasets.bench.options import DEFAULT_GENERATED_BENCHMARK, DEFAULT_QUESTIONS_PER_VIDEO, checked_stage
 from kairos_datasets.cli.app import Result, command
 from kairos_datasets.cli.browsing import Launch, Port, announcer
 from kairos_datasets.cli.options import (
@@ -17,10 +17,11 @@ from kairos_datasets.cli.options import (
     pairs,
     split_commas,
 )
-from kairos_datasets.cli.printing import counted, number, percent, say, say_settings, say_usage, table
+from kairos_datasets.cli.printing import number, say, say_settings, say_usage, table
 from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_MAX_TOKENS, DEFAULT_SEED, DEFAULT_STAGE
 from kairos_datasets.errors import InvalidInput
+from kairos_datasets.phrases import counted, percent
 
 if TYPE_CHECKING:
     from kairos_datasets.bench.generate.results import Generation
@@ -151,7 +152,7 @@ def review(
     reviewer: Annotated[str | None, typer.Option(metavar="NAME", help="Your name. Without it, the page asks.")] = None,
     benchmark: Benchmark = None,
     stage: StageOption = DEFAULT_STAGE,
-    port: Port = 0,
+    port: Port = None,
     launch: Launch = True,
     as_json: bool = False,
 ) -> Result:
@@ -160,6 +161,6 @@ def review(
     from kairos_datasets.browse.server import serve
 
     corpus = selected.open()
-    routes = Reviewing(corpus, benchmark, stage, reviewer).routes
-    serve(corpus, port, announcer("review.html", launch, as_json), routes)
+    reviewing = Reviewing(corpus, benchmark, checked_stage(stage), reviewer)
+    serve(corpus, reviewing.site, port, announcer(launch, as_json))
     raise typer.Exit

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from kairos_datasets.cli.app import Result, command
-from kairos_datasets.cli.printing import counted, heading, say, table
+from kairos_datasets.cli.printing import heading, say, table
 from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.cli.stats_text import show_stats
+from kairos_datasets.phrases import counted
 
 if TYPE_CHECKING:
     from kairos_datasets.api.video import Video

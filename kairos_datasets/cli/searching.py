@@ -21,20 +21,11 @@ from kairos_datasets.cli.options import (
     parse_size,
     split_commas,
 )
-from kairos_datasets.cli.printing import (
-    counted,
-    heading,
-    number,
-    percent,
-    say,
-    say_left_out,
-    say_settings,
-    say_usage,
-    table,
-)
+from kairos_datasets.cli.printing import heading, number, say, say_left_out, say_settings, say_usage, table
 from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.defaults import DEFAULT_CONCURRENCY, DEFAULT_SEED, DEFAULT_STAGE
 from kairos_datasets.errors import InvalidInput
+from kairos_datasets.phrases import counted, percent
 from kairos_datasets.search.options import (
     DEFAULT_BUDGET,
     DEFAULT_DETECTOR,

@@ -9,7 +9,8 @@ import typer
 import kairos_datasets
 from kairos_datasets.cli.app import Result, command
 from kairos_datasets.cli.options import CorpusOption
-from kairos_datasets.cli.printing import counted, say, size
+from kairos_datasets.cli.printing import say, size
+from kairos_datasets.phrases import counted
 from kairos_datasets.publishing.results import Publication
 
 

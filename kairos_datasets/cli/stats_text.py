@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from kairos_datasets.cli.printing import counted, number, percent, say, table
-from kairos_datasets.stats.results import UNKNOWN, Bin, Distribution, QuestionStats, Stats, VideoTotals
+from kairos_datasets.cli.printing import number, say, table
+from kairos_datasets.phrases import counted, percent
+from kairos_datasets.stats.results import UNKNOWN, Bin, Distribution, QuestionStats, ReviewStats, Stats, VideoTotals
 
 _LONGEST_BAR = 40
 
@@ -19,6 +20,7 @@ def show_stats(stats: Stats, *, full: bool) -> None:
     layers = [[layer, number(count), _layer_content(layer, stats)] for layer, count in stats["layers"].items()]
     table(["Layer", "Videos", "Content"], layers, numeric=(1,))
     _show_questions(stats["questions"], full=full)
+    _show_review(stats["questions"]["review"])
     if not full:
         say("\n`kairos stats --full` adds categories, scenarios, histograms, samplers and capabilities.", "dim")
 
@@ -100,6 +102,21 @@ def _show_questions(questions: QuestionStats, *, full: bool) -> None:
         for name, group in groups.items():
             rows.append([name, number(group["count"]), percent(group["chance"]), number(group["mean_words"], 1)])
         table([title, "Questions", "Chance", "Mean words"], rows, numeric=(1, 2, 3))
+
+
+def _show_review(review: ReviewStats) -> None:
+    if review["audited"]:
+        say(f"Audited: {counted(review['audited'], 'question')}, of which {review['passed_audit']:,} passed")
+    if review["reviewed"]:
+        say(
+            f"Reviewed: {counted(review['reviewed'], 'question')}, by {counted(review['reviewers'], 'reviewer')}; "
+            f"{review['reviewed_by_several']:,} by two or more; {review['verified']:,} verified"
+        )
+    if review["agreement"]:
+        rows = [
+            [name, percent(each["pairwise"]), number(each["alpha"], 2)] for name, each in review["agreement"].items()
+        ]
+        table(["Criterion", "Pairs that agree", "Krippendorff's alpha"], rows, numeric=(1, 2))
 
 
 def _layer_content(layer: str, stats: Stats) -> str:

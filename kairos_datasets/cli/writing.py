@@ -6,13 +6,14 @@ import typer
 
 from kairos_datasets.cli.app import Result, command
 from kairos_datasets.cli.options import CorpusOption, Replace, pairs, read_ids
-from kairos_datasets.cli.printing import counted, say
+from kairos_datasets.cli.printing import say
 from kairos_datasets.cli.selecting import Selected
 from kairos_datasets.corpus.merge.losses import Losses, in_words
 from kairos_datasets.corpus.options import DEFAULT_STRATIFY, Stratify
 from kairos_datasets.corpus.results import WriteSummary
 from kairos_datasets.defaults import DEFAULT_SEED
 from kairos_datasets.errors import InvalidInput
+from kairos_datasets.phrases import counted
 
 DiscardVerdicts = Annotated[
     bool, typer.Option("--discard-verdicts", help="Accept that a question which changes loses its verdicts.")

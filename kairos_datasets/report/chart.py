@@ -13,11 +13,17 @@ BLUE = "#3b6ea8"
 RED = "#e15759"
 GREY = "#9aa3ad"
 INK = "#222a33"
+PALETTE = (
+    *("#4e79a7", "#f28e2b", "#59a14f", "#e15759", "#76b7b2", "#c9a227"),
+    *("#b07aa1", "#e87d96", "#9c755f", "#5f5aa2", "#8cb33e", "#2f8f9d"),
+)
 WIDTH_INCHES = 6.4
 _STYLE: dict[Any, Any] = {
     # A dollar sign in a label is not mathematics.
     "text.parse_math": False,
     "font.size": 9,
+    # Publishers refuse the Type 3 fonts that are the default.
+    "pdf.fonttype": 42,
     "svg.hashsalt": "kairos",
     "text.color": INK,
     "axes.labelcolor": INK,
@@ -35,8 +41,6 @@ _STYLE: dict[Any, Any] = {
 class Chart(NamedTuple):
     name: str
     """Of its files."""
-    section: str
-    """Of the report."""
     title: str
     size_inches: tuple[float, float]
     draw: Callable[[Axes], None]
@@ -44,7 +48,7 @@ class Chart(NamedTuple):
     def render(self, format: str, note: str = "") -> bytes:
         """The chart as a file, with ``note`` after its title."""
         # Without a date, the same figures give the same bytes.
-        metadata = {"Date": None} if format == "svg" else {}
+        metadata = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format)
         buffer = io.BytesIO()
         with mpl.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
             figure = Figure(self.size_inches, layout="constrained")

@@ -39,7 +39,7 @@ class SearchPlot:
             raise InvalidInput(f"A plot's name must end in .png or .svg, unlike {path}.")
         size_inches = (8, 2 + 0.45 * len(self._shown_rounds()))
         title = textwrap.shorten(title, _LONGEST_TITLE, placeholder="…")
-        chart = Chart("search", "", title, size_inches, self._draw)
+        chart = Chart("search", title, size_inches, self._draw)
         with replacing(path) as temporary:
             temporary.write_bytes(chart.render(file_format))
 

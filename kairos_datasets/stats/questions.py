@@ -13,6 +13,7 @@ from kairos_datasets.corpus.read.shard_slice import ShardSlice
 from kairos_datasets.corpus.summary import count_words
 from kairos_datasets.stats.distribution import ratio
 from kairos_datasets.stats.results import UNKNOWN, QuestionStats, QuestionTotals
+from kairos_datasets.stats.review import review_stats
 
 _GROUPING_COLUMNS = ("benchmark", "tier", "source_type", "capability")
 # By the name of a measure: its value for each question, and its sum over a group.
@@ -37,6 +38,7 @@ def question_stats(shard_slices: Sequence[ShardSlice]) -> QuestionStats:
         tiers=_totals_by_group(by_column["tier"]),
         samplers=_totals_by_group(by_column["source_type"]),
         capabilities=_totals_by_group(by_column["capability"]),
+        review=review_stats(shard_slices),
     )
 
 

@@ -141,6 +141,34 @@ class QuestionTotals(TypedDict):
     """The mean length of a question without them."""
 
 
+class Agreement(TypedDict):
+    """How well reviewers agree on one criterion, over the questions that several have judged."""
+
+    pairwise: float
+    """The fraction of pairs of verdicts on one question that agree."""
+    alpha: float | None
+    """Krippendorff's alpha: 1 is full agreement, and 0 that of chance. None if all the marks are the same."""
+
+
+class ReviewStats(TypedDict):
+    """How many questions have come how far through audit and review."""
+
+    audited: int
+    """How many have an audit's verdict."""
+    passed_audit: int
+    """How many of those passed."""
+    reviewed: int
+    """How many at least one person has judged."""
+    reviewed_by_several: int
+    """How many at least two have judged."""
+    verified: int
+    """How many are verified."""
+    reviewers: int
+    """How many people have judged any."""
+    agreement: dict[str, Agreement]
+    """By criterion. Empty unless several people have judged one question."""
+
+
 class QuestionStats(QuestionTotals):
     """All questions, and four ways to group them."""
 
@@ -152,6 +180,8 @@ class QuestionStats(QuestionTotals):
     """By the sampler that chose the evidence."""
     capabilities: dict[str, QuestionTotals]
     """By capability."""
+    review: ReviewStats
+    """Their audit and review."""
 
 
 class Stats(VideoTotals):

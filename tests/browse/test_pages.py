@@ -1,13 +1,4 @@
-"""The report and the browser, in Chromium."""
-
-import contextlib
-import json
-import subprocess
-import sys
-import urllib.error
-import urllib.request
-from pathlib import Path
-from xml.etree import ElementTree
+"""The browser, in Chromium."""
 
 import numpy as np
 import pytest
@@ -17,27 +8,7 @@ from helpers import list_videos, write, write_videos
 from kairos_datasets import import_corpus, open_corpus
 from kairos_datasets.corpus.write.writer import writing
 from kairos_datasets.schema import VideoRecord
-
-expect = pytest.importorskip("playwright.sync_api").expect
-HOSTILE = "</script><img src=x onerror=alert(1)>\"'&#$\\frac{$ {{7*7}}"
-
-
-@contextlib.contextmanager
-def browsing(*arguments, command="browse"):
-    command = [sys.executable, "-m", "kairos_datasets", *command.split(), "--json", *arguments]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
-        try:
-            yield json.loads(server.stdout.readline())["url"]
-        finally:
-            server.kill()
-
-
-def status(url, **headers):
-    try:
-        with urllib.request.urlopen(urllib.request.Request(url, headers=headers)) as response:
-            return response.status
-    except urllib.error.HTTPError as error:
-        return error.code
+from pages import HOSTILE, browsing, expect, status
 
 
 @pytest.fixture
@@ -60,30 +31,6 @@ def hostile():
         "capability": HOSTILE,
     }
     import_corpus("mcq", write("q.jsonl", [question]), benchmark=HOSTILE, made_by=HOSTILE)
-
-
-def test_the_report_stands_alone(page, sample, kairos):
-    assert kairos("stats", "--corpus", sample, "--report", "r.html", "--charts", "charts", "--json")["videos"] == 25
-    page.goto(Path("r.html").absolute().as_uri())
-    expect(page.locator("h2")).to_have_text(["Taxonomy", "Lengths", "Questions", "Leakage"])
-    expect(page.locator(".warning")).to_contain_text("Synthetic")
-    widths = page.evaluate("[...document.images].map((image) => image.naturalWidth)")
-    assert len(widths) == len(list(Path("charts").glob("*.png"))) == len(list(Path("charts").glob("*.svg"))) == 11
-    assert all(widths)
-    assert str(sample.parent) not in Path("r.html").read_text()
-    assert "must end in .html" in kairos("stats", "--corpus", sample, "--report", "r.txt", code=1)
-
-
-def test_hostile_text_stays_text_in_the_report(page, hostile, kairos):
-    kairos("leakage", "--quoted", "--report", "r.html", "--charts", "charts")
-    page.goto(Path("r.html").absolute().as_uri())
-    expect(page.locator("td", has_text=HOSTILE)).to_have_count(1)
-    assert page.locator("script, img:not([src^='data:'])").count() == 0
-    tags = {
-        node.tag.rpartition("}")[2] for file in Path("charts").glob("*.svg") for node in ElementTree.parse(file).iter()
-    }
-    assert "path" in tags
-    assert not tags & {"script", "img"}
 
 
 def test_hostile_text_stays_text_in_the_browser(page, hostile):
@@ -152,7 +99,6 @@ def test_what_is_taken_down_stops_playing(page, world):
         assert status(f"{url}api/media?id=bcdefghijkl") == 404
         corpus.takedown(name)
         assert status(f"{url}api/media?id={name}") == 404
-        expect(page.locator(".screen")).to_contain_text("Taken down")
-        expect(page.locator("video")).to_have_count(0)
-        page.reload()
+        expect(page.locator("main .problem")).to_contain_text("taken down", ignore_case=True)
+        expect(page.locator("video, #now")).to_have_count(0)
         expect(page.locator("#count")).to_have_text("1 video")

@@ -2,14 +2,13 @@
 
 import json
 import shutil
-import urllib.error
-import urllib.request
 
 import pytest
-from test_pages import HOSTILE, browsing, expect
 
+from clips import write_clip
 from helpers import rows, write
 from kairos_datasets import import_corpus, open_corpus
+from pages import HOSTILE, browsing, expect, status, wait_for_picture
 
 PASSES = {"valid": True, "grounded": True, "unique": True, "needs_video": True}
 
@@ -21,10 +20,16 @@ def corpus(sample):
     return found
 
 
-def judge(page, number, *keys):
+def press(page, number, *keys):
+    """Once the question with this number plays."""
     expect(page.locator("h3")).to_contain_text(f"Question {number} ")
-    for key in (*keys, "Enter"):
+    wait_for_picture(page)
+    for key in keys:
         page.keyboard.press(key)
+
+
+def judge(page, number, *keys):
+    press(page, number, *keys, "Enter")
     expect(page.locator("#saved")).to_have_text(f"Saved question {number}")
 
 
@@ -35,7 +40,7 @@ def test_two_people_verify_by_keyboard(page, corpus):
         page.keyboard.press("Enter")
         expect(page.locator("h2")).to_have_text(corpus.video("synthetic-arts-1").questions[0].question)
         page.keyboard.press("Enter")
-        expect(page.locator("#saved")).to_contain_text("Judge all four")
+        expect(page.locator(".hint")).to_contain_text("Judge all four")
         judge(page, 1, "a")
         assert (rows("qa")[0]["review"], rows("qa")[0]["verified"]) == ([PASSES | {"reviewer": "Ann"}], False)
         judge(page, 2, "1", "2", "3", "4")
@@ -81,6 +86,9 @@ def test_hostile_text_stays_text_and_a_failed_save_is_shown(page, corpus):
         judge(page, 1, "a")
         page.keyboard.press("p")
         expect(page.locator(".pass")).to_have_count(4)
+        wait_for_picture(page)
+        # Or the page would learn of the takedown before the verdict is sent.
+        page.route("**/api/playable?*", lambda route: None)
         corpus.takedown("synthetic-arts-1")
         page.keyboard.press("Enter")
         expect(page.locator("#saved")).to_contain_text("Not saved")
@@ -99,15 +107,87 @@ def test_only_a_whole_verdict_on_a_watchable_question_is_taken(corpus):
 
         def post(body, kind="application/json"):
             address = url.replace("review.html", "api/verdict")
-            try:
-                return urllib.request.urlopen(
-                    urllib.request.Request(address, json.dumps(body).encode(), {"Content-Type": kind})
-                ).status
-            except urllib.error.HTTPError as error:
-                return error.code
+            return status(address, json.dumps(body).encode(), **{"Content-Type": kind})
 
         changes = [{"valid": "yes"}, {"reviewer": " "}, {"question": "Another"}, {"question_id": "x"}]
         assert [post(good | change) for change in changes] == [400] * 4
         assert (post(good, "text/plain"), post([1]), post(lost)) == (415, 400, 404)
         assert rows("qa") == rows("qa", "before")
         assert post(good) == 200
+        assert status(url.replace("review.html", "api/video?id=synthetic-arts-1")) == 404
+
+
+def test_a_failed_question_stays_and_nobody_gets_anothers_verdict(page, corpus):
+    with browsing("--reviewer", "Ann", command="questions review") as url:
+        page.goto(url)
+        judge(page, 1, "a", "1")
+    with browsing("--reviewer", "Carl", command="questions review", at=url):
+        press(page, 2, "a", "Enter")
+        expect(page.locator("#saved")).to_contain_text("Not saved: question 2: This tab is Ann's")
+        page.evaluate("window.onbeforeunload = null")
+        page.reload()
+        expect(page.locator("#reviewer")).to_have_text("Carl")
+        expect(page.locator("#progress")).to_have_text("0 of 4 questions judged")
+        expect(page.locator(".criterion.open")).to_have_count(4)
+        judge(page, 1, "a")
+    assert [[verdict["reviewer"] for verdict in row["review"] or ()] for row in rows("qa")] == [
+        ["Ann", "Carl"],
+        [],
+        [],
+        [],
+    ]
+
+
+def test_no_change_is_lost_unannounced(page, corpus):
+    saved = page.locator("#saved")
+    with browsing("--reviewer", "Ann", command="questions review") as url:
+        page.goto(url)
+        page.route("**/api/verdict?*", lambda route: route.abort())
+        press(page, 1, "a", "Enter")
+        press(page, 2, "p")
+        expect(saved).to_contain_text("Not saved: question 1: The server does not answer")
+        press(page, 1, "2", "Enter")
+        page.unroute("**/api/verdict?*")
+        expect(saved).to_have_text("Saved question 1")
+        assert rows("qa")[0]["review"] == [PASSES | {"reviewer": "Ann", "grounded": False}]
+
+        page.select_option("#chooser", index=0)
+        expect(page.locator(".criterion.fail")).to_have_count(1)
+        press(page, 1, "2", "n")
+        expect(saved).to_have_text("Not saved: your marks on question 1")
+        press(page, 2, "p")
+        press(page, 1, "u")
+        expect(saved).to_have_text("Saved question 1")
+
+
+def test_missing_videos_are_named_and_all_of_the_evidence_plays(page, kairos):
+    spans = [{"start": 1, "end": 1.3}, {"start": 4, "end": 4.3}]
+    question = {
+        "video_id": "a",
+        "question": "Two\nlines?",
+        "options": ["yes", "no"],
+        "answer": "yes",
+        "evidence": spans,
+    }
+    import_corpus("mcq", write("q.jsonl", [question]))
+    with browsing("--reviewer", "Ann", command="questions review") as url:
+        page.goto(url)
+        expect(page.locator(".problem")).to_contain_text("--videos and the folder that holds a.mp4")
+    write_clip("mine/a.mp4")
+    with browsing("--reviewer", "Ann", "--videos", "mine", command="questions review") as url:
+        page.goto(url)
+        assert page.locator("h2").inner_text() == "Two\nlines?"
+        page.keyboard.press("e")
+        page.wait_for_function("() => document.querySelector('video')?.played.length === 2")
+        expect(page.locator(".play")).to_have_text("Play")
+        page.locator(".jump").first.press("Enter")
+        expect(page.locator(".time")).to_have_text("0:01 / 0:06")
+        expect(page.locator(".hint")).to_be_empty()
+
+        page.route("**/api/media?*", lambda route: route.fulfill(body="not a video"))
+        page.reload()
+        expect(page.locator(".screen")).to_contain_text("cannot play")
+        page.keyboard.press("a")
+        page.keyboard.press("Enter")
+        expect(page.locator(".hint")).to_contain_text("needs the video")
+    assert not rows("qa")[0]["review"]

@@ -15,6 +15,8 @@ from kairos_datasets.corpus.arrays import Floats
 _OPTIONS = DISTRACTORS + 1
 # The three of the leakage solvers, and the length in words.
 _CUES = 4
+# Where each band of lengths in words begins, after the first.
+_LENGTH_BANDS = (3, 5, 7, 11)
 
 
 class Balance:
@@ -24,7 +26,7 @@ class Balance:
         self._seed = seed
         self._question_count = 0
         self._answers_at = [0] * _OPTIONS
-        self._total_tilt: Floats = np.zeros((_CUES, _OPTIONS + 1))
+        self._total_tilt: Floats = np.zeros((_CUES + 1, _OPTIONS + 1))
 
     def count(self, question: str, options: Sequence[str], answer_index: int) -> None:
         if len(options) == _OPTIONS:
@@ -57,11 +59,16 @@ class Balance:
 
 
 def _tilt(question: str, options: Sequence[str], answer_index: int) -> Floats:
-    """A row for each cue: the answer's share of each rank beyond chance, then its distance from the options' mean."""
-    word_counts = np.log1p([len(words(option)) for option in options])
-    values = np.vstack([cues(question, options).T, word_counts])
+    """A row for each cue: the answer's share of each rank beyond chance, then its distance from the options' mean.
+
+    The last row has its share of each band of lengths beyond chance. Ranks miss a length that only answers have.
+    """
+    word_counts = [len(words(option)) for option in options]
+    values = np.vstack([cues(question, options).T, np.log1p(word_counts)])
     of_answer = values[:, [answer_index]]
     holds_rank = np.isclose(np.sort(values), of_answer)
     rank_shares = holds_rank / holds_rank.sum(axis=1, keepdims=True)
     distances = np.tanh(of_answer - values.mean(axis=1, keepdims=True))
-    return np.hstack([rank_shares - 1 / _OPTIONS, distances])
+    is_in_band = np.eye(len(_LENGTH_BANDS) + 1)[np.digitize(word_counts, _LENGTH_BANDS)]
+    band_shares = is_in_band[answer_index] - is_in_band.mean(axis=0)
+    return np.vstack([np.hstack([rank_shares - 1 / _OPTIONS, distances]), band_shares])

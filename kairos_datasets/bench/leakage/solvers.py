@@ -1,5 +1,6 @@
 """Solvers that need no model. Each scores every option; the best is its answer, and ties share the credit."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
@@ -107,7 +108,9 @@ def _classifier(questions: Sequence[QuestionRow], seed: int) -> Scores:
             continue
         training_rows = np.concatenate([rows_of_question[index] for index in training])
         held_out_rows = np.concatenate([rows_of_question[index] for index in held_out])
-        model = LogisticRegression(solver="newton-cg").fit(features[training_rows], is_answer[training_rows])
+        # It warns when a step can gain no more precision, and only the order of the scores matters here.
+        with warnings.catch_warnings(action="ignore"):
+            model = LogisticRegression(solver="newton-cg").fit(features[training_rows], is_answer[training_rows])
         scores[held_out_rows] = model.decision_function(features[held_out_rows])
     return [scores[rows].tolist() for rows in rows_of_question]
 

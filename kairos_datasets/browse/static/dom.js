@@ -13,17 +13,52 @@ export function fill(node, ...children) {
   return node;
 }
 
-export async function api(name, parameters = {}, body) {
-  const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(`api/${name}?${new URLSearchParams(parameters)}`, post);
-  const content = await response.json();
-  if (!response.ok) throw new Error(content.error);
-  return content;
+export function tags(texts) {
+  return texts.filter(Boolean).map((text) => el("span.tag", {}, text));
+}
+
+export function labelTags(labels) {
+  return tags(labels.map(({ name, value }) => `${name}: ${value}`));
 }
 
 export function clock(seconds) {
   const whole = Math.floor(seconds);
-  return `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}`;
+  const twoDigits = (number) => String(number).padStart(2, "0");
+  const hours = Math.floor(whole / 3600);
+  const minutes = Math.floor(whole / 60) % 60;
+  return `${hours ? `${hours}:${twoDigits(minutes)}` : minutes}:${twoDigits(whole % 60)}`;
 }
 
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export function counted(count, noun) {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+// What went wrong, with the command that helps and a button that tries again.
+export function problem(error, retry) {
+  return el(
+    "div.problem",
+    { role: "alert" },
+    el("p", {}, error.message),
+    error.command && el("code", {}, error.command),
+    retry && el("button", { onclick: retry }, "Try again"),
+  );
+}
+
+// Keys act everywhere but in a field. Enter on a button or a link is left to that, and Space never is.
+export function onKeys(actions, signal) {
+  function actionFor(event) {
+    const isTyping = event.target.closest("select, input:not([type=range])");
+    const pressesButton = event.key === "Enter" && event.target.closest("button, a");
+    if (isTyping || pressesButton || event.altKey || event.ctrlKey || event.metaKey) return null;
+    return actions[event.key.toLowerCase()];
+  }
+  function onKey(event) {
+    const action = actionFor(event);
+    if (!action) return;
+    event.preventDefault();
+    // A key that is held down must not judge question after question.
+    if (event.type === "keydown" && (!event.repeat || event.key.startsWith("Arrow"))) action();
+  }
+  document.addEventListener("keydown", onKey, { signal });
+  document.addEventListener("keyup", onKey, { signal });
+}

@@ -1,83 +1,85 @@
-import { api, clock, counted, el, fill } from "./dom.js";
+// The browser's page. It draws whatever the address says.
+import { go, LIST_KEYS, onAddress, readAddress } from "./address.js";
+import { api } from "./api.js";
+import { el, fill, onKeys, problem } from "./dom.js";
+import { firstVideo, loadList, markCurrent } from "./list.js";
+import { showMistakes } from "./mistakes.js";
 import { showVideo } from "./video.js";
 
-const [filters, list, count, more, main] = ["filters", "videos", "count", "more", "main"].map((id) => document.getElementById(id));
-const PAGE = 50;
-let latest = 0;
+const main = document.getElementById("main");
+let corpusName = "";
+let drawn = {};
 let closeVideo = new AbortController();
-
-const address = () => new URLSearchParams(location.hash.slice(1));
-
-function snippet(text, query) {
-  const start = Math.max(0, text.toLowerCase().indexOf(query.trim().split(/\s+/)[0].toLowerCase()) - 30);
-  return (start ? "…" : "") + text.slice(start, start + 110) + (text.length > start + 110 ? "…" : "");
-}
-
-function entry(video, query) {
-  const facts = [video.scenario ?? video.domain, video.duration && clock(video.duration), video.questions && counted(video.questions, "question")];
-  const link = el("a", { href: `#${new URLSearchParams({ id: video.video_id, t: video.time ?? 0 })}` },
-    el("b", {}, video.video_id),
-    el("span.muted", {}, facts.filter(Boolean).join(" · ")),
-    video.match && el("span.match", {}, video.time !== null && `${clock(video.time)} `, snippet(video.match, query)));
-  link.dataset.id = video.video_id;
-  return el("li", {}, link);
-}
-
-// A search goes through the corpus in steps, until it has a page of results or a newer search takes over.
-async function load(cursor = 0) {
-  const mine = ++latest;
-  const given = Object.fromEntries(new FormData(filters));
-  const goal = (cursor ? list.children.length : 0) + PAGE;
-  more.hidden = true;
-  try {
-    do {
-      const page = await api("videos", { ...given, cursor });
-      if (mine !== latest) return;
-      if (cursor === 0) list.replaceChildren();
-      list.append(...page.videos.map((video) => entry(video, given.q)));
-      cursor = page.cursor;
-      const progress = page.total === undefined && cursor !== null ? ` in the first ${Math.floor(100 * page.searched)}%` : "";
-      count.textContent = counted(page.total ?? list.children.length, "video") + progress;
-      markCurrent();
-    } while (cursor !== null && list.children.length < goal);
-  } catch (error) {
-    count.textContent = error.message;
-  }
-  more.hidden = cursor === null;
-  more.onclick = () => load(cursor);
-}
-
-function markCurrent() {
-  for (const link of list.querySelectorAll("a")) link.ariaCurrent = link.dataset.id === address().get("id") ? "page" : null;
-}
+let player = null;
 
 async function route() {
-  closeVideo.abort();
-  const { signal } = (closeVideo = new AbortController());
-  markCurrent();
-  if (!address().has("id")) return fill(main, el("p.empty", {}, "This selection has no videos."));
-  try {
-    const video = await api("video", { id: address().get("id") });
-    if (!signal.aborted) showVideo(main, video, Number(address().get("t")) || 0, signal);
-  } catch (error) {
-    if (!signal.aborted) fill(main, el("p.empty", {}, error.message));
+  const address = readAddress();
+  const before = drawn;
+  drawn = { list: JSON.stringify(LIST_KEYS.map((key) => address[key])) };
+  drawn.video = JSON.stringify([address.id, address.benchmark, address.question]);
+  const listed = drawn.list === before.list ? markCurrent() : loadList();
+  if (!address.id) {
+    await listed;
+    if (!readAddress().id) openFirstVideo();
+  } else if (drawn.video !== before.video) {
+    await openVideo(address, { takesFocus: before.video !== undefined });
+  } else if (drawn.list === before.list) {
+    player?.seek(Number(address.t) || 0);
   }
 }
 
-const corpus = await api("corpus");
-document.title = document.getElementById("name").textContent = corpus.name;
-document.getElementById("synthetic").hidden = !corpus.synthetic;
-for (const [name, values] of Object.entries(corpus.facets).filter(([, values]) => values.length > 1)) {
-  const options = values.map(([value, videos]) => el("option", { value }, `${value} (${videos})`));
-  filters.append(el("select", { name, ariaLabel: name }, el("option", { value: "" }, `Any ${name}`), options));
+function openFirstVideo() {
+  const first = firstVideo();
+  if (!first) return showInstead(el("p", {}, "No video matches."));
+  drawn.video = undefined;
+  go(first, { replace: true });
 }
-let typing;
-filters.oninput = () => {
-  clearTimeout(typing);
-  typing = setTimeout(load, 150);
-};
-filters.onsubmit = (event) => event.preventDefault();
-window.onhashchange = route;
-await load();
-if (!address().has("id") && list.firstChild) history.replaceState(null, "", list.querySelector("a").href);
-route();
+
+async function openVideo(address, { takesFocus }) {
+  const signal = closeLastVideo();
+  document.title = `${address.id} · ${corpusName}`;
+  try {
+    const video = await api("video", { id: address.id });
+    if (signal.aborted) return;
+    player = showVideo(main, video, address, signal);
+    player.addEventListener("removed", ({ detail }) => {
+      showInstead(problem(detail));
+      loadList();
+    });
+    main.scrollTop = 0;
+    if (takesFocus) main.querySelector("h2").focus();
+  } catch (error) {
+    const retry = error.isLasting ? null : () => openVideo(address, { takesFocus });
+    if (!signal.aborted) showInstead(problem(error, retry));
+  }
+}
+
+function closeLastVideo() {
+  closeVideo.abort();
+  closeVideo = new AbortController();
+  player = null;
+  return closeVideo.signal;
+}
+
+function showInstead(content) {
+  closeLastVideo();
+  fill(main, el("div.empty", {}, content));
+}
+
+async function start() {
+  try {
+    const corpus = await api("corpus");
+    corpusName = corpus.name;
+    document.title = corpusName;
+    document.getElementById("name").textContent = corpusName;
+    document.getElementById("synthetic").hidden = !corpus.synthetic;
+    if (corpus.mistakes) showMistakes(document.getElementById("mistakes"), corpus.mistakes);
+  } catch (error) {
+    return showInstead(problem(error, start));
+  }
+  onKeys({ "/": () => document.getElementById("search").focus() });
+  onAddress(route);
+  route();
+}
+
+start();

@@ -1,132 +1,151 @@
-import { api, clock, counted, el, fill } from "./dom.js";
-import { Player } from "./player.js";
+// The review page: who is reviewing, the way through the questions, and what is saved.
+import { api } from "./api.js";
+import { counted, el, fill, onKeys, problem } from "./dom.js";
+import { showQuestion } from "./judging.js";
+import { Verdicts } from "./verdicts.js";
 
-const [main, progress, saved, badge] = ["main", "progress", "saved", "reviewer"].map((id) => document.getElementById(id));
-const CRITERIA = {
-  valid: ["Valid", "It is clear, and the marked answer is right."],
-  grounded: ["Grounded", "The evidence shows the answer."],
-  unique: ["Unique", "No other option or moment fits as well."],
-  needs_video: ["Needs the video", "It cannot be answered without watching."],
-};
+const [main, badge, progress, saved, steps] = ["main", "reviewer", "progress", "saved", "steps"].map((id) =>
+  document.getElementById(id),
+);
+const STATE_WORDS = { open: "open", changed: "not saved", saving: "saving", failed: "not saved", saved: "saved" };
+const chooser = el("select", { id: "chooser", ariaLabel: "Question" });
 let queue;
+let verdicts;
+let position;
 let closeQuestion = new AbortController();
 
-function tell(text, isError = false) {
-  saved.textContent = text;
-  saved.className = isError ? "tag warning" : "muted";
-}
-
-async function start(parameters) {
+async function start(reviewer) {
   try {
-    queue = await api("queue", parameters);
+    queue = await api("queue", { reviewer });
   } catch (error) {
-    tell(error.message, true);
-    queue = {};
+    return error.isLasting
+      ? askName(problem(error))
+      : fill(
+          main,
+          problem(error, () => start(reviewer)),
+        );
   }
-  if (!queue.reviewer) {
-    const name = el("input", { id: "name", required: true, maxLength: 80, placeholder: "Your name", ariaLabel: "Your name" });
-    const onsubmit = (event) => [event.preventDefault(), start({ reviewer: name.value })];
-    fill(main, el("form.card.name", { onsubmit }, name, el("button", {}, "Start")), el("p.muted", {}, "Your name is stored with each verdict, and published with the corpus."));
-    return name.focus();
-  }
+  if (!queue.reviewer) return askName();
   history.replaceState(null, "", `#${new URLSearchParams({ reviewer: queue.reviewer })}`);
   Object.assign(badge, { hidden: false, textContent: queue.reviewer });
-  tell("");
+  verdicts = new Verdicts(queue.reviewer, queue.questions);
+  verdicts.addEventListener("change", showStatus);
+  window.onbeforeunload = (event) => {
+    if (verdicts.positions("changed", "saving", "failed").length) event.preventDefault();
+  };
+  showSteps();
   show(nextOpen(-1));
 }
 
-function nextOpen(after) {
-  const later = queue.questions.findIndex((entry, place) => place > after && !entry.done);
-  const first = queue.questions.findIndex((entry) => !entry.done);
-  return later >= 0 ? later : first >= 0 ? first : queue.questions.length;
-}
-
-async function show(place) {
-  closeQuestion.abort();
-  const { signal } = (closeQuestion = new AbortController());
-  const { questions, reviewer, without_video } = queue;
-  const keys = { p: () => show(Math.max(0, place - 1)), n: () => show(Math.min(questions.length, place + 1)) };
-  const left = questions.filter((entry) => !entry.done).length;
-  progress.textContent = `${questions.length - left} of ${counted(questions.length, "question")} judged` + (without_video ? ` · ${without_video} more need their videos: run kairos fetch` : "");
-  document.addEventListener("keydown", (event) => {
-    const action = !event.altKey && !event.ctrlKey && !event.metaKey && keys[event.key.toLowerCase()];
-    if (!action) return;
+function askName(complaint) {
+  const name = el("input", {
+    id: "name",
+    required: true,
+    maxLength: 80,
+    placeholder: "Your name",
+    ariaLabel: "Your name",
+  });
+  function onsubmit(event) {
     event.preventDefault();
-    // A key that is held down must not judge question after question.
-    if (!event.repeat || event.key.startsWith("Arrow")) action();
-  }, { signal });
-  if (place === questions.length) return fill(main, el("p.empty", {}, left ? `${counted(left, "question")} skipped. P goes back.` : "Nothing is left for you to judge. P goes back."));
+    start(name.value);
+  }
+  const form = el("form.card.name", { onsubmit }, name, el("button.primary", {}, "Start"));
+  const notice = el("p.muted", {}, "Your name is stored with each verdict, and published with the corpus.");
+  fill(main, el("div.empty", {}, form, notice, complaint));
+  name.focus();
+}
+
+function showSteps() {
+  const previous = () => show(Math.max(0, position - 1));
+  const next = () => show(Math.min(queue.questions.length, position + 1));
+  fill(
+    chooser,
+    queue.questions.map(() => el("option")),
+  );
+  chooser.onchange = () => show(chooser.selectedIndex);
+  fill(
+    steps,
+    el("button", { onclick: previous }, "Previous (P)"),
+    chooser,
+    el("button", { onclick: next }, "Next (N)"),
+  );
+  steps.hidden = !queue.questions.length;
+  onKeys({ p: previous, n: next });
+}
+
+function nextOpen(after) {
+  const open = verdicts.positions("open", "changed");
+  return open.find((each) => each > after) ?? open[0] ?? queue.questions.length;
+}
+
+async function show(wanted) {
+  closeQuestion.abort();
+  closeQuestion = new AbortController();
+  const { signal } = closeQuestion;
+  position = wanted;
+  showStatus();
+  if (position === queue.questions.length) return fill(main, el("div.empty", {}, ending()));
+  const { benchmark, question_id, video_id } = queue.questions[position];
   try {
-    const { done, ...names } = questions[place];
-    const item = await api("question", { ...names, reviewer });
-    if (!signal.aborted) Object.assign(keys, judge(item, place, signal));
+    const item = await api("question", { benchmark, question_id, video_id });
+    const onHandedIn = () => show(nextOpen(wanted));
+    if (!signal.aborted) showQuestion(main, { item, position, verdicts, onHandedIn }, signal);
   } catch (error) {
-    if (!signal.aborted) fill(main, el("p.empty", {}, `${error.message} N goes on.`));
+    if (!signal.aborted)
+      fill(
+        main,
+        el(
+          "div.empty",
+          {},
+          problem(error, () => show(wanted)),
+        ),
+      );
   }
 }
 
-// Draws one question, and gives the keys that act on it.
-function judge(item, place, signal) {
-  const verdict = Object.fromEntries(Object.keys(CRITERIA).map((name) => [name, item.verdict?.[name] ?? null]));
-  const [time, criteria] = [el("span.time"), el("div", { id: "criteria" })];
-  const slider = el("input", { type: "range", min: 0, step: "any", tabIndex: -1, ariaLabel: "Time", oninput: () => player.seek(slider.valueAsNumber) });
-  const player = new Player(item.video_id, item.duration, () => {
-    time.textContent = `${clock(player.time)} / ${Number.isFinite(player.duration) ? clock(player.duration) : "…"}`;
-    Object.assign(slider, { max: player.duration, value: player.time });
-  }, signal);
-  let span = -1;
-  let isSaving = false;
-
-  function playEvidence(number = (span + 1) % item.evidence.length) {
-    const { start, end } = item.evidence[(span = number)] ?? { start: 0, end: Infinity };
-    player.playSpan(start, end);
-  }
-
-  function set(changes) {
-    Object.assign(verdict, changes);
-    fill(criteria, Object.entries(CRITERIA).map(([name, [title, meaning]], n) =>
-      el(`button.criterion.${{ true: "pass", false: "fail", null: "open" }[verdict[name]]}`, { id: name, tabIndex: -1, onclick: keys[n + 1] },
-        el("kbd", {}, `${n + 1}`), el("span", {}, el("b", {}, title), " ", el("span.muted", {}, meaning)), el("b", {}, { true: "Pass", false: "Fail", null: "–" }[verdict[name]]))));
-  }
-
-  async function save() {
-    if (isSaving) return;
-    if (Object.values(verdict).includes(null)) return tell("Judge all four first. A passes those that are open.", true);
-    isSaving = true;
-    try {
-      const { benchmark, question_id, video_id, question, options } = item;
-      await api("verdict", {}, { benchmark, question_id, video_id, question, options, reviewer: queue.reviewer, ...verdict });
-      queue.questions[place].done = true;
-      tell(`Saved question ${place + 1}`);
-      if (!signal.aborted) show(nextOpen(place));
-    } catch (error) {
-      tell(`Not saved: ${error.message}`, true);
-    }
-    isSaving = false;
-  }
-
-  const keys = {
-    ...Object.fromEntries(Object.keys(CRITERIA).map((name, n) => [n + 1, () => set({ [name]: !verdict[name] })])),
-    a: () => set(Object.fromEntries(Object.entries(verdict).map(([name, value]) => [name, value ?? true]))),
-    enter: save,
-    e: () => playEvidence(),
-    " ": () => player.setPlaying(!player.playing),
-    arrowleft: () => player.seek(player.time - 1),
-    arrowright: () => player.seek(player.time + 1),
-  };
-  const options = item.options.map((text, n) => el(n === item.answer_index ? "li.answer" : "li", {}, text));
-  const spans = item.evidence.map(({ start, end }, n) => el("button.jump", { onclick: () => playEvidence(n) }, `${clock(start)}–${clock(end)}`));
-  fill(main,
-    el("div.pair", {},
-      el("div.stack", {}, player.screen, el("section.card.scrub", {}, time, slider, el("div", {}, spans.length ? ["Evidence ", spans] : "No evidence is marked"))),
-      el("div.stack", {},
-        el("section.card", {}, el("h3", {}, `Question ${place + 1} · ${item.video_id}`), el("h2", {}, item.question),
-          options.length ? el("ol", { type: "A" }, options) : el("p.answer", {}, item.answer), el("p.muted", {}, item.reasoning)),
-        criteria, el("button.play", { onclick: save }, "Save"))),
-    el("p.muted", {}, "1–4 pass or fail · A passes the rest · Enter saves · E plays the evidence · Space pauses · ← → step · P previous · N skips"));
-  set({});
-  playEvidence(0);
-  return keys;
+function ending() {
+  const { questions, without_video, command, missing_file } = queue;
+  const skipped = verdicts.positions("open", "changed").length;
+  const summary = skipped
+    ? `You skipped ${counted(skipped, "question")}.`
+    : "You have been through every question here.";
+  const lacking = `The videos of ${counted(without_video, "question")} are not on this machine.`;
+  return [
+    questions.length > 0 && el("p", {}, summary),
+    command && problem({ message: `${lacking} Run this, and reload the page:`, command }),
+    missing_file &&
+      problem({ message: `${lacking} Start again with --videos and the folder that holds ${missing_file}.` }),
+  ];
 }
 
-start(Object.fromEntries(new URLSearchParams(location.hash.slice(1))));
+function showStatus() {
+  const { questions, without_video } = queue;
+  const lacking = without_video ? ` · ${without_video} more need their videos` : "";
+  progress.textContent = `${verdicts.savedCount} of ${counted(questions.length, "question")} judged${lacking}`;
+  for (const [each, option] of [...chooser.options].entries()) {
+    const text = `${each + 1}: ${STATE_WORDS[verdicts.state(each)]}`;
+    if (option.textContent !== text) option.textContent = text;
+  }
+  chooser.selectedIndex = position;
+  const unsaved = unsavedText();
+  saved.className = unsaved ? "tag warning" : "muted";
+  saved.textContent = unsaved || savedText();
+}
+
+function unsavedText() {
+  const failures = verdicts.positions("failed").map((each) => {
+    const { message, isLasting } = verdicts.error(each);
+    return `question ${each + 1}: ${message}${isLasting ? "" : " This page keeps trying."}`;
+  });
+  const changed = verdicts.positions("changed").map((each) => each + 1);
+  const changes = changed.length ? [`your marks on question ${changed.join(", ")}`] : [];
+  const all = [...failures, ...changes];
+  return all.length ? `Not saved: ${all.join("; ")}` : "";
+}
+
+function savedText() {
+  if (verdicts.positions("saving").length) return "Saving…";
+  return verdicts.lastSaved === null ? "" : `Saved question ${verdicts.lastSaved + 1}`;
+}
+
+start(new URLSearchParams(location.hash.slice(1)).get("reviewer") ?? "");

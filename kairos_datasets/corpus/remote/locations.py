@@ -128,12 +128,18 @@ class UrlRemote(Remote):
     url: str = field(repr=False)
     storage_options: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
+    @property
+    def _is_on_the_web(self) -> bool:
+        return self.url.startswith(("http://", "https://"))
+
     def connect(self) -> tuple[Any, str]:
         """The file system and the corpus's path in it. fsspec keeps one for each process, so forking is safe."""
         import fsspec
 
+        # ``call`` retries for every file system, and the web's own retries would multiply with that.
+        defaults = {"use_listings_cache": False} | ({"retries": 0} if self._is_on_the_web else {})
         try:
-            system, root = fsspec.url_to_fs(self.url, **{"use_listings_cache": False, **self.storage_options})
+            system, root = fsspec.url_to_fs(self.url, **{**defaults, **self.storage_options})
         except (ImportError, ValueError, TypeError) as error:
             raise InvalidInput(f"{self.location} cannot be opened: {without_secrets(str(error))}") from None
         return system, root.rstrip("/")
@@ -144,8 +150,11 @@ class UrlRemote(Remote):
             if byte_range is None:
                 return bytes(system.cat_file(path))
             start, stop = byte_range
-            content = bytes(system.cat_file(path, start=start, end=stop))
-            # A plain web server may ignore the range.
+            if not self._is_on_the_web:
+                return bytes(system.cat_file(path, start=start, end=stop))
+            # A plain web server ignores the range and sends all. Given a start, fsspec would refuse that reply.
+            headers = {**self.storage_options.get("headers", {}), "Range": f"bytes={start}-{stop - 1}"}
+            content = bytes(system.cat_file(path, headers=headers))
             return content[start:stop] if len(content) > stop - start else content
 
         return self.call(request, tries)

@@ -144,8 +144,16 @@ class Row:
         """The values under these keys, as the origin's own labels."""
         labels = []
         for key in sorted(keys, key=fold_key):
-            if fold_key(key):
-                labels += make_labels(fold_key(key), self.values[key])
+            value = self.values[key]
+            if fold_key(key) == "labels" and isinstance(value, Mapping):
+                labels += [
+                    label
+                    for name, inner in value.items()
+                    if fold_key(name)
+                    for label in make_labels(fold_key(name), inner)
+                ]
+            elif fold_key(key):
+                labels += make_labels(fold_key(key), value)
         return labels
 
     def labels_of(self, *names: str) -> list[Label]:

@@ -42,7 +42,8 @@ def test_other_values_for_a_name_are_refused_unless_updated(table):
 
 def test_rows_that_are_set_aside_are_not_counted():
     video = VideoRecord(video_id="v", source_id="v", duration=10, layers=[Provenance(layer="captions", made_by="me")])
-    spans = [({"start": 0, "end": 5, "text": "Fits."}, "line 1"), ({"start": 6, "end": 99, "text": "Long."}, "line 2")]
+    fits = {"start": 0, "end": 5, "text": "Fits.", "track": "default"}
+    spans = [(fits, "line 1"), (fits | {"start": 6, "end": 99}, "line 2")]
     rejected = []
     with writing("kairos", reject=lambda place, reason, row: rejected.append(place)) as writer:
         writer.add(video, {"captions": InputRows.of("captions", spans)}, place="a list")

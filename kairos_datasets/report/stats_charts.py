@@ -1,77 +1,55 @@
-"""The paper's figures of taxonomy, lengths and questions, drawn for any corpus."""
+"""The paper's figures of taxonomy and lengths, drawn for any corpus."""
 
 import colorsys
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from kairos_datasets.report.chart import BLUE, GREY, WIDTH_INCHES, Chart, shortened
+from kairos_datasets.report.bars import Bar, bar_chart, longest_first
+from kairos_datasets.report.chart import BLUE, GREY, PALETTE, WIDTH_INCHES, Chart, shortened
 from kairos_datasets.schema.taxonomy import DOMAIN_SLUGS
-from kairos_datasets.stats.results import UNKNOWN, Bin, Distribution, DomainStats, QuestionStats, Stats
+from kairos_datasets.stats.results import UNKNOWN, Bin, Distribution, DomainStats, Stats
 
-_PALETTE = (
-    *("#4e79a7", "#f28e2b", "#59a14f", "#e15759", "#76b7b2", "#c9a227"),
-    *("#b07aa1", "#e87d96", "#9c755f", "#5f5aa2", "#8cb33e", "#2f8f9d"),
-)
-_DOMAIN_COLOURS = dict(zip(DOMAIN_SLUGS, [*_PALETTE, GREY], strict=True))
+_DOMAIN_COLOURS = dict(zip(DOMAIN_SLUGS, [*PALETTE, GREY], strict=True))
 _UNKNOWN_COLOUR = "#eceff2"
-_MOST_BARS = 40
 # The labels of narrower wedges would run into each other.
 _MOST_RING_LABELS = 70
 
 
-class _Bar(NamedTuple):
-    label: str
-    length: int
-    colour: str
-
-
-def stats_charts(stats: Stats) -> Iterator[Chart]:
-    """Every chart for which the corpus has data."""
-    yield from _taxonomy_charts(stats["domains"])
-    yield from _length_charts(stats)
-    yield from _question_charts(stats["questions"])
-
-
-def _taxonomy_charts(domains: Mapping[str, DomainStats]) -> Iterator[Chart]:
-    title = "Videos by domain and category"
-    yield Chart("taxonomy", "Taxonomy", title, (WIDTH_INCHES, 5.2), lambda axes: _draw_rings(axes, domains))
+def taxonomy_charts(stats: Stats) -> Iterator[Chart]:
+    domains = stats["domains"]
+    if domains.keys() != {UNKNOWN}:
+        title = "Videos by domain and category"
+        yield Chart("taxonomy", title, (WIDTH_INCHES, 5.2), lambda axes: _draw_rings(axes, domains))
     categories = []
     scenarios = []
     for slug, domain in domains.items():
         colour = _DOMAIN_COLOURS[slug]
         for category_name, category in domain["categories"].items():
-            categories.append(_Bar(category_name, category["videos"], colour))
-            scenarios += [_Bar(name, totals["videos"], colour) for name, totals in category["scenarios"].items()]
+            categories.append(Bar(category_name, category["videos"], colour))
+            scenarios += [Bar(name, totals["videos"], colour) for name, totals in category["scenarios"].items()]
     for name, bars in (("categories", categories), ("scenarios", scenarios)):
         labelled = [bar for bar in bars if bar.label != UNKNOWN]
+        unlabelled = stats["videos"] - sum(bar.length for bar in labelled)
+        unit = f"Videos. Not shown: {unlabelled:,} without this label." if unlabelled else "Videos"
         if labelled:
-            yield _bar_chart(name, "Taxonomy", f"{name.capitalize()}, in videos", _longest_first(labelled))
+            yield bar_chart(name, name.capitalize(), longest_first(labelled), unit=unit, key=_DOMAIN_COLOURS)
+    platforms = [Bar(name, totals["videos"]) for name, totals in stats["platforms"].items()]
+    yield bar_chart("platforms", "Platforms", platforms, unit="Videos")
 
 
-def _length_charts(stats: Stats) -> Iterator[Chart]:
+def length_charts(stats: Stats) -> Iterator[Chart]:
     shots = stats["shots"]
     if stats["duration"]["count"]:
-        yield _histogram("duration", "Video length", stats["duration"], unit="Minutes", unit_size=60)
+        yield _histogram("duration", "Video length", stats["duration"], counts="Videos", unit="Minutes", unit_size=60)
     if shots["per_video"]["count"]:
-        yield _histogram("shots-per-video", "Shots a video", shots["per_video"], unit="Shots")
+        yield _histogram("shots-per-video", "Shots a video", shots["per_video"], counts="Videos", unit="Shots")
     if shots["length"]["count"]:
-        yield _histogram("shot-length", "Shot length", shots["length"], unit="Seconds")
-
-
-def _question_charts(questions: QuestionStats) -> Iterator[Chart]:
-    for axis in ("tiers", "samplers", "capabilities", "benchmarks"):
-        bars = [_Bar(name, totals["count"], BLUE) for name, totals in questions[axis].items()]
-        if all(bar.label == UNKNOWN for bar in bars):
-            continue
-        # Tiers have an order of their own.
-        if axis != "tiers":
-            bars = _longest_first(bars)
-        yield _bar_chart(f"question-{axis}", "Questions", f"{axis.capitalize()}, in questions", bars)
+        yield _histogram("shot-length", "Shot length", shots["length"], counts="Shots", unit="Seconds")
 
 
 def _draw_rings(axes: Axes, domains: Mapping[str, DomainStats]) -> None:
@@ -109,6 +87,8 @@ def _draw_rings(axes: Axes, domains: Mapping[str, DomainStats]) -> None:
     legend = []
     for slug, domain in domains.items():
         legend.append(Patch(color=_DOMAIN_COLOURS[slug], label=f"{slug} {domain['videos'] / total:.0%}"))
+    if _UNKNOWN_COLOUR in colours:
+        legend.append(Patch(color=_UNKNOWN_COLOUR, label="no category"))
     axes.legend(handles=legend, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=8, handlelength=1)
     # Turned labels report boxes that would shrink the rings.
     for text in axes.texts:
@@ -122,28 +102,9 @@ def _tint(colour: str, number: int) -> str:
     return mpl.colors.to_hex(colorsys.hls_to_rgb(hue, lightness, saturation))
 
 
-def _longest_first(bars: list[_Bar]) -> list[_Bar]:
-    return sorted(bars, key=lambda bar: -bar.length)
-
-
-def _bar_chart(name: str, section: str, title: str, bars: list[_Bar]) -> Chart:
-    shown = bars[:_MOST_BARS]
-    if len(bars) > _MOST_BARS:
-        title += f": the largest {_MOST_BARS} of {len(bars)}"
-
-    def draw(axes: Axes) -> None:
-        positions = range(len(shown))
-        drawn = axes.barh(positions, [bar.length for bar in shown], color=[bar.colour for bar in shown], height=0.72)
-        axes.bar_label(drawn, fmt="{:,.0f}", padding=3, fontsize=8)
-        axes.set_yticks(positions, [shortened(bar.label) for bar in shown], fontsize=8)
-        axes.set(ylim=(len(shown) - 0.4, -0.6), xticks=[], xmargin=0.12)
-        axes.tick_params(length=0)
-        axes.spines["bottom"].set_visible(False)
-
-    return Chart(name, section, title, (WIDTH_INCHES, 0.6 + 0.2 * len(shown)), draw)
-
-
-def _histogram(name: str, title: str, distribution: Distribution, *, unit: str, unit_size: int = 1) -> Chart:
+def _histogram(
+    name: str, title: str, distribution: Distribution, *, counts: str, unit: str, unit_size: int = 1
+) -> Chart:
     bins = distribution["histogram"] or []
     median = (distribution["median"] or 0) / unit_size
     mean = (distribution["mean"] or 0) / unit_size
@@ -155,10 +116,11 @@ def _histogram(name: str, title: str, distribution: Distribution, *, unit: str, 
         labels = [_bin_label(bin, unit_size) for bin in bins]
         axes.bar(labels, [bin["count"] for bin in bins], color=BLUE, width=0.85)
         axes.set_xlabel(f"{unit}; median {median:,.1f}, mean {mean:,.1f}")
+        axes.set_ylabel(counts)
         axes.tick_params("x", labelsize=7.5, length=0)
         axes.yaxis.set(major_locator=MaxNLocator(5, integer=True), major_formatter=StrMethodFormatter("{x:,.0f}"))
 
-    return Chart(name, "Lengths", title, (WIDTH_INCHES, 2.8), draw)
+    return Chart(name, title, (WIDTH_INCHES, 2.8), draw)
 
 
 def _bin_label(bin: Bin, unit_size: int) -> str:
