@@ -117,7 +117,7 @@ def _method(leakage: Leakage) -> Iterator[str]:
         if solver.get("unparsed"):
             yield f"Counted as wrong for {name}: the {percent(solver['unparsed'])} of replies that chose no option."
     if "quoted" in leakage:
-        yield f"Quoted figures were not measured here. Their source: {leakage['quoted']['source']}"
+        yield leakage["quoted"]["source"] + "."
 
 
 def _draw_lengths(axes: Axes, leakage: Leakage) -> None:

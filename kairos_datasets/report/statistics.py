@@ -5,6 +5,7 @@ from kairos_datasets.report.chart import Chart
 from kairos_datasets.report.content import Report, Section, Table
 from kairos_datasets.report.question_charts import question_charts
 from kairos_datasets.report.stats_charts import length_charts, taxonomy_charts
+from kairos_datasets.schema.taxonomy import UNLABELED
 from kairos_datasets.stats.results import UNKNOWN, ReviewStats, Stats
 
 
@@ -28,7 +29,7 @@ def _finding(stats: Stats) -> str:
     text = counted(stats["videos"], "video")
     if stats["hours"] is not None:
         text += f" of {'at least ' if stats['unknown_duration'] else ''}{stats['hours']:,.1f} hours in all"
-    domains = stats["domains"].keys() - {UNKNOWN}
+    domains = stats["domains"].keys() - {UNLABELED}
     if domains:
         text += f", in {counted(len(domains), 'domain')}"
     if stats["questions"]["count"]:

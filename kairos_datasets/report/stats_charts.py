@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from kairos_datasets.report.bars import Bar, bar_chart, longest_first
 from kairos_datasets.report.chart import BLUE, GREY, PALETTE, WIDTH_INCHES, Chart, shortened
-from kairos_datasets.schema.taxonomy import DOMAIN_SLUGS
+from kairos_datasets.schema.taxonomy import DOMAIN_SLUGS, UNLABELED
 from kairos_datasets.stats.results import UNKNOWN, Bin, Distribution, DomainStats, Stats
 
 _DOMAIN_COLOURS = dict(zip(DOMAIN_SLUGS, [*PALETTE, GREY], strict=True))
@@ -22,7 +22,7 @@ _MOST_RING_LABELS = 70
 
 def taxonomy_charts(stats: Stats) -> Iterator[Chart]:
     domains = stats["domains"]
-    if domains.keys() != {UNKNOWN}:
+    if domains.keys() != {UNLABELED}:
         title = "Videos by domain and category"
         yield Chart("taxonomy", title, (WIDTH_INCHES, 5.2), lambda axes: _draw_rings(axes, domains))
     categories = []
@@ -117,7 +117,7 @@ def _histogram(
         axes.bar(labels, [bin["count"] for bin in bins], color=BLUE, width=0.85)
         axes.set_xlabel(f"{unit}; median {median:,.1f}, mean {mean:,.1f}")
         axes.set_ylabel(counts)
-        axes.tick_params("x", labelsize=7.5, length=0)
+        axes.tick_params("x", labelsize=7, length=0)
         axes.yaxis.set(major_locator=MaxNLocator(5, integer=True), major_formatter=StrMethodFormatter("{x:,.0f}"))
 
     return Chart(name, title, (WIDTH_INCHES, 2.8), draw)
