@@ -33,7 +33,7 @@ ROWS = 400_000
 """How many rows the cases that go row by row read."""
 SMALL_SHARE = 20
 """The small corpus has one video in so many."""
-CASES = ("rows", "batches", "stats", "second", "remote", "imports", "upkeep")
+CASES = ("rows", "batches", "stats", "second", "search", "remote", "imports", "upkeep")
 
 
 class Cost(NamedTuple):
@@ -170,6 +170,17 @@ class Benchmark:
         ours_s = best_s(lambda: [self.corpus.video(video_id).at(20) for video_id in picks], 1)
         peer_s = min(best_s(lambda files=files: peer(files), 1) for files in self.flat.values())
         report("One second of a random video", ours_s / len(picks) * 1e3, peer_s / len(picks) * 1e3, "ms")
+
+    def search(self) -> None:
+        shutil.rmtree(self.work / "home", ignore_errors=True)
+        reference = self.corpus.video(self.corpus.video_ids[0]).at(0)["reference"]
+        query = " ".join(reference.split()[:3])
+        first, later = (kairos("search", query, "--corpus", self.path) for _ in range(2))
+        in_python_s = best_s(lambda: self.corpus.search(query))
+        note = f"The first takes {first.time_s:.0f} s, for {gigabytes((self.work / 'home').rglob('*')):.2f} GB of index"
+        print(
+            f"| `kairos search TEXT` | {later.time_s:.2f} s; in Python {in_python_s:.2f} s | | | {note} |", flush=True
+        )
 
     def remote(self) -> None:
         fsspec.register_implementation("counting", CountingFileSystem)

@@ -2,7 +2,8 @@
 
     python tools/benchmark_frames.py CLIP... --work FOLDER
 
-It needs ffmpeg, torch, torchcodec and decord. Each peer is tried at each of its settings, and its best time counts.
+It needs ffmpeg, torch, torchcodec and decord. Install decord2 in place of decord to time that.
+Each peer is tried at each of its settings, and its best time counts.
 For a quick trial, add --cases "[[144, 30, 10]]" --loader-cases "[[144, 30, 60]]".
 """
 
@@ -33,6 +34,7 @@ FPS = 30
 WINDOW_S = 30
 WINDOW_FRAMES = 8
 SPARSE_FRAMES = 32
+TOLERANCE_S = 2.5
 MOST_RUNS = 5
 ENOUGH_TIME_S = 5
 
@@ -47,8 +49,14 @@ class Case(NamedTuple):
     keyframe_interval: int
     """In frames. YouTube's H.264 has a keyframe about every 5 s."""
     duration_s: int
+    codec: str = "H.264"
 
 
+ENCODERS = {
+    "H.264": "libx264 -sc_threshold 0",
+    "VP9": "libvpx-vp9 -crf 33 -b:v 0 -cpu-used 5 -row-mt 1",
+    "AV1": "libsvtav1 -crf 35 -preset 10",
+}
 CASES = [
     Case(720, 150, 1800),
     Case(720, 250, 600),
@@ -56,6 +64,8 @@ CASES = [
     Case(360, 150, 600),
     Case(1080, 150, 300),
     Case(720, 150, 15),
+    Case(720, 150, 300, "VP9"),
+    Case(720, 150, 300, "AV1"),
 ]
 LOADER_CASES = [Case(720, 150, 600), Case(720, 150, 630)]
 
@@ -65,8 +75,8 @@ def ffmpeg(*arguments: object) -> None:
 
 
 def make_footage(clips: list[Path], work: Path, case: Case) -> Path:
-    """The clips one after another at 30 fps, with x264's default settings, repeated."""
-    path = work / "videos" / f"{case.height}p-{case.keyframe_interval}-{case.duration_s}.mp4"
+    """The clips one after another at 30 fps, repeated."""
+    path = work / "videos" / f"{case.height}p-{case.keyframe_interval}-{case.duration_s}-{case.codec}.mp4"
     if path.exists():
         return path
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -82,7 +92,7 @@ def make_footage(clips: list[Path], work: Path, case: Case) -> Path:
 
     # About 30 s of whole keyframe groups are encoded, and then copied as often as needed.
     frame_count = 30 * FPS // case.keyframe_interval * case.keyframe_interval
-    encoding = ["-c:v", "libx264", "-g", case.keyframe_interval, "-sc_threshold", 0]
+    encoding = ["-c:v", *ENCODERS[case.codec].split(), "-g", case.keyframe_interval]
     once = work / "once.mp4"
     ffmpeg(*inputs, "-filter_complex", graph, "-an", "-frames:v", frame_count, *encoding, once)
     ffmpeg("-stream_loop", -1, "-i", once, "-frames:v", FPS * case.duration_s, "-c", "copy", path)
@@ -128,7 +138,7 @@ def timed[T](run: Callable[[], T]) -> tuple[float, T]:
 
 
 def print_row(video: str, task: str, ours_s: float, peers_s: dict[str, float]) -> None:
-    times = [f"{seconds:.3g}" for seconds in (ours_s, *peers_s.values())]
+    times = [f"{ours_s:.3g}", *(f"{peers_s[name]:.3g}" if name in peers_s else "fails" for name in PEERS)]
     ratio = min(peers_s.values()) / ours_s
     print("|", " | ".join([video, task, *times, f"{ratio:.1f}x"]), "|", flush=True)
 
@@ -140,6 +150,11 @@ def read_with_peer(open_peer: Opener, path: Path, threads: int, times: np.ndarra
 def time_peers(path: Path, times: np.ndarray, our_pixels: np.ndarray) -> dict[str, float]:
     best_s = {}
     for name, open_peer in PEERS.items():
+        try:
+            open_peer(path, 1)
+        except RuntimeError:
+            # It lacks the codec.
+            continue
         times_s = []
         for threads in (os.process_cpu_count(), 0):
             seconds, pixels = timed(partial(read_with_peer, open_peer, path, threads, times))
@@ -152,7 +167,7 @@ def time_peers(path: Path, times: np.ndarray, our_pixels: np.ndarray) -> dict[st
 
 
 def time_file(corpus: Path, path: Path, case: Case) -> None:
-    label = f"{case.height}p, {case.duration_s} s, keyframes {case.keyframe_interval / FPS:.2g} s apart"
+    label = f"{case.codec} {case.height}p, {case.duration_s} s, keyframes {case.keyframe_interval / FPS:.2g} s apart"
 
     def compare(task: str, times: np.ndarray) -> dict[str, float]:
         ours_s, frames = timed(lambda: read_frames(path, times=times, size=SIZE))
@@ -162,6 +177,12 @@ def time_file(corpus: Path, path: Path, case: Case) -> None:
 
     compare("1 FPS", np.arange(float(case.duration_s)))
     sparse_peers_s = compare(f"{SPARSE_FRAMES} frames", centres(SPARSE_FRAMES, case.duration_s))
+
+    # The peers are told which frames we chose, so they too decode only keyframes.
+    times = centres(SPARSE_FRAMES, case.duration_s)
+    tolerant_s, frames = timed(lambda: read_frames(path, times=times, size=SIZE, tolerance=TOLERANCE_S))
+    peers_s = time_peers(path, frames.seconds + 0.1 / FPS, frames.data)
+    print_row(label, f"{SPARSE_FRAMES} within {TOLERANCE_S} s", tolerant_s, peers_s)
 
     selection = open_corpus(corpus).select(video_ids=path.stem)
     selection.cache_frames(size=SIZE)
@@ -212,7 +233,13 @@ def time_loaders(corpus: Path, paths: list[Path]) -> None:
     peers_s = {name: time_epoch(PeerWindows(open_peer, windows)) for name, open_peer in PEERS.items()}
 
     open_corpus(corpus).select(video_ids=video_ids).cache_frames(size=SIZE)
-    tasks = {"by index": {}, "streaming": {"streaming": True}, "from the cache": {"cache": True}}
+    shuffled = {"streaming": True, "shuffle": 0}
+    tasks = {
+        "by index": {},
+        "streaming": {"streaming": True},
+        "shuffled stream": shuffled,
+        "from the cache": {"cache": True},
+    }
     for task, options in tasks.items():
         dataset = load_windows(frames=WINDOW_FRAMES, size=SIZE, **options)
         print_row(f"{len(windows)} windows, 2 workers", task, time_epoch(dataset), peers_s)
@@ -230,7 +257,7 @@ def main() -> None:
         "--cases",
         type=parse_cases,
         default=CASES,
-        help="The height, frames between keyframes and seconds of each file, as [[720, 150, 60]].",
+        help="The height, frames between keyframes, seconds and perhaps codec of each file, as [[720, 150, 60]].",
     )
     parser.add_argument(
         "--loader-cases",

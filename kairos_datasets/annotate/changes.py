@@ -62,9 +62,12 @@ class ChangeDetector:
     def _changed_blocks(self, before: Pixels, after: Pixels) -> np.ndarray:
         cv2 = self._cv2
         # Lamps flicker and exposure hunts, which shifts the whole picture a little.
-        flicker = np.median(after[::4, ::4].astype(np.int16) - before[::4, ::4], axis=(0, 1))
+        sampled_change = after[::4, ::4].astype(np.int16) - before[::4, ::4]
+        flicker = np.median(sampled_change, axis=(0, 1))
         evened = cv2.add(before, (*flicker.tolist(), 0))
-        noise = min(float(np.median(_largest_channel(cv2.absdiff(evened, after))[::2, ::2])), _MOST_NOISE)
+        residue = _largest_channel(cv2.absdiff(evened, after))
+        typical_residue = float(np.median(residue[::2, ::2]))
+        noise = min(typical_residue, _MOST_NOISE)
         if np.abs(flicker).max() <= _LARGEST_FLICKER:
             before = evened
         difference = _largest_channel(cv2.absdiff(before, after))
@@ -82,4 +85,6 @@ class ChangeDetector:
 
 
 def _largest_channel(blocks: Pixels) -> Pixels:
-    return np.asarray(np.maximum(np.maximum(blocks[..., 0], blocks[..., 1]), blocks[..., 2]))
+    largest: np.ndarray = np.maximum(blocks[..., 0], blocks[..., 1])
+    largest = np.maximum(largest, blocks[..., 2])
+    return largest

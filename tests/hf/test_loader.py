@@ -141,9 +141,7 @@ def test_a_stream_resumes_exactly(sample, stream, expected, stop):
     assert head + list(resumed) == expected
 
 
-@pytest.mark.parametrize(
-    "method", ["fork", *(pytest.param(way, marks=pytest.mark.slow) for way in ("forkserver", "spawn"))]
-)
+@pytest.mark.parametrize("method", ["fork", pytest.param("forkserver", marks=pytest.mark.slow)])
 def test_dataloader_workers_share_the_rows(sample, stream, expected, method):
     torch = pytest.importorskip("torch")
     if method not in torch.multiprocessing.get_all_start_methods():

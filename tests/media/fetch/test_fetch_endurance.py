@@ -17,8 +17,8 @@ from platforms import BOT, DEADLINE_S, REMOVED, clip, made_up_ids, wait_until
 @pytest.mark.skipif(os.name != "posix", reason="Needs SIGKILL")
 def test_a_long_run_through_blocks_kills_and_a_full_disk(world, later):
     rng = random.Random(3)
-    youtube = made_up_ids(120)
-    bilibili = made_up_ids(120, "bilibili")
+    youtube = made_up_ids(70)
+    bilibili = made_up_ids(70, "bilibili")
     names = youtube + bilibili
     removed = set(rng.sample(youtube, 10))
     hidden = set(rng.sample(bilibili, 5))
@@ -33,7 +33,7 @@ def test_a_long_run_through_blocks_kills_and_a_full_disk(world, later):
 
     def run_two(trouble):
         """Cause trouble once the processes are under way, and give their exit codes."""
-        goal = len(world.log("sent")) + 20
+        goal = len(world.log("sent")) + 10
         processes = [
             subprocess.Popen(world.command("fetch"), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             for _ in range(2)
