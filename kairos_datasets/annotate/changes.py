@@ -85,6 +85,5 @@ class ChangeDetector:
 
 
 def _largest_channel(blocks: Pixels) -> Pixels:
-    largest: np.ndarray = np.maximum(blocks[..., 0], blocks[..., 1])
-    largest = np.maximum(largest, blocks[..., 2])
-    return largest
+    red_or_green: np.ndarray = np.maximum(blocks[..., 0], blocks[..., 1])
+    return np.asarray(np.maximum(red_or_green, blocks[..., 2]))
