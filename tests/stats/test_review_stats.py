@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from helpers import write
@@ -6,6 +8,7 @@ from kairos_datasets.bench.questions import all_items
 from kairos_datasets.bench.review import record_verdict
 
 
+@pytest.mark.slow
 def test_reviews_are_counted_with_their_agreement(kairos):
     listed = [{"video_id": "v", "question": f"{number}?", "options": ["a", "b"], "answer": "a"} for number in range(12)]
     import_corpus("mcq", write("q.jsonl", listed))
@@ -21,3 +24,7 @@ def test_reviews_are_counted_with_their_agreement(kairos):
     assert review["agreement"]["valid"] == {"pairwise": 0.8, "alpha": pytest.approx(1 - 19 * 2 / (6 * 14))}
     assert review["agreement"]["unique"] == {"pairwise": 1, "alpha": None}
     assert "Reviewed: 11 questions, by 2 reviewers" in kairos("stats")
+
+    open_corpus().report("r.html", charts="charts")
+    assert "<td>valid<td>80.00%<td>0.55" in Path("r.html").read_text()
+    assert "Verified" in Path("charts/question-funnel.svg").read_text()
