@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from kairos_datasets.bench.evaluate.wording import (
     METRIC_TITLES,
     coverage_lines,
+    grounding_table,
     headline_text,
     interval_text,
     protocol_text,
@@ -74,12 +75,7 @@ def _show_coverage(result: Evaluation) -> None:
 
 
 def _show_grounding(grounding: Grounding) -> None:
-    rows = [
-        ["IoU", percent(grounding["miou"]), *map(percent, grounding["iou_at"].values())],
-        ["IoP", percent(grounding["miop"]), *map(percent, grounding["iop_at"].values())],
-    ]
-    thresholds = [f"At least {threshold}" for threshold in grounding["iou_at"]]
-    table(["Spans", "Mean", *thresholds], rows, numeric=range(1, 5))
+    table(*grounding_table(grounding), numeric=range(1, 5))
     average_precisions = grounding.get("map_at", {})
     others = {
         "Acc@GQA": None if "rec_at_iou" in grounding else grounding["acc_gqa"],

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
-from kairos_datasets.bench.evaluate.grounding import Grounding
 from kairos_datasets.bench.evaluate.results import Breakdown, ScoredRun
 from kairos_datasets.bench.evaluate.wording import (
     METRIC_TITLES,
     coverage_lines,
+    grounding_table,
     headline_text,
     interval_text,
     protocol_text,
@@ -23,7 +23,7 @@ _MOST_GROUPS_DRAWN = 40
 def evaluation_report(result: ScoredRun, frame_selection: str | None) -> Report:
     overall = [_headline_table(result)]
     if result["grounding"]:
-        overall.append(_grounding_table(result["grounding"]))
+        overall.append(Table(*grounding_table(result["grounding"])))
     sections = [Section("Scores", overall)]
     for number, (label, groups) in enumerate(result["by"].items(), 1):
         if len(groups) > 1:
@@ -46,14 +46,6 @@ def _headline_table(result: ScoredRun) -> Table:
         for benchmark, headline in result["headlines"].items()
     ]
     return Table(["Benchmark", "Metric", "Score", "95% interval", "Questions"], rows)
-
-
-def _grounding_table(grounding: Grounding) -> Table:
-    rows = [
-        ["IoU", percent(grounding["miou"]), *map(percent, grounding["iou_at"].values())],
-        ["IoP", percent(grounding["miop"]), *map(percent, grounding["iop_at"].values())],
-    ]
-    return Table(["Spans", "Mean", *(f"At least {threshold}" for threshold in grounding["iou_at"])], rows)
 
 
 def _breakdown(name: str, label: str, groups: Mapping[str, Breakdown]) -> Iterator[Table | Chart]:

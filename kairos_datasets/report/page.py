@@ -1,7 +1,6 @@
 """Writing a report: one page that needs nothing else, and its charts as files."""
 
 import base64
-import functools
 from pathlib import Path
 
 import jinja2
@@ -21,15 +20,16 @@ def write_report(
 ) -> None:
     # A chart travels without its page, so it carries the warning itself.
     note = " (synthetic data)" if synthetic_videos else ""
-    render = functools.cache(lambda chart, format: chart.render(format, note))
     charts = [part for section in report.sections for part in section.parts if isinstance(part, Chart)]
     pictures = {}
     for chart in track(charts, "Drawing"):
-        pictures[chart.name] = base64.b64encode(render(chart, "svg")).decode()
+        svg = chart.render("svg", note)
+        pictures[chart.name] = base64.b64encode(svg).decode()
         if charts_folder:
             charts_folder.mkdir(parents=True, exist_ok=True)
-            for format in ("svg", "pdf", "png"):
-                (charts_folder / f"{chart.name}.{format}").write_bytes(render(chart, format))
+            (charts_folder / f"{chart.name}.svg").write_bytes(svg)
+            for format in ("pdf", "png"):
+                (charts_folder / f"{chart.name}.{format}").write_bytes(chart.render(format, note))
     if page:
         template = _TEMPLATES.get_template("report.html")
         text = template.render(name=name, report=report, pictures=pictures, synthetic_videos=synthetic_videos)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from kairos_datasets.phrases import counted, percent
 
 if TYPE_CHECKING:
+    from kairos_datasets.bench.evaluate.grounding import Grounding
     from kairos_datasets.bench.evaluate.results import ScoredRun
 
 METRIC_TITLES = {
@@ -40,6 +41,16 @@ def protocol_text(result: ScoredRun) -> str:
     names = ", ".join(dict.fromkeys(result["protocols"].values()))
     is_custom = any(prompt["is_custom"] for prompt in result.get("prompts", {}).values())
     return f"Protocol: {names}" + (", with your template" if is_custom else "")
+
+
+def grounding_table(grounding: Grounding) -> tuple[list[str], list[list[str]]]:
+    """The header and the rows."""
+    header = ["Spans", "Mean", *(f"At least {threshold}" for threshold in grounding["iou_at"])]
+    rows = [
+        ["IoU", percent(grounding["miou"]), *map(percent, grounding["iou_at"].values())],
+        ["IoP", percent(grounding["miop"]), *map(percent, grounding["iop_at"].values())],
+    ]
+    return header, rows
 
 
 def coverage_lines(result: ScoredRun) -> list[str]:
