@@ -33,7 +33,8 @@ ROWS = 400_000
 """How many rows the cases that go row by row read."""
 SMALL_SHARE = 20
 """The small corpus has one video in so many."""
-CASES = ("rows", "batches", "stats", "second", "search", "remote", "imports", "upkeep")
+CASES = ("rows", "batches", "stats", "second", "search", "remote", "imports", "view", "upkeep")
+DELTA_COLUMNS = ["video_id", "second", "shot_id", "is_reference", "description"]
 
 
 class Cost(NamedTuple):
@@ -229,20 +230,22 @@ class Benchmark:
                 for file in path.glob(f"*/{pattern}"):
                     file.unlink()
 
-        convert = (
-            "import datasets, glob, sys; datasets.disable_progress_bars();"
-            "rows = datasets.load_dataset('json', data_files=glob.glob(sys.argv[1] + '/*/descriptions.jsonl'),"
-            " split='train', cache_dir=sys.argv[2], num_proc=int(sys.argv[3]) or None);"
-            "rows.to_parquet(sys.argv[2] + '/out.parquet')"
-        )
         lines = self.made("lines", lambda path: write(path, ["*.json"]))
         # Without video.json the folders are read as the authors' own.
         folders = self.made("folders", lambda path: write(path, ["video.json", "qa.json"]))
-        peer_s = min(process("-c", convert, lines, self.scratch(), jobs).time_s for jobs in (0, os.cpu_count()))
         for task, source in (("descriptions", lines), ("all of the authors' files", folders)):
+            peer = TOOLS / "datasets_convert.py"
+            peer_s = min(process(peer, source, self.scratch(), jobs).time_s for jobs in (1, os.cpu_count()))
             ours_s, ours_gb = kairos("import", "kairos", source, "--corpus", self.scratch())
             note = f"{gigabytes(source.glob('*/*')):.2f} GB in; {ours_gb:.2f} GB of memory"
             report(f"`import kairos`, {task}", ours_s, peer_s, "s", note)
+
+    def view(self) -> None:
+        for name, columns in (("all columns", None), ("`description` and its ids", DELTA_COLUMNS)):
+            cache = self.scratch()
+            rows = load_dataset(self.path, split="test", columns=columns, cache_dir=cache)
+            size_bytes = 1e9 * gigabytes(cache.rglob("*")) / len(rows)
+            print(f"| `seconds` on disk, {name} | {size_bytes:.0f} bytes a row | | | |", flush=True)
 
     def upkeep(self) -> None:
         small = self.made("small", self.small.subset)

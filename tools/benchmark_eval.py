@@ -33,6 +33,7 @@ LONG_SIDE = 512
 CONCURRENCY = 8
 LATENCY_S = 1.0
 VIDEO_COUNT = 8
+TOLERANCE_S = 2.5
 
 
 def answer(request: dict) -> str:
@@ -83,9 +84,10 @@ def measure(server: Chat, videos: list[Path], video_count: int, questions_a_vide
     # The peer gets the better of one decoding thread and as many as it likes.
     peer_s = min(timed(functools.partial(peer, threads)) for threads in (1, 0))
 
-    def in_python() -> None:
-        os.environ["KAIROS_HOME"] = str(work / "home")
-        assert open_corpus(work / "corpus", videos=work / "videos").evaluate(server.spec)["answered"] == len(rows)
+    def in_python(home: str = "home", tolerance_s: float = 0) -> None:
+        os.environ["KAIROS_HOME"] = str(work / home)
+        corpus = open_corpus(work / "corpus", videos=work / "videos")
+        assert corpus.evaluate(server.spec, tolerance=tolerance_s).answered == len(rows)
 
     def as_command() -> None:
         command = [sys.executable, "-m", "kairos_datasets", "eval", "--corpus", "corpus", "--videos", "videos"]
@@ -95,9 +97,11 @@ def measure(server: Chat, videos: list[Path], video_count: int, questions_a_vide
     python_s = timed(in_python)
     command_s = timed(as_command)
     again_s = timed(in_python)
+    tolerant_s = timed(lambda: in_python("third-home", TOLERANCE_S))
     print(
         f"| {video_count} x {questions_a_video} | {peer_s:.1f} s | {python_s:.1f} s, {peer_s / python_s:.1f}x | "
-        f"{command_s:.1f} s, {peer_s / command_s:.1f}x | {again_s:.1f} s |",
+        f"{command_s:.1f} s, {peer_s / command_s:.1f}x | {tolerant_s:.1f} s, {peer_s / tolerant_s:.1f}x | "
+        f"{again_s:.1f} s |",
         flush=True,
     )
 
@@ -110,7 +114,7 @@ def main() -> None:
     arguments.work.mkdir(parents=True, exist_ok=True)
     server = Chat(answer)
     multiprocessing.get_context("fork").Process(target=server.serve_forever, daemon=True).start()
-    print("| Videos x questions | decord loop | Python | Command | Rerun |\n" + "|---" * 5 + "|")
+    print("| Videos x questions | decord loop | Python | Command | With a tolerance | Rerun |\n" + "|---" * 6 + "|")
     for questions_a_video in (1, 3):
         with tempfile.TemporaryDirectory(dir=arguments.work) as work:
             measure(server, arguments.videos, VIDEO_COUNT, questions_a_video, Path(work).absolute())

@@ -18,6 +18,7 @@ from kairos_datasets.schema.taxonomy import CATEGORIES, CATEGORY_OF_SCENARIO
 QUESTION_KEY = ["benchmark", "question_id"]
 # True where the rule is broken, and a message that is filled in from the row.
 Rule = tuple[pl.Expr, str]
+_SHOT_KEY = col("video") * 2**32 + col("shot_id")
 
 
 class RowFault(NamedTuple):
@@ -50,22 +51,32 @@ def check_tables(tables: Mapping[str, pa.Table]) -> Iterator[RowFault]:
 
 
 class _Context:
-    """Adds to rows the columns of their video and their shot that the rules need."""
+    """Adds to rows the columns of their video and their shot that the rules need.
+
+    ``video`` is the number of a row's video, by which rows are matched several times as quickly as by its id.
+    """
 
     def __init__(self, videos: pl.DataFrame, shots: pl.DataFrame) -> None:
-        self._videos = videos.unique("video_id").select("video_id", "duration", video_domain="domain", known=True)
-        layers = videos.select("video_id", layer=_field_of_each("layers", "layer"))
-        self._layers = layers.explode("layer").unique().with_columns(declared=True)
-        shots = shots.unique(["video_id", "shot_id"])
-        self._shots = shots.select("video_id", "shot_id", shot_start="start", shot_end="end")
+        videos = videos.drop_nulls("video_id").unique("video_id")
+        self._number = col("video_id").cast(pl.Enum(videos["video_id"]), strict=False).to_physical().cast(pl.Int64)
+        self._videos = videos.select("duration", video_domain="domain", known=True)
+        self._layers = videos.select(_field_of_each("layers", "layer")).to_series()
+        shots = shots.with_columns(video=self._number).select(key=_SHOT_KEY, shot_start="start", shot_end="end")
+        self._shots = shots.unique("key")
 
     def with_videos(self, table: str, rows: pl.DataFrame) -> pl.DataFrame:
-        rows = rows.with_columns(layer=col("kind") if table == "audio" else pl.lit(table))
-        rows = rows.join(self._videos, on="video_id", how="left", maintain_order="left")
-        return rows.join(self._layers, on=["video_id", "layer"], how="left", maintain_order="left")
+        rows = rows.with_columns(video=self._number)
+        layers = ("speech", "ambient") if table == "audio" else (table,)
+        has_layers = [self._layers.list.contains(layer).alias(f"has_{layer}") for layer in layers]
+        of_videos = self._videos.with_columns(has_layers)
+        rows = rows.hstack(of_videos.select(pl.all().gather(rows["video"])))
+        if table != "audio":
+            return rows.with_columns(layer=pl.lit(table), declared=f"has_{table}")
+        declared = pl.any_horizontal((col("kind") == layer) & col(f"has_{layer}") for layer in layers)
+        return rows.with_columns(layer="kind", declared=declared)
 
     def with_shots(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return rows.join(self._shots, on=["video_id", "shot_id"], how="left", maintain_order="left")
+        return rows.with_columns(key=_SHOT_KEY).join(self._shots, on="key", how="left", maintain_order="left")
 
 
 def _field_of_each(column: str, field: str) -> pl.Expr:
@@ -110,13 +121,12 @@ def check_question_ids(keys: list[pa.Table]) -> Iterator[str]:
 
 def _list_items(rows: pl.DataFrame, column: str) -> pl.DataFrame:
     """A row for each item of a list column."""
-    return rows.select("row", "video_id", "duration", column).explode(column).drop_nulls(column)
+    return rows.select("row", "video_id", "video", "duration", column).explode(column).drop_nulls(column)
 
 
 def _apply(table: str, rows: pl.DataFrame, rules: list[Rule], prefix: str = "") -> Iterator[RowFault]:
-    tests = [is_broken.fill_null(False).alias(str(number)) for number, (is_broken, _) in enumerate(rules)]
-    masks = rows.lazy().select(tests).collect()
-    for mask, (_, message) in zip(masks, rules, strict=True):
+    tests = [is_broken.alias(str(number)) for number, (is_broken, _) in enumerate(rules)]
+    for mask, (_, message) in zip(rows.select(tests), rules, strict=True):
         if mask.any():
             for row in rows.filter(mask).iter_rows(named=True):
                 yield RowFault(table, row["row"], row["video_id"], prefix + message.format_map(row))
@@ -127,6 +137,9 @@ def _field_rules(table: str) -> list[Rule]:
     """The constraints that the record declares."""
     rules = []
     for column in columns_of(table):
+        # An annotation must have those of its video, which is far quicker to check than their patterns.
+        if table != "videos" and column.name in ("video_id", "domain"):
+            continue
         # The message shows the start of the value.
         placeholder = "{" + column.name + "!r:.200}"
         rules.append((_breaks(column, col(column.name)), f"{column.name} is {placeholder}; {_allows(column)}"))
@@ -166,7 +179,7 @@ def _allows(column: Column) -> str:
 
 def _previous(value: pl.Expr) -> pl.Expr:
     """The value in the row before, within the same video."""
-    return pl.when(col("video_id") == col("video_id").shift()).then(value.shift())
+    return pl.when(col("video") == col("video").shift()).then(value.shift())
 
 
 def _latest_reference(value: pl.Expr) -> pl.Expr:
@@ -201,8 +214,11 @@ _VIDEOS: list[Rule] = [
 ]
 _ANY_ANNOTATION: list[Rule] = [
     (col("known").is_null(), "the videos table has no such video"),
-    (col("domain") != col("video_domain"), "its domain is {domain!r}, but its video's is {video_domain!r}"),
-    (col("known") & col("declared").is_null(), "its video does not list the layer {layer!r}"),
+    (
+        col("known") & col("domain").ne_missing(col("video_domain")),
+        "its domain is {domain!r}, but its video's is {video_domain!r}",
+    ),
+    (col("known") & ~col("declared").fill_null(False), "its video does not list the layer {layer!r}"),
 ]
 _SPANS: list[Rule] = [
     (col("end") < col("start"), "ends at {end} s, before it starts at {start} s"),
@@ -241,7 +257,7 @@ _OF_TABLE: dict[str, list[Rule]] = {
         (col("second") <= _previous(col("second")), "second {second} is out of order, or is described twice"),
         (col("is_reference") & (col("description") == ""), "the reference at second {second} is empty"),
         (
-            _latest_reference(col("video_id")).ne_missing(col("video_id"))
+            _latest_reference(col("video")).ne_missing(col("video"))
             | (_latest_reference(col("shot_id").fill_null(-1)) != col("shot_id").fill_null(-1)),
             "the delta at second {second} has no reference before it in its shot",
         ),

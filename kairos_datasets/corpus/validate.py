@@ -1,9 +1,10 @@
 """Check a whole corpus, a few shards at a time, and report every fault."""
 
+import contextlib
 import functools
 import hashlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ import pyarrow.parquet as pq
 from kairos_datasets.ahead import default_threads, mapped
 from kairos_datasets.corpus import rules
 from kairos_datasets.corpus.arrays import repeat_text
+from kairos_datasets.corpus.checked import note_valid, was_valid
 from kairos_datasets.corpus.manifest import MANIFEST_NAME, SUMMARY, DataFile, Manifest, Shard
 from kairos_datasets.corpus.read.reader import CARD_NAME, CorpusReader
 from kairos_datasets.corpus.read.selection import Selection
@@ -26,6 +28,7 @@ from kairos_datasets.schema.sources import Source
 
 # Each takes about 200 MB while it is checked.
 _MOST_SHARDS_AT_ONCE = 4
+_QUESTION_COLUMNS = [*rules.QUESTION_KEY, "video_id"]
 
 
 class ShardCheck(NamedTuple):
@@ -34,21 +37,24 @@ class ShardCheck(NamedTuple):
     """Only the whole corpus can tell whether these are unique."""
 
 
-def validate(selection: Selection) -> Validation:
+def validate(selection: Selection, *, trust_earlier_checks: bool = False) -> Validation:
     """Check every shard that holds a selected video."""
+    check = recheck_shard if trust_earlier_checks else check_shard
     while True:
         manifest = selection.reader.manifest()
-        validation = _validate_version(selection, manifest)
+        validation = _validate_version(selection, manifest, check)
         # Files that a writer removed meanwhile are not faults.
         if validation.ok or selection.reader.manifest(fresh=True).digest == manifest.digest:
             return validation
 
 
-def _validate_version(selection: Selection, manifest: Manifest) -> Validation:
+def _validate_version(
+    selection: Selection, manifest: Manifest, check_one: Callable[[CorpusReader, Shard], ShardCheck]
+) -> Validation:
     shards = [shard_slice.shard for shard_slice in selection.shard_slices(manifest)]
     faults = list(_check_manifest(selection.reader, manifest))
     question_keys = []
-    checks = mapped(functools.partial(check_shard, selection.reader), shards, threads=shards_at_once())
+    checks = mapped(functools.partial(check_one, selection.reader), shards, threads=shards_at_once())
     for check in track(checks, "Validating", len(shards)):
         faults += check.faults
         question_keys += check.question_keys
@@ -73,6 +79,14 @@ def _check_manifest(reader: CorpusReader, manifest: Manifest) -> Iterator[Fault]
         yield Fault(MANIFEST_NAME, message)
 
 
+def recheck_shard(reader: CorpusReader, shard: Shard) -> ShardCheck:
+    """Like ``check_shard``, but for a shard that passed before it is enough that its bytes are the same."""
+    with contextlib.suppress(FileNotFoundError):
+        if was_valid(shard) and not any(_compare(reader.read_bytes(file), file) for file in shard.files.values()):
+            return ShardCheck([], [ShardSlice.whole(reader, shard).read("qa", _QUESTION_COLUMNS)])
+    return check_shard(reader, shard)
+
+
 def check_shard(reader: CorpusReader, shard: Shard) -> ShardCheck:
     readable, faults = _load_tables(reader, shard)
     unreadable = shard.files.keys() - readable.keys()
@@ -89,7 +103,9 @@ def check_shard(reader: CorpusReader, shard: Shard) -> ShardCheck:
     faults += _check_against_manifest(shard, tables["videos"])
     if not row_faults and not unreadable and not readable[SUMMARY].equals(summarise(tables)):
         faults.append(Fault(shard.files[SUMMARY].path, "its totals are not those of the rows"))
-    question_keys = tables["qa"].select([*rules.QUESTION_KEY, "video_id"]).combine_chunks()
+    if not faults:
+        note_valid(shard)
+    question_keys = tables["qa"].select(_QUESTION_COLUMNS).combine_chunks()
     return ShardCheck(faults, [question_keys])
 
 
@@ -114,18 +130,26 @@ def _load(reader: CorpusReader, file: DataFile, schema: pa.Schema) -> tuple[pa.T
         content = reader.read_bytes(file)
     except FileNotFoundError:
         return None, ["the file is missing"]
+    problems = _compare(content, file)
+    try:
+        parquet = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
+        # One group at a time stays in the processor's cache, and is a third quicker than all at once.
+        groups = [parquet.read_row_group(number, use_threads=False) for number in range(parquet.num_row_groups)]
+        table = with_columns(pa.concat_tables(groups), schema)
+        table.validate(full=True)
+    except (OSError, KeyError, ValueError, pa.ArrowException) as error:
+        return None, [*problems, f"it cannot be read as this table: {str(error).strip()}"]
+    return table, problems
+
+
+def _compare(content: bytes, file: DataFile) -> list[str]:
+    """How a file differs from what the manifest says of it."""
     problems = []
     if len(content) != file.size_bytes:
         problems.append(f"its size is {len(content)} bytes instead of {file.size_bytes}")
     if hashlib.sha256(content).hexdigest() != file.sha256:
         problems.append("its checksum is not the one in the manifest")
-    try:
-        table = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True).read()
-        table = with_columns(table, schema)
-        table.validate(full=True)
-    except (OSError, KeyError, ValueError, pa.ArrowException) as error:
-        return None, [*problems, f"it cannot be read as this table: {str(error).strip()}"]
-    return table, problems
+    return problems
 
 
 def _check_against_manifest(shard: Shard, videos: pa.Table) -> Iterator[Fault]:

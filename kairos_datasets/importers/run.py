@@ -169,7 +169,8 @@ class ImportRun:
     def _spill(self) -> None:
         for collected in self._collected.values():
             if collected.rows:
-                collected.spilled.append(self._spill_file.store(collected.rows))
+                # Plain tuples are pickled several times as quickly as named ones.
+                collected.spilled.append(self._spill_file.store([tuple(row) for row in collected.rows]))
                 collected.rows = []
         self._rows_in_memory = 0
 
@@ -194,7 +195,7 @@ class ImportRun:
         self._settle_odd_rows()
         for video_id in list(self._collected):
             collected = self._collected.pop(video_id)
-            rows = [row for position in collected.spilled for row in self._spill_file.load(position)]
+            rows = [CollectedRow(*row) for position in collected.spilled for row in self._spill_file.load(position)]
             rows += collected.rows
             # Every part gets every layer: a part in which nobody speaks was transcribed all the same.
             layers = [part_of(row) for row in rows]

@@ -114,7 +114,7 @@ def _history_choice(*, squash: bool, keep: bool) -> HistoryChoice:
 
 
 def _check_corpus(reader: CorpusReader) -> None:
-    faults = validate(Selection(reader)).faults
+    faults = validate(Selection(reader), trust_earlier_checks=True).faults
     if faults:
         raise CorpusDamaged(f"Nothing was published, as the corpus is not valid: {faults[0]}. See `kairos validate`.")
     manifest = reader.manifest()

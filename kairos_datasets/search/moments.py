@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from tantivy import Occur, Query
 
+from kairos_datasets.ahead import mapped
 from kairos_datasets.checks import whole_number
 from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.corpus.read.shard_slice import ShardSlice
@@ -54,8 +55,8 @@ def find_moments(
     if not terms:
         return []
     unindexed = [shard_slice for shard_slice in shard_slices if not is_indexed(shard_slice)]
-    for shard_slice in track(unindexed, "Indexing") if unindexed else ():
-        searcher_of(shard_slice)
+    if unindexed:
+        list(track(mapped(searcher_of, unindexed), "Indexing", len(unindexed)))
     searches = [_ShardSearch(shard_slice, terms) for shard_slice in shard_slices]
     line_count = sum(search.line_count for search in searches)
     weights = {term: rarity(sum(search.lines_with[term] for search in searches), line_count) for term in terms}

@@ -127,7 +127,9 @@ class CorpusReader:
             last_groups = np.searchsorted(bounds, stops - 1, side="right") - 1
             groups = np.unique(members(first_groups, last_groups - first_groups + 1))
             source = self._source(file, metadata, groups.tolist(), columns)
-            with pq.ParquetFile(source, metadata=metadata, page_checksum_verification=True) as parquet:
+            with pq.ParquetFile(
+                source, metadata=metadata, pre_buffer=False, page_checksum_verification=True
+            ) as parquet:
                 table = parquet.read_row_groups(groups.tolist(), columns=list(columns), use_threads=False)
             table = table.select(columns)
         # Where each range starts now that the groups in between are left out.

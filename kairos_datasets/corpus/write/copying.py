@@ -12,7 +12,7 @@ from kairos_datasets.corpus.read.reader import CorpusReader
 from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.corpus.read.shard_slice import ShardSlice
 from kairos_datasets.corpus.results import WriteSummary
-from kairos_datasets.corpus.validate import check_shard, shards_at_once
+from kairos_datasets.corpus.validate import recheck_shard, shards_at_once
 from kairos_datasets.corpus.write.planning import is_small
 from kairos_datasets.corpus.write.shard_writer import copy_shard
 from kairos_datasets.corpus.write.writer import InputRows, Writer, writing_by
@@ -98,7 +98,7 @@ def _shards_to_copy_whole(originals: Sequence[_Original], writer: Writer) -> lis
 def _copy_whole(shard_slices: Sequence[ShardSlice], writer: Writer) -> None:
     def copy(shard_slice: ShardSlice) -> Shard:
         shard = copy_shard(writer.staging, shard_slice.reader, shard_slice.shard)
-        faults = check_shard(CorpusReader(writer.staging), shard).faults
+        faults = recheck_shard(CorpusReader(writer.staging), shard).faults
         if faults:
             raise CorpusDamaged(f"Nothing was written, as {shard_slice.reader.name} is not valid: {faults[0]}.")
         return shard

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from kairos_datasets.atomic import write_durably
 from kairos_datasets.corpus.arrays import Ints, as_numpy, cut_by_weight, offsets_of
+from kairos_datasets.corpus.checked import note_valid
 from kairos_datasets.corpus.manifest import SUMMARY, DataFile, Shard
 from kairos_datasets.corpus.read.reader import CorpusReader
 from kairos_datasets.corpus.summary import summarise
@@ -47,7 +48,7 @@ def write_shard(
     for name, table in {**tables, SUMMARY: summarise(tables)}.items():
         if len(table):
             files[name] = unchanged.get(name) or _write_file(root, name, domain, split, table, video_ids)
-    return Shard(
+    shard = Shard(
         domain=domain,
         split=split,
         video_ids=video_ids,
@@ -59,6 +60,8 @@ def write_shard(
         edits=edits,
         fingerprints={video.video_id: video.fingerprint for video in videos if video.fingerprint},
     )
+    note_valid(shard)
+    return shard
 
 
 def upgrade_shard(root: Path, shard: Shard, read: Callable[[str], pa.Table]) -> Shard:
