@@ -7,3 +7,8 @@ def percent(fraction: float | None) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def sampling_text(temperature: object, effort: object) -> str:
+    own = "the model's own"
+    return f"Temperature: {own if temperature is None else temperature}. Effort: {effort or own}."

@@ -1080,6 +1080,7 @@ class Corpus:
         stage: Stage = DEFAULT_STAGE,
         concurrency: int = DEFAULT_CONCURRENCY,
         judge_effort: Effort | None = None,
+        latex: str | os.PathLike[str] | None = None,
     ) -> Leaderboard:
         """Rank files of predictions by their headline, on the questions that all of them attempted.
 
@@ -1093,6 +1094,7 @@ class Corpus:
             stage: Use only the questions that have reached this stage of audit and review.
             concurrency: The most calls to the judge at a time.
             judge_effort: How hard the judge thinks.
+            latex: Also write a table for a paper to this ``.tex`` file, with a column for each value of ``by``.
 
         Returns:
             The runs, best first, each with its scores and its paired difference from every other.
@@ -1113,6 +1115,7 @@ class Corpus:
             stage=stage,
             concurrency=concurrency,
             judge_effort=judge_effort,
+            latex=latex,
         )
 
     # Searching

@@ -9,6 +9,7 @@ from kairos_datasets.bench.evaluate.answering import Contestant
 from kairos_datasets.bench.evaluate.evaluating import evaluate_file, evaluate_model
 from kairos_datasets.bench.evaluate.exam import Exam
 from kairos_datasets.bench.evaluate.judging import Judge
+from kairos_datasets.bench.evaluate.latex import check_latex_path, write_latex
 from kairos_datasets.bench.evaluate.predictions import check_output
 from kairos_datasets.bench.evaluate.protocols import ProtocolName
 from kairos_datasets.bench.evaluate.ranking import rank_files
@@ -132,7 +133,14 @@ def leaderboard(
     stage: Stage,
     concurrency: int,
     judge_effort: Effort | None,
+    latex: str | os.PathLike[str] | None,
 ) -> Leaderboard:
+    latex_path = Path(latex).expanduser() if latex else None
+    if latex_path:
+        check_latex_path(latex_path)
     grader = Judge(ModelPool(concurrency).get(judge, judge_effort), resolver) if judge else None
     exam = Exam.of(selection, protocol=protocol, by=by, stage=stage, is_open=bool(judge))
-    return rank_files(exam, [Path(run).expanduser() for run in runs], keys=keys or {}, judge=grader)
+    result = rank_files(exam, [Path(run).expanduser() for run in runs], keys=keys or {}, judge=grader)
+    if latex_path:
+        write_latex(result, exam.extra_breakdowns, latex_path)
+    return result

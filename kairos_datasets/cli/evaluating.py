@@ -166,9 +166,11 @@ def leaderboard(
     stage: StageOption = DEFAULT_STAGE,
     concurrency: Concurrency = DEFAULT_CONCURRENCY,
     judge_effort: _JudgeEffort = None,
+    latex: Annotated[
+        Path | None, typer.Option(metavar="FILE.tex", help="Write a table for a paper, with columns for --by.")
+    ] = None,
 ) -> Result:
     """Rank runs on the questions that all of them attempted."""
-
     result = selected.open().leaderboard(
         runs,
         keys=pairs(key or [], "--key FIELD=NAME"),
@@ -178,5 +180,6 @@ def leaderboard(
         stage=checked_stage(stage),
         concurrency=concurrency,
         judge_effort=judge_effort,
+        latex=latex,
     )
     return Result(result, lambda: show_leaderboard(result, with_breakdowns=bool(by)))

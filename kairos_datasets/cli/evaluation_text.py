@@ -9,6 +9,7 @@ from kairos_datasets.bench.evaluate.wording import (
     grounding_table,
     headline_text,
     interval_text,
+    main_figure,
     protocol_text,
 )
 from kairos_datasets.cli.printing import heading, number, say, say_left_out, say_settings, say_usage, table
@@ -122,14 +123,8 @@ def show_leaderboard(result: Leaderboard, *, with_breakdowns: bool) -> None:
     say_left_out(result["left_out"])
     if with_breakdowns:
         for label, values in best["by"].items():
-            rows = [[value, *(_main_figure(run["by"][label][value]) for run in runs)] for value in values]
+            rows = [[value, *(percent(main_figure(run["by"][label][value])) for run in runs)] for value in values]
             table([label, *(run["run"] for run in runs)], rows, numeric=range(1, len(runs) + 1))
-
-
-def _main_figure(breakdown: Breakdown) -> str:
-    if breakdown["accuracy"] is None and "grounding" in breakdown:
-        return percent(breakdown["grounding"]["miou"])
-    return percent(breakdown["accuracy"])
 
 
 def _difference_cells(difference: Difference | None) -> list[str]:

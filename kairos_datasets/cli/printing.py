@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from kairos_datasets import progress
+from kairos_datasets.phrases import sampling_text
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -101,9 +102,8 @@ def say_settings(used: Mapping[str, Any]) -> None:
     """Print the settings with which a model answered, if it did."""
     if not used.get("largest_max_tokens"):
         return
-    temperature = "the model's own" if used["temperature"] is None else used["temperature"]
-    effort = "the model's own" if used["effort"] is None else used["effort"]
-    say(f"Temperature: {temperature}. Effort: {effort}. Room: up to {used['largest_max_tokens']:,} tokens.")
+    sampling = sampling_text(used["temperature"], used["effort"])
+    say(f"{sampling} Room: up to {used['largest_max_tokens']:,} tokens.")
 
 
 def say_left_out(counts: Mapping[str, int]) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.models.results import UsedSettings
+from kairos_datasets.phrases import sampling_text
 from kairos_datasets.report.chart import Chart
 
 _MOST_VALUES_NAMED = 8
@@ -67,6 +68,4 @@ def sample_lines(stage: str, left_out: Mapping[str, int], sample: int | str, see
 
 
 def settings_text(name: str, settings: UsedSettings) -> str:
-    temperature = "its own" if settings["temperature"] is None else settings["temperature"]
-    effort = "its own" if settings["effort"] is None else settings["effort"]
-    return f"Settings of {name}. Temperature: {temperature}. Effort: {effort}."
+    return f"Settings of {name}. {sampling_text(settings['temperature'], settings['effort'])}"

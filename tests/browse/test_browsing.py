@@ -94,6 +94,14 @@ def test_the_address_holds_the_moment_and_the_list(page, sample):
             expect(page.locator(".screen")).to_be_in_viewport(ratio=0.9)
             assert page.evaluate("document.documentElement.scrollWidth") <= width
 
+        page.set_viewport_size({"width": 1280, "height": 500})
+        assert page.evaluate(
+            "document.querySelector('main').scrollBy(0, 300), document.querySelector('main').scrollTop"
+        )
+        page.go_forward()
+        expect(page.locator("h2")).to_have_text("synthetic-arts-1")
+        expect(page.locator("main")).to_have_js_property("scrollTop", 0)
+
 
 def test_search_finds_whole_words_and_a_models_mistakes_can_be_stepped_through(page, kairos):
     questions = [

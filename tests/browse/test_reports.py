@@ -76,3 +76,15 @@ def test_an_evaluation_says_what_it_counted_as_wrong(page, kairos):
 def test_a_wrong_name_is_refused_before_any_work(kairos):
     for command in ("leakage", "eval"):
         assert "must end in .html" in kairos(command, "--corpus", "missing", "--report", "r.pdf", code=1)
+
+
+def test_the_leakage_report_says_what_became_of_failed_and_unread_replies(page, chat, kairos):
+    questions = [
+        {"video_id": f"w{n}", "question": f"Is it {n}?", "options": ["a", "b"], "answer": "A"} for n in range(12)
+    ]
+    import_corpus("mcq", write("more.jsonl", questions))
+    chat.answer = lambda request: (400, {"error": {"message": "no"}}) if len(chat.log) <= 2 else "It is hard to say."
+    kairos("leakage", "--solver", chat.spec, "--concurrency", 1, "--report", "r.html", code=1)
+    page.goto(Path("r.html").absolute().as_uri())
+    expect(page.locator("#method")).to_contain_text("2 questions whose call failed")
+    expect(page.locator("#method")).to_contain_text("the 100.00% of replies that chose no option")

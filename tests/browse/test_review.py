@@ -191,3 +191,24 @@ def test_missing_videos_are_named_and_all_of_the_evidence_plays(page, kairos):
         page.keyboard.press("Enter")
         expect(page.locator(".hint")).to_contain_text("needs the video")
     assert not rows("qa")[0]["review"]
+
+
+def test_blocked_autoplay_leaves_a_play_button(page, corpus):
+    # As a browser does that lets nothing play before the first click.
+    page.add_init_script("""
+        const play = HTMLMediaElement.prototype.play;
+        addEventListener("pointerdown", () => (window.wasClicked = true));
+        HTMLMediaElement.prototype.play = function () {
+            window.wasRefused ||= !window.wasClicked;
+            return window.wasClicked ? play.call(this) : Promise.reject(new DOMException("", "NotAllowedError"));
+        };
+    """)
+    with browsing("--reviewer", "Ann", command="questions review") as url:
+        page.goto(url)
+        wait_for_picture(page)
+        page.keyboard.press("n")
+        press(page, 2, "n")
+        press(page, 3)
+        page.wait_for_function("() => window.wasRefused")
+        page.get_by_role("button", name="Play", exact=True).click()
+        page.wait_for_function("() => document.querySelector('video').played.length")

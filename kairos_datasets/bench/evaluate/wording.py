@@ -7,7 +7,7 @@ from kairos_datasets.phrases import counted, percent
 
 if TYPE_CHECKING:
     from kairos_datasets.bench.evaluate.grounding import Grounding
-    from kairos_datasets.bench.evaluate.results import ScoredRun
+    from kairos_datasets.bench.evaluate.results import Breakdown, ScoredRun
 
 METRIC_TITLES = {
     "accuracy": "Accuracy",
@@ -68,3 +68,10 @@ def coverage_lines(result: ScoredRun) -> list[str]:
         "Rows of the file that name no selected question: {:,}": result.get("unmatched_rows"),
     }
     return [line.format(count) for line, count in counts.items() if count]
+
+
+def main_figure(breakdown: Breakdown) -> float | None:
+    """Its accuracy, or its mIoU where there are only spans."""
+    if breakdown["accuracy"] is None and "grounding" in breakdown:
+        return breakdown["grounding"]["miou"]
+    return breakdown["accuracy"]

@@ -1,5 +1,7 @@
 """The leaderboard."""
 
+from pathlib import Path
+
 import pytest
 
 from exams import questions
@@ -42,3 +44,20 @@ def test_runs_are_ranked_by_the_protocols_headline():
     best, _ = open_corpus().leaderboard(["usual.json", "rare.json"])["runs"]
     assert (best["run"], best["headline"]["name"]) == ("rare", "m_avg")
     assert best["against"]["usual"]["difference"] == pytest.approx(1 / 2 - 1 / 3)
+
+
+def test_the_table_for_a_paper_has_the_scores_and_names_stay_text(kairos):
+    made = [row | {"task": "R&D" if row["video_id"] == "a" else "\\input{x}"} for row in questions("abcd", 1)]
+    import_corpus("mcq", write("q.jsonl", made))
+    write("[best]_1.json", {"a0": "wrong", "b0": "right", "c0": "right", "d0": "right"})
+    write("007.json", {"a0": "right", "b0": "wrong", "c0": "wrong", "d0": "wrong"})
+    runs = ["007.json", "[best]_1.json"]
+    kairos("leaderboard", *runs, "--by", "task", "--latex", "paper/table.tex")
+    lines = Path("paper/table.tex").read_text().splitlines()
+    cells = [[cell.strip() for cell in line.split(" & ")[:4]] for line in lines if " & " in line]
+    assert cells == [
+        ["Run", r"R\&D", r"\textbackslash{}input\{x\}", "Accuracy"],
+        [r"{}[best]\_1", "0.0", "100.0", "75.0"],
+        ["007", "100.0", "0.0", "25.0"],
+    ]
+    assert "ends in .tex" in kairos("leaderboard", *runs, "--latex", "007.json", code=1)

@@ -119,3 +119,14 @@ def test_a_whole_shard_brings_neither_a_taken_down_video_nor_damage(large_shards
     with pytest.raises(CorpusDamaged, match="checksum"):
         open_corpus("a").subset("copy")
     assert not Path("copy").exists()
+
+
+def test_a_shard_that_passed_before_is_still_refused_once_its_bytes_change(sample):
+    open_corpus(sample).subset("mine")
+    open_corpus("mine").publish("./first")
+    file = next(Path("mine/data/frames").rglob("*.parquet"))
+    content = bytearray(file.read_bytes())
+    content[len(content) // 2] ^= 1
+    file.write_bytes(content)
+    with pytest.raises(CorpusDamaged, match="checksum"):
+        open_corpus("mine").publish("./second")
