@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from kairos_datasets.models.backends.base import Backend
 from kairos_datasets.models.failures import BadRequest, CutShort, EmptyReply, NoAnswer, Refusal
+from kairos_datasets.models.loops import ends_in_a_loop
 from kairos_datasets.models.messages import Prompt, Reply, ReplySettings
 from kairos_datasets.models.thinking import token_limits, without_thinking
 
@@ -56,6 +57,9 @@ class Asker:
                 if cut_at:
                     self._has_needed_more_tokens = True
                 return as_answer(reply)
+            if ends_in_a_loop(reply.text):
+                # More room would only be filled with more of the same.
+                raise CutShort("its reply kept repeating itself; try a higher temperature, or another model")
             cut_at = granted_limit
         raise CutShort(f"its reply did not end within {cut_at:,} tokens; allow more, or lower the effort")
 

@@ -52,6 +52,21 @@ def test_room_has_a_bound_and_a_cut_reply_is_not_kept(chat, kind):
     assert Model(f"{kind}:m").recall(Prompt("Which?", 100)) is None
 
 
+@pytest.mark.parametrize(
+    ("text", "expected_limits"),
+    [
+        ("A dog plays. " + "It wags its tail and looks at the woman. " * 12 + "It wa", [100]),
+        ("!" * 500, [100]),
+        ("".join(f"Second {second}: no change. " for second in range(50)), [100, 4196, 16_484]),
+    ],
+)
+def test_a_reply_that_loops_gets_no_more_room(chat, text, expected_limits):
+    chat.answer = lambda request: Ended(text, "cut")
+    with pytest.raises(NoAnswer):
+        Model(chat.spec).ask(Prompt("Describe it.", 100))
+    assert limits(chat) == expected_limits
+
+
 def test_room_shrinks_to_what_the_server_can_give(chat):
     too_large = complaint("'max_tokens' or 'max_completion_tokens' is too large")
     think = thinking(lambda request: "C", 1000)

@@ -33,6 +33,14 @@ def test_a_real_model_that_rambles_gets_four_times_the_room_and_no_more(download
     assert (model.usage["calls"], model.usage["output_tokens"]) == (2, 10)
 
 
+def test_a_real_model_that_loops_is_stopped_early(downloaded):
+    model = Model(f"transformers:{downloaded(SMOL)}")
+    endless = {"type": "array", "items": {"enum": ["internationalization"]}, "minItems": 500}
+    with pytest.raises(ModelError, match="kept repeating"):
+        model.ask(Prompt("Hi", 1000, schema=endless))
+    assert model.usage["output_tokens"] < 200
+
+
 @contextlib.contextmanager
 def transformers_server(folder):
     """Gives the address of `transformers serve` once it listens."""

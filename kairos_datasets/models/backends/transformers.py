@@ -13,6 +13,7 @@ import simplejpeg
 
 from kairos_datasets.errors import ModelError, import_extra
 from kairos_datasets.models.backends.schema_guide import SchemaGuide, vocabulary_of
+from kairos_datasets.models.loops import ends_in_a_loop
 from kairos_datasets.models.messages import Image, Part, Prompt, Reply, ReplySettings
 from kairos_datasets.models.thinking import mentions_thinking, template_variables, without_thinking
 
@@ -20,6 +21,8 @@ torch = import_extra("torch", "transformers")
 transformers = import_extra("transformers", "transformers")
 # How long the first call waits for others to join its batch.
 _GATHERING_S = 0.02
+# How many of the latest tokens are searched for a loop.
+_LOOP_TOKENS = 1024
 
 
 class _Request(NamedTuple):
@@ -96,17 +99,23 @@ class Client:
         guides = []
         if any(prompt.schema for prompt in prompts):
             guides.append(SchemaGuide(self._vocabulary, [prompt.schema for prompt in prompts]))
+        prompt_length = inputs["input_ids"].shape[1]
         tokens = self._model.generate(
             **inputs,
             max_new_tokens=first.max_tokens,
             pad_token_id=self._tokenizer.pad_token_id,
             logits_processor=guides,
+            stopping_criteria=[functools.partial(self._is_looping, prompt_length)],
             **sampling,
         )
-        prompt_length = inputs["input_ids"].shape[1]
         written = tokens[:, prompt_length:].tolist()
         input_tokens = inputs["attention_mask"].sum(dim=1).tolist()
         return [self._reply_of(*each) for each in zip(prompts, written, input_tokens, strict=True)]
+
+    def _is_looping(self, prompt_length: int, tokens: Any, *_: object, **__: object) -> Any:
+        """For each reply of a batch so far. One that loops would keep the whole batch running to its limit."""
+        texts = self._tokenizer.batch_decode(tokens[:, prompt_length:][:, -_LOOP_TOKENS:])
+        return torch.tensor([ends_in_a_loop(text) for text in texts], device=tokens.device)
 
     def _encode(self, prompts: list[Prompt]) -> Any:
         contents: list[Any]
@@ -142,11 +151,14 @@ class Client:
         length = next((index for index, token in enumerate(written) if token in ends), len(written))
         # A schema holds from the first token on, which leaves no place for thoughts.
         effort = "none" if prompt.schema and self.may_think else self._effort
+        # Thoughts may loop too, so they stay in a reply that was stopped for it.
+        whole_text = self._tokenizer.decode(written[:length])
+        is_looping = ends_in_a_loop(whole_text)
         return Reply(
-            self._decode(written[:length]),
+            whole_text if is_looping else self._decode(written[:length]),
             input_tokens,
             output_tokens=length,
-            is_cut_short=length == prompt.max_tokens,
+            is_cut_short=is_looping or length == prompt.max_tokens,
             settings=ReplySettings(temperature=prompt.temperature, effort=effort),
         )
 
