@@ -121,8 +121,9 @@ def generate(
                 planner.give_up(planned)
     if planner.wanted and not calls and not existing:
         raise InvalidInput(
-            "No sampler finds evidence of the kind wanted in these videos. They need descriptions or captions; "
-            "see `kairos annotate` and `kairos import`."
+            "No sampler finds evidence of the kind wanted in these videos. They need descriptions or captions, from "
+            "`kairos annotate` or `kairos import`. Wrong options are made from other parts of a video, so one short "
+            "shot is not enough."
         )
     # Failed calls keep their room until now, so that a rerun asks for the same questions.
     for planned, _ in failures:
