@@ -244,7 +244,7 @@ def _tables_of(rows: Iterable[CollectedRow]) -> dict[str, InputRows]:
     rows_by_table = defaultdict(list)
     for table, values, place in rows:
         rows_by_table[table].append((values, place))
-    return {table: InputRows.of(table, placed) for table, placed in rows_by_table.items()}
+    return {table: InputRows.of(placed) for table, placed in rows_by_table.items()}
 
 
 def part_of(row: CollectedRow) -> str:

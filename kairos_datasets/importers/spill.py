@@ -18,7 +18,8 @@ class SpillFile:
 
     def store(self, value: object) -> int:
         if self._file is None:
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as this object)
+            # With the default buffer, loading a small value would read 128 KiB.
+            self._file = tempfile.TemporaryFile(buffering=4096)  # noqa: SIM115 (it lives as long as this object)
             weakref.finalize(self, self._file.close)
         position = self._file.seek(0, os.SEEK_END)
         pickle.dump(value, self._file)

@@ -25,6 +25,8 @@ class StoredVideos:
 
     def of_source(self, video: VideoRecord) -> list[VideoRecord]:
         """The videos that are windows on the same source as ``video``."""
+        if not self._manifest.shards:
+            return []
         video_ids = []
         for name in sorted(source_names(video.source, video.fingerprint)):
             video_ids += self._manifest.videos_by_source_name.get(name, [])

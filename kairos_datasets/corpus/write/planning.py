@@ -10,6 +10,7 @@ import numpy as np
 from kairos_datasets.corpus.arrays import cut_by_weight
 from kairos_datasets.corpus.manifest import Manifest, Position, Shard
 from kairos_datasets.corpus.write.rebuild import Arrival
+from kairos_datasets.corpus.write.spool import Spool
 from kairos_datasets.schema.records import ANNOTATION_TABLES, VideoRecord
 
 # Sizes in memory. A write holds a few shards at once, and changing one video rewrites at most one.
@@ -40,6 +41,7 @@ class Planner:
     removed: set[str]
     arrivals: Mapping[tuple[str, str], Sequence[Arrival]]
     """By video id and table."""
+    spools: Mapping[str, Spool]
 
     def plan(self) -> Plan:
         unplaced = self._new_and_moving_videos()
@@ -98,5 +100,5 @@ class Planner:
             arrivals = self.arrivals.get((video_id, table), ())
             # Rows of a layer that is already there take its place, or are the same.
             if arrivals and not (is_stored and self.base.row_count(video_id, table)):
-                size_bytes += sum(arrival.rows.size_bytes for arrival in arrivals)
+                size_bytes += sum(self.spools[table].size_bytes(arrival.rows) for arrival in arrivals)
         return size_bytes

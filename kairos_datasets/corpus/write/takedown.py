@@ -4,12 +4,13 @@ import datetime
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 from kairos_datasets.corpus.manifest import Identity, Manifest, Takedown
 from kairos_datasets.corpus.naming import CorpusName
 from kairos_datasets.corpus.read.selection import find_videos
 from kairos_datasets.corpus.write.writer import writing
-from kairos_datasets.errors import VideoNotFound
+from kairos_datasets.errors import InvalidInput, VideoNotFound
 from kairos_datasets.schema.sources import Source, source_from_url
 
 
@@ -43,6 +44,10 @@ def _source_keys(known: Manifest, stored: Manifest, name: str) -> list[str]:
             if earlier is None:
                 raise
             return [earlier.source]
+        if Path(name).is_file():
+            raise InvalidInput(
+                f"{name} is a file. Give its video's id, which is usually {Path(name).stem!r}."
+            ) from None
         sources = [source_from_url(name)]
     if is_address:
         sources = [source.upload or source for source in sources]

@@ -7,8 +7,6 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, NamedTuple, Self
 
-import pyarrow as pa
-
 from kairos_datasets.corpus import rules
 from kairos_datasets.corpus.manifest import Manifest, Shard, Takedown
 from kairos_datasets.corpus.merge.credit import Credit, add_credit, united
@@ -25,7 +23,7 @@ from kairos_datasets.corpus.results import WriteSummary as WriteSummary
 from kairos_datasets.corpus.write.planning import Planner
 from kairos_datasets.corpus.write.rebuild import Arrival, Rebuilder, Reject
 from kairos_datasets.corpus.write.shard_writer import upgrade_shard, write_shard
-from kairos_datasets.corpus.write.spool import Spool
+from kairos_datasets.corpus.write.spool import Rows, Spool
 from kairos_datasets.corpus.write.transaction import Transaction, check_writable, transaction
 from kairos_datasets.errors import ContentConflict, InvalidInput
 from kairos_datasets.progress import track
@@ -39,14 +37,14 @@ _SHARDS_WRITTEN_AT_ONCE = 2
 class InputRows(NamedTuple):
     """One video's rows of one table. Their ``video_id`` and ``domain`` are overwritten."""
 
-    table: pa.Table
+    rows: Rows
     place_of_row: Callable[[int], str]
     """Says where the row with a number came from."""
 
     @classmethod
-    def of(cls, table: str, placed: Sequence[tuple[Mapping[str, Any], str]]) -> Self:
+    def of(cls, placed: Sequence[tuple[Mapping[str, Any], str]]) -> Self:
         """From each row's values and its place."""
-        rows = pa.Table.from_pylist([values for values, _ in placed], arrow_schema(table))
+        rows = [values for values, _ in placed]
         places = [place for _, place in placed]
         return cls(rows, places.__getitem__)
 
@@ -68,7 +66,9 @@ class Writer:
         """The videos as they were before this write."""
         self.summary = WriteSummary(str(self.reader.path))
 
-        self._spools = {table: Spool(change.staging / f"spool-{table}") for table in ANNOTATION_TABLES}
+        self._spools = {
+            table: Spool(change.staging / f"spool-{table}", arrow_schema(table)) for table in ANNOTATION_TABLES
+        }
         self._arrivals: dict[tuple[str, str], list[Arrival]] = {}
         self._credits: dict[str, Credit] = defaultdict(Credit)
         self._differences = Differences(policy)
@@ -135,11 +135,11 @@ class Writer:
             self._differences.left_out["differing video id"] += 1
         if video.layers:
             self._note_credit(video_id, video.layers, credit_if_changed)
-        for table, rows in tables.items():
-            if len(rows.table):
-                arrival = Arrival(self._spools[table].put(rows.table), rows.place_of_row, stated_duration(video))
+        for table, (rows, place_of_row) in tables.items():
+            if len(rows):
+                arrival = Arrival(self._spools[table].put(rows), place_of_row, stated_duration(video))
                 self._arrivals.setdefault((video_id, table), []).append(arrival)
-                self.summary.rows[table] += len(rows.table)
+                self.summary.rows[table] += len(rows)
 
     def _add_record(self, video: VideoRecord, stored: VideoRecord | None, place: str) -> str:
         """Merge a record with what is known of its video, and return the id that this has in the corpus."""
@@ -212,7 +212,7 @@ class Writer:
             self._videos_in_another_split
         )
         self._removed |= Manifest(shards=self.base.shards, takedowns=self._barred.takedowns).withheld
-        plan = Planner(self.base, self._touched, self._removed, self._arrivals).plan()
+        plan = Planner(self.base, self._touched, self._removed, self._arrivals, self._spools).plan()
         built = self._build_all(plan.to_build)
         self._differences.raise_refusals()
         self._record_what_it_builds_on()

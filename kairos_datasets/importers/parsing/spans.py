@@ -1,5 +1,6 @@
 """Stretches of time: the ways in which files write them, their units, and those that do not fit their video."""
 
+import functools
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -112,6 +113,7 @@ def has_bounds(row: Row) -> bool:
     return "start" in row.keys and "end" in row.keys
 
 
+@functools.lru_cache(maxsize=4096)
 def _unit_of_key(key: str) -> TimeUnit | None:
     words = set(fold_key(key).split("_"))
     if "frame" in fold_key(key):

@@ -58,6 +58,8 @@ def parse_literal(value: Any) -> Any:
 
 
 def to_text(value: Any) -> str:
+    if type(value) is str:
+        return value.strip()
     if isinstance(value, list | dict) or value is None:
         raise InvalidInput(f"{value!r:.80} is not text")
     return str(value).strip()

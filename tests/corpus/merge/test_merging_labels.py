@@ -46,6 +46,6 @@ def test_rows_that_are_set_aside_are_not_counted():
     spans = [(fits, "line 1"), (fits | {"start": 6, "end": 99}, "line 2")]
     rejected = []
     with writing("kairos", reject=lambda place, reason, row: rejected.append(place)) as writer:
-        writer.add(video, {"captions": InputRows.of("captions", spans)}, place="a list")
+        writer.add(video, {"captions": InputRows.of(spans)}, place="a list")
     assert rejected == ["line 2"]
     assert writer.summary.rows == {"captions": 1}

@@ -38,7 +38,7 @@ def test_rows_are_the_same_across_many_row_groups_shards_and_batches(monkeypatch
     monkeypatch.setattr("kairos_datasets.corpus.write.shard_writer._ROW_GROUP_BYTES", 1500)
     monkeypatch.setattr("kairos_datasets.corpus.write.planning.SHARD_BYTES", 50_000)
     monkeypatch.setattr("kairos_datasets.corpus.views.view._BATCH_ROWS", 1600)
-    monkeypatch.setattr("kairos_datasets.corpus.write.spool._BUFFER_TABLES", 7)
+    monkeypatch.setattr("kairos_datasets.corpus.write.spool._BUFFER_PIECES", 7)
     videos = sorted(random_videos(1, 200), key=lambda video: video["video"]["video_id"])
     write_videos("kairos", videos)
     corpus = open_corpus()

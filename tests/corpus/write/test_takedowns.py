@@ -130,6 +130,12 @@ def test_takedown_removes_every_row_of_every_part(sample, kairos, on_disk):
     assert kairos("takedown", video.video_id, "--json") == {"takedowns": []}
 
 
+def test_a_file_given_for_a_takedown_is_told_from_an_address(kairos):
+    list_videos(A)
+    write("mine/dog.mp4", "")
+    assert "id, which is usually 'dog'" in kairos("takedown", "mine/dog.mp4", code=1)
+
+
 def test_nothing_brings_a_source_back(kairos):
     list_videos(A, OTHER, duration=4000)
     shutil.copytree("kairos", "before")

@@ -33,6 +33,10 @@ _TYPES = {"timestamp": pa.float64(), "shot_id": pa.int64(), "is_reference": pa.b
 class Descriptions:
     frames: InputRows
     shots: PlacedRows
+    seconds: Ints
+    shot_ids: Ints
+    """These two have a value for each row of ``frames``."""
+    first_second_of_shot: dict[int, int]
     offset_s: float
     """What was taken off every time, for a part whose times count in the source."""
 
@@ -83,7 +87,9 @@ def read_descriptions(
 
     file_name = str(file)
     shots = []
+    first_second_of_shot = {}
     for first, last in _first_and_last_records(seconds, shot_ids):
+        first_second_of_shot[int(shot_ids[first])] = int(seconds[first])
         row = Row(f"{file_name}, line {columns.line_numbers[first]}", columns.record(first), fields)
         with run.checking(row.place, row.values):
             shot = shot_of_row(row, offset_s) | {"shot_id": int(shot_ids[first]), "last_second": int(seconds[last])}
@@ -92,7 +98,8 @@ def read_descriptions(
             shots.append((shot, row.place))
     # The writer keeps this function until it commits, so it must not hold on to the file's content.
     line_numbers = columns.line_numbers.astype(np.int32)
-    return Descriptions(InputRows(frames, lambda index: f"{file_name}, line {line_numbers[index]}"), shots, offset_s)
+    placed_frames = InputRows(frames, lambda index: f"{file_name}, line {line_numbers[index]}")
+    return Descriptions(placed_frames, shots, seconds, shot_ids, first_second_of_shot, offset_s)
 
 
 def _first_and_last_records(seconds: Ints, shot_ids: Ints) -> list[tuple[int, int]]:

@@ -62,7 +62,7 @@ def _read_table(run: ImportRun, table: str, file: File, video_id: str) -> InputR
         with run.checking(place, row):
             record = TABLES[table].model_validate(row | {"video_id": video_id})
             checked.append((record.model_dump(), place))
-    return InputRows.of(table, checked)
+    return InputRows.of(checked)
 
 
 def _credit(run: ImportRun, video: VideoRecord) -> tuple[list[Provenance], Sequence[str]]:

@@ -75,7 +75,7 @@ class _FolderReader:
         if video.duration is None and shots:
             end_s = max(shot["end"] for shot, _ in shots)
             video = video.model_copy(update={"duration": end_s, "duration_is_inferred": True})
-        tables = {"frames": described.frames, "shots": InputRows.of("shots", shots)}
+        tables = {"frames": described.frames, "shots": InputRows.of(shots)}
         layers: list[Layer] = ["shots", "frames"]
 
         entities_file = folder / keys.ENTITIES_FILE
@@ -83,12 +83,12 @@ class _FolderReader:
             entities = self._side_files.entities(entities_file, described)
             if stored:
                 updating.number_by_label(entities, run.writer.stored_rows(stored.video_id, "entities"))
-            tables["entities"] = InputRows.of("entities", entities)
+            tables["entities"] = InputRows.of(entities)
             layers.append("entities")
         audio_file = folder / keys.AUDIO_FILE
         if audio_file.is_file():
             segments, audio_layers = self._side_files.audio(audio_file, described.offset_s)
-            tables["audio"] = InputRows.of("audio", segments)
+            tables["audio"] = InputRows.of(segments)
             layers += audio_layers
         run.add(video, tables, layers, str(folder))
 

@@ -95,12 +95,10 @@ class _AppearanceReader:
     """An appearance gives a time or a shot, and the descriptions supply the other."""
 
     def __init__(self, described: Descriptions, fields: Fields) -> None:
-        frames = described.frames.table
         self._fields = fields
         self._offset_s = described.offset_s
-        self._shot_of_second = dict(zip(frames["second"].to_pylist(), frames["shot_id"].to_pylist(), strict=True))
-        latest_first = sorted(self._shot_of_second.items(), reverse=True)
-        self._first_second_of_shot = {shot_id: second for second, shot_id in latest_first}
+        self._shot_of_second = dict(zip(described.seconds.tolist(), described.shot_ids.tolist(), strict=True))
+        self._first_second_of_shot = described.first_second_of_shot
 
     def read(self, value: Any) -> dict[str, Any]:
         row = Row("", value, self._fields) if isinstance(value, dict) else Row("", {"time": value}, keys.APPEARANCE)
