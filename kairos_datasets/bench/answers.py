@@ -185,8 +185,11 @@ def _is_word(letter: str, rest: str, options: Sequence[str], *, is_stated: bool)
 
 def _after_option(rest: str, option: str) -> str:
     """What follows a letter, without the option's own text if it comes next."""
-    own_text = re.escape(" ".join(option.split()).rstrip("."))
-    match = re.match(rf"[).:]? ?{own_text}(?!\w)", rest, re.IGNORECASE) if own_text else None
+    own_text = " ".join(option.split()).rstrip(".")
+    # Compiling a pattern takes longer than all else, and most replies are too short to need one.
+    if not own_text or len(rest) < len(own_text):
+        return rest
+    match = re.match(rf"[).:]? ?{re.escape(own_text)}(?!\w)", rest, re.IGNORECASE)
     return rest[match.end() :] if match else rest
 
 

@@ -17,6 +17,11 @@ _COUNTS = (
     *("reference_words", "delta_words", "speech_words", "caption_words"),
     *(f"entities_{name}" for name in ENTITY_TYPES),
 )
+# The totals of the tables `frames` and `entities`.
+PICTURE_TOTALS = (
+    *("references", "deltas", "empty_deltas", "reference_words", "delta_words"),
+    *(f"entities_{name}" for name in ENTITY_TYPES),
+)
 SUMMARY_SCHEMA = pa.schema(
     [("video_id", pa.string()), *((name, pa.int64()) for name in _COUNTS), ("speech_s", pa.float64())]
 )

@@ -89,12 +89,16 @@ class Rebuilder:
     differences: Differences
     reject: Reject | None
 
-    def build(self, videos: Sequence[VideoRecord], shard_slices: Sequence[ShardSlice]) -> Rebuilt:
+    def build(
+        self, videos: Sequence[VideoRecord], shard_slices: Sequence[ShardSlice], unread: Collection[str]
+    ) -> Rebuilt:
         """The checked tables of ``videos``. ``shard_slices`` hold those of them that are stored.
+
+        The ``unread`` tables come back empty.
 
         Once ``differences`` holds something that stops the write, the tables are only good for counting.
         """
-        stored = _StoredRows(videos, shard_slices)
+        stored = _StoredRows(videos, shard_slices, unread)
         cleared = {
             number: self.cleared[each.video_id] for number, each in enumerate(videos) if each.video_id in self.cleared
         }
@@ -159,7 +163,9 @@ class Rebuilder:
 class _StoredRows:
     """What the corpus has of the videos of a shard that is being built."""
 
-    def __init__(self, videos: Sequence[VideoRecord], shard_slices: Sequence[ShardSlice]) -> None:
+    def __init__(
+        self, videos: Sequence[VideoRecord], shard_slices: Sequence[ShardSlice], unread: Collection[str]
+    ) -> None:
         number_of = {video.video_id: number for number, video in enumerate(videos)}
         # For each slice, the numbers that its videos have in the new shard.
         numbers = {each: np.array([number_of[video_id] for video_id in each.video_ids]) for each in shard_slices}
@@ -169,9 +175,10 @@ class _StoredRows:
         self.tables = {}
         self.in_working_form = {}
         for table in ANNOTATION_TABLES:
-            parts = [shard_slice.read(table) for shard_slice in shard_slices]
+            to_read = [] if table in unread else shard_slices
+            parts = [shard_slice.read(table) for shard_slice in to_read]
             rows = pa.concat_tables([arrow_schema(table).empty_table(), *parts])
-            owners = joined(numbers[shard_slice][shard_slice.owners(table)] for shard_slice in shard_slices)
+            owners = joined(numbers[shard_slice][shard_slice.owners(table)] for shard_slice in to_read)
             self.tables[table] = rows
             self.in_working_form[table] = working_form(rows, owners, np.full(len(rows), -1))
 

@@ -15,6 +15,7 @@ from kairos_datasets.corpus.checked import note_valid
 from kairos_datasets.corpus.manifest import SUMMARY, DataFile, Shard
 from kairos_datasets.corpus.read.reader import CorpusReader
 from kairos_datasets.corpus.summary import summarise
+from kairos_datasets.corpus.write.carrying import Carried
 from kairos_datasets.schema.records import VideoRecord
 
 # Small enough to read one video quickly, large enough to compress well. Tables other than frames get a quarter.
@@ -39,14 +40,23 @@ def write_shard(
     tables: Mapping[str, pa.Table],
     unchanged: Mapping[str, DataFile],
     edits: dict[str, str],
+    carried: Carried | None,
 ) -> Shard:
-    """Write checked tables under ``root``, except those whose files are ``unchanged``."""
+    """Write checked tables under ``root``, except those whose files are ``unchanged``. ``carried`` ones are empty."""
     domain = videos[0].domain
     split = videos[0].split
     video_ids = [video.video_id for video in videos]
+    summary = summarise(tables)
+    memory_bytes = sum(table.nbytes for table in tables.values())
+    if carried:
+        memory_bytes += carried.memory_bytes
+        for name in carried.totals.column_names:
+            summary = summary.set_column(summary.schema.get_field_index(name), name, carried.totals[name])
     files = {}
-    for name, table in {**tables, SUMMARY: summarise(tables)}.items():
-        if len(table):
+    for name, table in {**tables, SUMMARY: summary}.items():
+        if carried and name in carried.files:
+            files[name] = carried.files[name]
+        elif len(table):
             files[name] = unchanged.get(name) or _write_file(root, name, domain, split, table, video_ids)
     shard = Shard(
         domain=domain,
@@ -55,7 +65,7 @@ def write_shard(
         sources=[video.source.key for video in videos],
         durations=[video.duration for video in videos],
         synthetic_videos=sum(video.synthetic for video in videos),
-        memory_bytes=sum(table.nbytes for table in tables.values()),
+        memory_bytes=memory_bytes,
         files=files,
         edits=edits,
         fingerprints={video.video_id: video.fingerprint for video in videos if video.fingerprint},

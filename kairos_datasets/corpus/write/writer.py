@@ -20,6 +20,7 @@ from kairos_datasets.corpus.naming import CorpusName, corpus_path
 from kairos_datasets.corpus.read.reader import CorpusReader
 from kairos_datasets.corpus.read.shard_slice import ShardSlice, locate
 from kairos_datasets.corpus.results import WriteSummary as WriteSummary
+from kairos_datasets.corpus.write.carrying import CARRIED_TABLES, can_carry, carry
 from kairos_datasets.corpus.write.planning import Planner
 from kairos_datasets.corpus.write.rebuild import Arrival, Rebuilder, Reject
 from kairos_datasets.corpus.write.shard_writer import upgrade_shard, write_shard
@@ -287,15 +288,17 @@ class Writer:
         old_records = [self.stored.get(video_id) for video_id in video_ids]
         records = [self._touched.get(video_id, old) for video_id, old in zip(video_ids, old_records, strict=True)]
         shard_slices = locate(self.reader, self.base, video_ids)
-        merged, tables_before, rows_set_aside = self._rebuilder.build(
-            [video for video in records if video], shard_slices
-        )
+        videos = [video for video in records if video]
+        is_same_shard = len(shard_slices) == 1 and _is_same_shard(shard_slices[0].shard, videos)
+        carries = is_same_shard and can_carry(shard_slices[0], old_records, videos, self._changing_tables(video_ids))
+        unread = CARRIED_TABLES if carries else ()
+        merged, tables_before, rows_set_aside = self._rebuilder.build(videos, shard_slices, unread)
         self.summary.notes += merged.notes
         self.summary.rows -= rows_set_aside
         self._count_videos(old_records, merged)
 
         unchanged_files = {}
-        if len(shard_slices) == 1 and _is_same_shard(shard_slices[0].shard, merged.videos):
+        if is_same_shard:
             shard = shard_slices[0].shard
             unchanged = [table for table, rows in tables_before.items() if rows.equals(merged.tables[table])]
             if len(unchanged) == len(tables_before) and old_records == list(merged.videos):
@@ -304,7 +307,15 @@ class Writer:
                 unchanged_files = {table: shard.files[table] for table in unchanged if table in shard.files}
         edited = [video_ids[number] for number in sorted(merged.changed_videos) if old_records[number]]
         edits = _earlier_edits(shard_slices) | dict.fromkeys(edited, self.base.digest[:8])
-        return functools.partial(write_shard, self.staging, merged.videos, merged.tables, unchanged_files, edits)
+        carried = carry(shard_slices[0], tables_before.values()) if carries else None
+        return functools.partial(
+            write_shard, self.staging, merged.videos, merged.tables, unchanged_files, edits, carried
+        )
+
+    def _changing_tables(self, video_ids: Sequence[str]) -> set[str]:
+        """The tables in which any of these videos gets rows, and the layers that any loses."""
+        tables = {table for table in ANNOTATION_TABLES for video_id in video_ids if (video_id, table) in self._arrivals}
+        return tables.union(*(self._cleared.get(video_id, ()) for video_id in video_ids))
 
     def _count_videos(self, old_records: Sequence[VideoRecord | None], merged: Merged) -> None:
         for number, (old, new) in enumerate(zip(old_records, merged.videos, strict=True)):

@@ -8,7 +8,15 @@ from pathlib import Path
 import pytest
 
 from helpers import column, content, files, random_videos, rows, write, write_videos
-from kairos_datasets import ContentConflict, CorpusDamaged, InvalidInput, import_corpus, merge_corpora, open_corpus
+from kairos_datasets import (
+    ContentConflict,
+    CorpusDamaged,
+    InvalidInput,
+    import_corpus,
+    merge_corpora,
+    open_corpus,
+    write_corpus,
+)
 
 
 def listed(corpus, order=1):
@@ -130,3 +138,28 @@ def test_a_shard_that_passed_before_is_still_refused_once_its_bytes_change(sampl
     file.write_bytes(content)
     with pytest.raises(CorpusDamaged, match="checksum"):
         open_corpus("mine").publish("./second")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_write_gives_the_same_corpus_whether_or_not_it_trusts_earlier_checks(seed, elsewhere):
+    videos = random_videos(seed, 8)
+    write_videos("trusting", videos)
+    shutil.copytree("trusting", "checking")
+    changes = []
+    for video_id in open_corpus("trusting").video_ids:
+        changes.append({"video_id": video_id, "labels": {"mood": "calm"}})
+        changes.append({"video_id": video_id, "start": 0, "end": 0.1, "text": "Two words", "track": "new"})
+    write_corpus(changes, corpus="trusting", update=True)
+    with elsewhere():
+        write_corpus(changes, corpus="checking", update=True)
+    assert list(files("trusting/data").values()) == list(files("checking/data").values())
+    assert open_corpus("trusting").validate().ok
+
+
+def test_labelling_does_not_read_the_descriptions_but_a_new_duration_does(sample):
+    open_corpus(sample).select(video_ids="synthetic-arts-1").subset("kairos")
+    (descriptions,) = Path("kairos/data/frames").rglob("*.parquet")
+    descriptions.write_bytes(b"")
+    assert write_corpus([{"video_id": "synthetic-arts-1", "labels": {"mood": "calm"}}], update=True).videos_updated == 1
+    with pytest.raises(CorpusDamaged):
+        write_corpus([{"video_id": "synthetic-arts-1", "duration": 2}], update=True)
