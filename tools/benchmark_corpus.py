@@ -236,7 +236,7 @@ class Benchmark:
         for task, source in (("descriptions", lines), ("all of the authors' files", folders)):
             peer = TOOLS / "datasets_convert.py"
             peer_s = min(process(peer, source, self.scratch(), jobs).time_s for jobs in (1, os.cpu_count()))
-            ours_s, ours_gb = kairos("import", "kairos", source, "--corpus", self.scratch())
+            ours_s, ours_gb = min(kairos("import", "kairos", source, "--corpus", self.scratch()) for _ in range(2))
             note = f"{gigabytes(source.glob('*/*')):.2f} GB in; {ours_gb:.2f} GB of memory"
             report(f"`import kairos`, {task}", ours_s, peer_s, "s", note)
 

@@ -58,16 +58,15 @@ ENCODERS = {
     "AV1": "libsvtav1 -crf 35 -preset 10",
 }
 CASES = [
-    Case(720, 150, 1800),
-    Case(720, 250, 600),
-    Case(720, 60, 600),
+    Case(720, 150, 600),
     Case(360, 150, 600),
-    Case(1080, 150, 300),
+    Case(1080, 150, 180),
     Case(720, 150, 15),
-    Case(720, 150, 300, "VP9"),
-    Case(720, 150, 300, "AV1"),
+    Case(720, 150, 180, "VP9"),
+    Case(720, 150, 180, "AV1"),
+    Case(720, 150, 180),
 ]
-LOADER_CASES = [Case(720, 150, 600), Case(720, 150, 630)]
+LOADER_CASES = [Case(720, 150, 180), Case(720, 150, 210)]
 
 
 def ffmpeg(*arguments: object) -> None:
@@ -88,10 +87,10 @@ def make_footage(clips: list[Path], work: Path, case: Case) -> Path:
         inputs += ["-i", clip]
         scalers += f"[{number}:v:0]scale={case.height * 16 // 9}:{case.height},setsar=1,fps={FPS}[v{number}];"
         labels += f"[v{number}]"
-    graph = f"{scalers}{labels}concat={len(clips)},loop=-1:32767"
+    graph = f"{scalers}{labels}concat={len(clips)}"
 
-    # About 30 s of whole keyframe groups are encoded, and then copied as often as needed.
-    frame_count = 30 * FPS // case.keyframe_interval * case.keyframe_interval
+    # The first 25 s or so are encoded as whole keyframe groups, and then copied as often as needed.
+    frame_count = 25 * FPS // case.keyframe_interval * case.keyframe_interval
     encoding = ["-c:v", *ENCODERS[case.codec].split(), "-g", case.keyframe_interval]
     once = work / "once.mp4"
     ffmpeg(*inputs, "-filter_complex", graph, "-an", "-frames:v", frame_count, *encoding, once)
@@ -251,7 +250,7 @@ def parse_cases(text: str) -> list[Case]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clips", nargs="+", type=Path, help="Real video files to make the footage from.")
+    parser.add_argument("clips", nargs="+", type=Path, help="Real video files, of 25 s or more in all.")
     parser.add_argument("--work", type=Path, required=True, help="Where the footage is kept between runs.")
     parser.add_argument(
         "--cases",
