@@ -87,7 +87,7 @@ def measure(server: Chat, videos: list[Path], video_count: int, questions_a_vide
     def in_python(home: str = "home", tolerance_s: float = 0) -> None:
         os.environ["KAIROS_HOME"] = str(work / home)
         corpus = open_corpus(work / "corpus", videos=work / "videos")
-        assert corpus.evaluate(server.spec, tolerance=tolerance_s).answered == len(rows)
+        assert corpus.evaluate(server.spec, tolerance=tolerance_s)["answered"] == len(rows)
 
     def as_command() -> None:
         command = [sys.executable, "-m", "kairos_datasets", "eval", "--corpus", "corpus", "--videos", "videos"]
