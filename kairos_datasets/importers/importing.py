@@ -114,7 +114,7 @@ def import_corpus(
         importer.read(run, inputs)
         run.flush()
         if not run.video_count:
-            raise _nothing_to_import(inputs[0], rejects.count)
+            raise _nothing_to_import(inputs[0], rejects.count, +run.notes)
     if run.video_paths:
         remember_paths(writer.reader, run.video_paths)
     if rejects.path:
@@ -148,9 +148,12 @@ def _flattened(paths: Iterable[PathLike | Iterable[PathLike]]) -> list[PathLike]
     return flat
 
 
-def _nothing_to_import(path: File, invalid_count: int) -> InvalidInput:
+def _nothing_to_import(path: File, invalid_count: int, notes: Mapping[str, int]) -> InvalidInput:
     if invalid_count:
         cause = f"all {invalid_count} rows are invalid; run without --skip-invalid to see why"
+    elif notes:
+        counts = "; ".join(f"{note}: {count:,}" for note, count in notes.items())
+        cause = f"it has no rows that can be kept ({counts})"
     else:
         cause = "it has no rows"
     return InvalidInput(f"Nothing to import from {path}: {cause}.")

@@ -135,3 +135,8 @@ def test_a_few_impossible_captions_among_many_are_left_out_and_counted():
 def test_a_row_without_text_makes_no_video():
     summary = import_corpus("captions", write("a.csv", "video,start,end,text\nv,1,2,A dog.\nTotal,1,2,"))
     assert (column("videos", "video_id"), summary.notes) == (["v"], {"empty captions left out": 1})
+
+
+def test_a_file_of_empty_captions_is_told_from_one_without_rows():
+    with pytest.raises(InvalidInput, match="empty captions left out: 2"):
+        import_corpus("captions", write("c.csv", "video_id,start,end,text\na,0,1,\na,1,2,\n"))

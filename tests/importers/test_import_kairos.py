@@ -72,3 +72,11 @@ def test_a_bad_reference_takes_its_deltas_with_it():
         import_corpus("kairos", "abcdefghijk")
     assert import_corpus("kairos", "abcdefghijk", skip_invalid=True).skipped == 2
     assert column("frames", "second") == [0, 1, 2]
+
+
+@pytest.mark.parametrize("entity", ['{"label": "dog \\ud83d"}', '{"label": "dog", "visual_details": {"a": "\\ud83d"}}'])
+def test_half_an_emoji_is_a_fault_of_its_row(entity):
+    write("in/v/descriptions.jsonl", [{"timestamp": 0, "shot_id": 0, "is_reference": True, "description": "A dog."}])
+    write("in/v/entities_final.json", f"[{entity}]")
+    with pytest.raises(InvalidInput, match=r"entities_final.json, row 1: .* half a character"):
+        import_corpus("kairos", "in")

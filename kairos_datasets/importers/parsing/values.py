@@ -13,6 +13,8 @@ from kairos_datasets.errors import InvalidInput
 _UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "unknown", "-", "?", "\\n"}
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
+# JSON can spell a lone surrogate, and UTF-8 cannot.
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 _MANGLED_ID = re.compile(r"\d[.,]\d+[eE]\+\d+|\dE\+\d+|#(NAME\?|VALUE!|REF!|ERROR!)")
 # Spreadsheets keep an id as text with ="007" or '007, and pandas turns whole numbers into floats.
 _WRAPPED_ID = re.compile(r"=\"(.*)\"|'([-+=@\d].*)|(\d{1,15})\.0")
@@ -58,11 +60,14 @@ def parse_literal(value: Any) -> Any:
 
 
 def to_text(value: Any) -> str:
-    if type(value) is str:
+    if type(value) is str and value.isascii():
         return value.strip()
     if isinstance(value, list | dict) or value is None:
         raise InvalidInput(f"{value!r:.80} is not text")
-    return str(value).strip()
+    text = str(value).strip()
+    if _HALF_A_CHARACTER.search(text):
+        raise InvalidInput(f"{text!r:.80} has half a character, as when a text is cut inside an emoji")
+    return text
 
 
 def to_id(value: Any) -> str:

@@ -146,7 +146,7 @@ def _to_lower_case(value: Any) -> str:
 
 def _to_details(value: Any) -> str:
     if isinstance(value, dict):
-        return "; ".join(f"{name}: {detail}" for name, detail in value.items())
+        return to_text("; ".join(f"{name}: {detail}" for name, detail in value.items()))
     if isinstance(value, list):
         return "; ".join(to_text(detail) for detail in value)
     return to_text(value)
