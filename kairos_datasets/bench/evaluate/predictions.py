@@ -108,9 +108,9 @@ def _read_row(row: Row, *, blank_is_null: bool) -> _ReadRow:
         reason = row.get("reason", str) or (None if status == "missing" else "The file has no prediction for it")
         return _ReadRow(Prediction(status, reason=reason), is_integer=False, stated_answer=None)
     is_integer = type(value) in (int, float) and value % 1 == 0
-    text = None if is_null else to_text(int(value) if is_integer else value)
+    text = None if is_null else _to_reply(int(value) if is_integer else value)
     clue_text = row.raw("clue_prediction")
-    prediction = Prediction(text=text, spans=spans, clue_text=None if clue_text is None else to_text(clue_text))
+    prediction = Prediction(text=text, spans=spans, clue_text=None if clue_text is None else _to_reply(clue_text))
     return _ReadRow(prediction, is_integer, row.raw("answer"))
 
 
@@ -225,3 +225,8 @@ def check_output(output: Path | None, predictions: Path | None) -> None:
         raise InvalidInput(f"The output {output} must be a file whose name ends in .jsonl.")
     if predictions and output.resolve() == predictions.resolve():
         raise InvalidInput(f"The output would overwrite the predictions in {predictions}. Choose another name.")
+
+
+def _to_reply(value: object) -> str:
+    """A reply that was cut inside an emoji is still scored, as one from our own models is."""
+    return to_text(value.encode(errors="replace").decode() if isinstance(value, str) else value)

@@ -152,3 +152,10 @@ def test_questions_with_the_same_words_are_told_apart_by_the_true_answer():
     assert open_corpus().evaluate(predictions=write("log.jsonl", log))["headline"]["value"] == 1
     with pytest.raises(InvalidInput, match="several questions read"):
         open_corpus().evaluate(predictions=write("log.jsonl", [line | {"target": None} for line in log]))
+
+
+def test_a_reply_that_was_cut_inside_an_emoji_is_scored_and_saved():
+    question = {"video_id": "a", "question_id": "q", "question": "Which?", "options": ["x", "y"], "answer": "B"}
+    import_corpus("mcq", write("q.jsonl", [question]))
+    write("p.json", '{"q": "Answer: B. Done \\ud83d"}')
+    assert open_corpus().evaluate(predictions="p.json", output="marked.jsonl")["accuracy"] == 1
