@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from kairos_datasets.corpus.checked import was_valid
-from kairos_datasets.corpus.manifest import SUMMARY, DataFile
+from kairos_datasets.corpus.manifest import SUMMARY
 from kairos_datasets.corpus.read.shard_slice import ShardSlice
 from kairos_datasets.corpus.summary import PICTURE_TOTALS
 from kairos_datasets.schema.records import VideoRecord
@@ -19,8 +19,8 @@ CARRIED_TABLES = ("shots", "frames", "entities")
 
 
 class Carried(NamedTuple):
-    files: dict[str, DataFile]
-    """By table."""
+    """What a shard records of the tables, apart from their files."""
+
     totals: pa.Table
     """Their columns of the summary."""
     memory_bytes: int
@@ -45,7 +45,7 @@ def _fits_the_same_rows(old: VideoRecord | None, new: VideoRecord) -> bool:
 def carry(whole: ShardSlice, other_tables: Collection[pa.Table]) -> Carried:
     """``other_tables`` are the shard's annotations that were read."""
     shard = whole.shard
-    files = {table: file for table, file in shard.files.items() if table in CARRIED_TABLES}
+    has_rows = any(table in shard.files for table in CARRIED_TABLES)
     other_bytes = sum(table.nbytes for table in (whole.read("videos"), *other_tables))
-    memory_bytes = max(0, shard.memory_bytes - other_bytes) if files else 0
-    return Carried(files, whole.read(SUMMARY, PICTURE_TOTALS), memory_bytes)
+    memory_bytes = max(0, shard.memory_bytes - other_bytes) if has_rows else 0
+    return Carried(whole.read(SUMMARY, PICTURE_TOTALS), memory_bytes)

@@ -54,10 +54,10 @@ def write_shard(
             summary = summary.set_column(summary.schema.get_field_index(name), name, carried.totals[name])
     files = {}
     for name, table in {**tables, SUMMARY: summary}.items():
-        if carried and name in carried.files:
-            files[name] = carried.files[name]
+        if name in unchanged:
+            files[name] = unchanged[name]
         elif len(table):
-            files[name] = unchanged.get(name) or _write_file(root, name, domain, split, table, video_ids)
+            files[name] = _write_file(root, name, domain, split, table, video_ids)
     shard = Shard(
         domain=domain,
         split=split,

@@ -23,6 +23,8 @@ transformers = import_extra("transformers", "transformers")
 _GATHERING_S = 0.02
 # How many of the latest tokens are searched for a loop.
 _LOOP_TOKENS = 1024
+# Searching after every token would slow down every batch.
+_TOKENS_BETWEEN_SEARCHES = 16
 
 
 class _Request(NamedTuple):
@@ -114,7 +116,10 @@ class Client:
 
     def _is_looping(self, prompt_length: int, tokens: Any, *_: object, **__: object) -> Any:
         """For each reply of a batch so far. One that loops would keep the whole batch running to its limit."""
-        texts = self._tokenizer.batch_decode(tokens[:, prompt_length:][:, -_LOOP_TOKENS:])
+        written = tokens[:, prompt_length:]
+        if written.shape[1] % _TOKENS_BETWEEN_SEARCHES:
+            return torch.zeros(len(tokens), dtype=torch.bool, device=tokens.device)
+        texts = self._tokenizer.batch_decode(written[:, -_LOOP_TOKENS:])
         return torch.tensor([ends_in_a_loop(text) for text in texts], device=tokens.device)
 
     def _encode(self, prompts: list[Prompt]) -> Any:
