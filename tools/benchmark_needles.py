@@ -26,7 +26,8 @@ import PIL.Image
 import skimage.data
 
 from kairos_datasets import open_corpus, read_frames
-from kairos_datasets.corpus.write.writer import InputRows, writing
+from kairos_datasets.corpus.write.spool import InputRows
+from kairos_datasets.corpus.write.writer import writing
 from kairos_datasets.media.frames.cache import to_jpeg
 from kairos_datasets.models import Image, Model, Prompt
 from kairos_datasets.schema import Frame, Label, Provenance, Question, Shot, Span, VideoRecord

@@ -15,7 +15,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kairos_datasets.corpus.write.writer import InputRows, writing
+from kairos_datasets.corpus.write.spool import InputRows
+from kairos_datasets.corpus.write.writer import writing
 from kairos_datasets.schema import DOMAINS, Provenance, VideoRecord
 from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import EntityType

@@ -14,7 +14,8 @@ from kairos_datasets.annotate.video import AnnotatedVideo, VideoRows
 from kairos_datasets.corpus.manifest import Manifest
 from kairos_datasets.corpus.read.reader import CorpusReader
 from kairos_datasets.corpus.read.shard_slice import locate
-from kairos_datasets.corpus.write.writer import InputRows, Writer, writing
+from kairos_datasets.corpus.write.spool import InputRows
+from kairos_datasets.corpus.write.writer import Writer, writing
 from kairos_datasets.errors import CorpusLocked, InvalidInput
 from kairos_datasets.schema.arrow import to_arrow
 from kairos_datasets.schema.records import AudioSegment, Frame, Layer, Record, Shot

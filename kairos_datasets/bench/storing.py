@@ -8,7 +8,8 @@ from kairos_datasets.bench.questions import Key, QuestionRow
 from kairos_datasets.corpus.merge.verdicts import WORDING
 from kairos_datasets.corpus.naming import CorpusName
 from kairos_datasets.corpus.read.shard_slice import locate
-from kairos_datasets.corpus.write.writer import InputRows, writing
+from kairos_datasets.corpus.write.spool import InputRows
+from kairos_datasets.corpus.write.writer import writing
 from kairos_datasets.schema.arrow import to_arrow
 from kairos_datasets.schema.records import Provenance, Question
 

@@ -2,10 +2,12 @@
 
 import bisect
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from kairos_datasets.corpus.merge.video import stated_duration
+from kairos_datasets.corpus.write.spool import SpooledRows, extend, row_numbers
 from kairos_datasets.corpus.write.writer import Writer
 from kairos_datasets.schema.records import VideoRecord
 from kairos_datasets.schema.sources import PART_LENGTH_S, part_id
@@ -16,40 +18,40 @@ _TIMED_TABLES = ("frames", "audio", "captions")
 _LABELS = ("domain", "category", "scenario", "labels")
 
 
-class CollectedRow(NamedTuple):
-    table: str
-    values: dict[str, Any]
-    place: str
+type Tables = Mapping[str, SpooledRows]
 
 
 def spread_over_parts(
-    writer: Writer, video: VideoRecord, place: str, rows: Sequence[CollectedRow]
-) -> Iterator[tuple[VideoRecord, Sequence[CollectedRow]]]:
+    writer: Writer, video: VideoRecord, place: str, tables: Tables
+) -> list[tuple[VideoRecord, Tables]]:
     """The videos that stand for ``video`` in this corpus, each with the rows that start inside it."""
-    is_divisible = video.is_whole and all(row.table in _TIMED_TABLES for row in rows)
-    parts = _parts_of(writer, video, place, may_create=not rows) if is_divisible else []
+    is_divisible = video.is_whole and all(table in _TIMED_TABLES for table in tables)
+    parts = _parts_of(writer, video, place, may_create=not tables) if is_divisible else []
     if not parts:
-        yield video, rows
-        return
+        return [(video, tables)]
 
     starts_s = [part.source_start for part in parts]
     ends_s = [*starts_s[1:], math.inf]
-    rows_by_part: list[list[CollectedRow]] = [[] for _ in parts]
-    for row in rows:
-        time_s = row.values["second" if row.table == "frames" else "start"]
-        index = max(0, bisect.bisect_right(starts_s, time_s) - 1)
-        writer.summary.notes["rows cut at the end of their part"] += row.values.get("end", 0) > ends_s[index]
-        times = _times_in_part(row, starts_s[index], ends_s[index])
-        rows_by_part[index].append(row._replace(values=row.values | times))
-    yield from zip(parts, rows_by_part, strict=True)
+    tables_by_part: list[dict[str, SpooledRows]] = [defaultdict(list) for _ in parts]
+    for table, spooled in tables.items():
+        spool = writer.spools[table]
+        numbers = row_numbers(spooled)
+        places = [spool.place(number) for number in numbers.tolist()]
+        for row, row_place in zip(spool.get(numbers).to_pylist(), places, strict=True):
+            time_s = row["second" if table == "frames" else "start"]
+            index = max(0, bisect.bisect_right(starts_s, time_s) - 1)
+            writer.summary.notes["rows cut at the end of their part"] += row.get("end", 0) > ends_s[index]
+            times = _times_in_part(row, starts_s[index], ends_s[index])
+            extend(tables_by_part[index][table], spool.put_row(row | times, row_place))
+    return list(zip(parts, tables_by_part, strict=True))
 
 
-def _times_in_part(row: CollectedRow, part_start_s: float, part_end_s: float) -> dict[str, float]:
-    if row.table == "frames":
-        return {"second": row.values["second"] - int(part_start_s)}
+def _times_in_part(row: dict[str, Any], part_start_s: float, part_end_s: float) -> dict[str, float]:
+    if "second" in row:
+        return {"second": row["second"] - int(part_start_s)}
     return {
-        "start": round(row.values["start"] - part_start_s, 6),
-        "end": round(min(row.values["end"], part_end_s) - part_start_s, 6),
+        "start": round(row["start"] - part_start_s, 6),
+        "end": round(min(row["end"], part_end_s) - part_start_s, 6),
     }
 
 

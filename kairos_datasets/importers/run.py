@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import math
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,15 +12,15 @@ from typing import Any, NamedTuple, cast
 from pydantic import ValidationError
 
 from kairos_datasets.corpus.merge.video import merge_videos
-from kairos_datasets.corpus.write.writer import InputRows, Writer
+from kairos_datasets.corpus.write.spool import SpooledRows, extend
+from kairos_datasets.corpus.write.writer import Writer
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.importers.parsing.files import find_files, read_text
 from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.rows import Fields
-from kairos_datasets.importers.parts import CollectedRow, spread_over_parts
+from kairos_datasets.importers.parts import spread_over_parts
 from kairos_datasets.importers.registry import AnswerFormat, TimeUnit
 from kairos_datasets.importers.rejects import BadRow, Rejects
-from kairos_datasets.importers.spill import ROWS_IN_MEMORY, SpillFile
 from kairos_datasets.schema.records import TABLES, TRACK_PATTERN, Layer, Provenance, Record, VideoRecord, part_name
 from kairos_datasets.schema.taxonomy import UNLABELED
 
@@ -58,6 +57,12 @@ class ImportOptions:
             raise InvalidInput(f"--fps must be above 0, not {self.fps}.")
 
 
+class CollectedRow(NamedTuple):
+    table: str
+    values: dict[str, Any]
+    place: str
+
+
 class OddRow(NamedTuple):
     """A row that cannot be stored as it is, of a kind that published datasets have a few of."""
 
@@ -75,9 +80,8 @@ class OddRow(NamedTuple):
 class _CollectedVideo:
     video: VideoRecord
     place: str
-    rows: list[CollectedRow] = field(default_factory=list)
-    spilled: list[int] = field(default_factory=list)
-    """Where its earlier rows lie in the spill file."""
+    tables: dict[str, SpooledRows] = field(default_factory=dict)
+    layers: tuple[str, ...] = ()
 
 
 @dataclass(slots=True)
@@ -119,8 +123,6 @@ class ImportRun:
         self._credit_for = functools.cache(functools.partial(_credit, options.made_by or made_by))
         self._default_split = split
         self._collected: dict[str, _CollectedVideo] = {}
-        self._spill_file = SpillFile()
-        self._rows_in_memory = 0
         self._odd_rows: list[OddRow] = []
         self._row_count = 0
         self._tolerated_count = 0
@@ -147,32 +149,33 @@ class ImportRun:
 
     def put(self, video: VideoRecord, place: str, record: Record | None = None) -> None:
         """Collect a video, and a row of it, until the next ``flush``."""
-        row = CollectedRow(TABLE_OF_RECORD[type(record)], record.model_dump(), place) if record else None
-        self.put_row(video, place, row)
+        if record:
+            self.put_row(video, CollectedRow(TABLE_OF_RECORD[type(record)], record.model_dump(), place))
+        else:
+            self._collect(video, place)
 
-    def put_row(self, video: VideoRecord, place: str, row: CollectedRow | None) -> None:
+    def put_row(self, video: VideoRecord, row: CollectedRow) -> None:
         """Like ``put``, for a row that need not be a whole record."""
+        if self.options.track and row.table == "captions":
+            row.values["track"] = self.options.track
+        numbers = self.writer.spools[row.table].put_row(row.values, row.place)
+        self.put_spooled(video, row.place, row.table, part_of(row), numbers)
+
+    def put_spooled(self, video: VideoRecord, place: str, table: str, layer: str, numbers: range) -> None:
+        """Like ``put``, for rows of one layer or caption track that are in the writer's spool."""
+        collected = self._collect(video, place)
+        extend(collected.tables.setdefault(table, []), numbers)
+        if layer not in collected.layers:
+            collected.layers += (layer,)
+        self._row_count += len(numbers)
+
+    def _collect(self, video: VideoRecord, place: str) -> _CollectedVideo:
         collected = self._collected.get(video.video_id)
         if collected is None:
             collected = self._collected[video.video_id] = _CollectedVideo(video, place)
         elif collected.video is not video and collected.video != video:
             collected.video = _merged(collected, video)
-        if row:
-            if self.options.track and row.table == "captions":
-                row.values["track"] = self.options.track
-            collected.rows.append(row)
-            self._row_count += 1
-            self._rows_in_memory += 1
-            if self._rows_in_memory > ROWS_IN_MEMORY:
-                self._spill()
-
-    def _spill(self) -> None:
-        for collected in self._collected.values():
-            if collected.rows:
-                # Plain tuples are pickled several times as quickly as named ones.
-                collected.spilled.append(self._spill_file.store([tuple(row) for row in collected.rows]))
-                collected.rows = []
-        self._rows_in_memory = 0
+        return collected
 
     def put_odd(self, odd: OddRow) -> None:
         """Collect a row that is tolerated if, at the next ``flush``, such rows are rare. Otherwise it is invalid."""
@@ -195,19 +198,14 @@ class ImportRun:
         self._settle_odd_rows()
         for video_id in list(self._collected):
             collected = self._collected.pop(video_id)
-            rows = [CollectedRow(*row) for position in collected.spilled for row in self._spill_file.load(position)]
-            rows += collected.rows
-            # Every part gets every layer: a part in which nobody speaks was transcribed all the same.
-            layers = [part_of(row) for row in rows]
-            for video, own_rows in spread_over_parts(self.writer, collected.video, collected.place, rows):
-                self.add(video, _tables_of(own_rows), layers, collected.place)
-        self._spill_file = SpillFile()
-        self._rows_in_memory = 0
+            for video, tables in spread_over_parts(self.writer, collected.video, collected.place, collected.tables):
+                # Every part gets every layer: a part in which nobody speaks was transcribed all the same.
+                self.add(video, tables, collected.layers, collected.place)
 
     def add(
         self,
         video: VideoRecord,
-        tables: Mapping[str, InputRows],
+        tables: Mapping[str, SpooledRows],
         layers: Sequence[str],
         place: str,
         credit_if_changed: Collection[str] = (),
@@ -238,13 +236,6 @@ def _merged(collected: _CollectedVideo, video: VideoRecord) -> VideoRecord:
         return merge_videos(earlier, video, replace=False)
     except InvalidInput as error:
         raise InvalidInput(f"it disagrees with {collected.place}: {error}") from None
-
-
-def _tables_of(rows: Iterable[CollectedRow]) -> dict[str, InputRows]:
-    rows_by_table = defaultdict(list)
-    for table, values, place in rows:
-        rows_by_table[table].append((values, place))
-    return {table: InputRows.of(placed) for table, placed in rows_by_table.items()}
 
 
 def part_of(row: CollectedRow) -> str:

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-from kairos_datasets.corpus.write.writer import InputRows, WriteSummary, writing
+from kairos_datasets.corpus.write.spool import InputRows
+from kairos_datasets.corpus.write.writer import WriteSummary, writing
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.sample.questions import questions_about
 from kairos_datasets.sample.script import AMBIENT_WINDOW_S, CELLS, Picture, Script, scripts

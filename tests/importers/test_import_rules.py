@@ -211,7 +211,8 @@ def test_rows_that_wait_on_disk_come_back_as_they_were(format, monkeypatch):
     ]
     import_corpus(format, write("q.jsonl", table), corpus="expected")
     monkeypatch.setattr("kairos_datasets.importers.spill.ROWS_IN_MEMORY", 7)
-    monkeypatch.setattr("kairos_datasets.importers.run.ROWS_IN_MEMORY", 7)
+    monkeypatch.setattr("kairos_datasets.corpus.write.spool._MOST_LOOSE_ROWS", 7)
+    monkeypatch.setattr("kairos_datasets.corpus.write.spool._BUFFER_PIECES", 2)
     import_corpus(format, "q.jsonl")
     assert content() == content("expected")
     assert len(rows("qa") + rows("captions")) == 30

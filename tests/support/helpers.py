@@ -10,7 +10,8 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from kairos_datasets import import_corpus, open_corpus
-from kairos_datasets.corpus.write.writer import InputRows, writing
+from kairos_datasets.corpus.write.spool import InputRows
+from kairos_datasets.corpus.write.writer import writing
 from kairos_datasets.schema import TABLES, Provenance, VideoRecord
 from kairos_datasets.schema.arrow import to_arrow
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from footage import film
 from kairos_datasets import open_corpus
-from kairos_datasets.corpus.write.writer import InputRows, writing
+from kairos_datasets.corpus.write.spool import InputRows
+from kairos_datasets.corpus.write.writer import writing
 from kairos_datasets.schema import Provenance, Question
 from kairos_datasets.schema.arrow import to_arrow
 from kairos_datasets.search.encoder import ImageTextEncoder

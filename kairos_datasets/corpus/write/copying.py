@@ -15,7 +15,8 @@ from kairos_datasets.corpus.results import WriteSummary
 from kairos_datasets.corpus.validate import recheck_shard, shards_at_once
 from kairos_datasets.corpus.write.planning import is_small
 from kairos_datasets.corpus.write.shard_writer import copy_shard
-from kairos_datasets.corpus.write.writer import InputRows, Writer, writing_by
+from kairos_datasets.corpus.write.spool import InputRows
+from kairos_datasets.corpus.write.writer import Writer, writing_by
 from kairos_datasets.errors import CorpusDamaged, InvalidInput
 from kairos_datasets.progress import track
 from kairos_datasets.schema.records import ANNOTATION_TABLES

@@ -1,6 +1,5 @@
 """Building one shard from its videos' stored rows and whatever arrived for them."""
 
-import bisect
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from kairos_datasets.corpus.merge.fit import fit_rows, stored_overrun_s
 from kairos_datasets.corpus.merge.rows import Merged, merge_rows, working_form
 from kairos_datasets.corpus.read.shard_slice import ShardSlice
 from kairos_datasets.corpus.rules import RowFault, check_tables
-from kairos_datasets.corpus.write.spool import Spool, SpooledRows
+from kairos_datasets.corpus.write.spool import Spool, SpooledRows, count_rows, row_numbers
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import ANNOTATION_TABLES, VideoRecord
@@ -30,7 +29,6 @@ class Arrival(NamedTuple):
     """One video's rows of one table, waiting in the spool."""
 
     rows: SpooledRows
-    place_of_row: Callable[[int], str]
     stated_duration: float | None
     """The video's duration according to the same input."""
 
@@ -44,33 +42,23 @@ class Rebuilt(NamedTuple):
 
 
 class _IncomingRows:
-    """The arrivals of one table in working form, able to name the input that each row came from.
+    """The arrivals of one table in working form. A row's origin is its number in the spool.
 
     The first round holds each video's first arrival, the second round its second, and so on.
     """
 
     def __init__(self, table: str, spool: Spool, by_video: Sequence[Sequence[Arrival]], notes: Counter[str]) -> None:
         self.rounds: list[pa.Table] = []
-        self._arrivals: list[Arrival] = []
-        # The origin of each arrival's first row, and last the number of rows.
-        self._first_origins = [0]
         round_count = max(len(arrivals) for arrivals in by_video)
         for round_number in range(round_count):
             videos = [video for video, arrivals in enumerate(by_video) if len(arrivals) > round_number]
             arrivals = [by_video[video][round_number] for video in videos]
-            row_counts = [arrival.rows.row_count for arrival in arrivals]
-            rows = spool.get([arrival.rows for arrival in arrivals])
-            first_origin = self._first_origins[-1]
-            rows = working_form(rows, np.repeat(videos, row_counts), first_origin + np.arange(len(rows)))
+            row_counts = [count_rows(arrival.rows) for arrival in arrivals]
+            origins = row_numbers([run for arrival in arrivals for run in arrival.rows])
+            rows = working_form(spool.get(origins), np.repeat(videos, row_counts), origins)
             # Fitting to the input's own duration first gives the same rows whatever the corpus says by now.
             durations = np.array([arrival.stated_duration for arrival in arrivals], np.float64)
             self.rounds.append(fit_rows(table, rows, np.repeat(durations, row_counts), notes))
-            self._arrivals += arrivals
-            self._first_origins += (first_origin + np.cumsum(row_counts)).tolist()
-
-    def place(self, origin: int) -> str:
-        number = bisect.bisect_right(self._first_origins, origin) - 1
-        return self._arrivals[number].place_of_row(origin - self._first_origins[number])
 
     def drop(self, origins: Sequence[int]) -> None:
         self.rounds = [rows.filter(~np.isin(as_numpy(rows["_origin"]), origins)) for rows in self.rounds]
@@ -130,7 +118,7 @@ class Rebuilder:
                 break
             rows_set_aside += self._set_aside(input_faults, merged, incoming)
 
-        self.differences.add(merged, lambda table, origin: incoming[table].place(origin))
+        self.differences.add(merged, lambda table, origin: self.spools[table].place(origin))
         if faults and not self.differences.has_conflicts:
             lines = [f"video {fault.video_id}, table {fault.table}: {fault.message}" for fault in faults]
             raise InvalidInput(report(lines, "Nothing was written, as the corpus would no longer be valid."))
@@ -146,7 +134,7 @@ class Rebuilder:
         lines = []
         origins_by_table = defaultdict(list)
         for (table, origin), row_faults in sorted(faults_by_row.items()):
-            place = incoming[table].place(origin)
+            place = self.spools[table].place(origin)
             reason = "; ".join(fault.message for fault in row_faults)
             lines.append(f"{place}: {reason}")
             origins_by_table[table].append(origin)

@@ -5,7 +5,7 @@ import functools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 from kairos_datasets.corpus import rules
 from kairos_datasets.corpus.manifest import Manifest, Shard, Takedown
@@ -24,7 +24,7 @@ from kairos_datasets.corpus.write.carrying import CARRIED_TABLES, can_carry, car
 from kairos_datasets.corpus.write.planning import Planner
 from kairos_datasets.corpus.write.rebuild import Arrival, Rebuilder, Reject
 from kairos_datasets.corpus.write.shard_writer import upgrade_shard, write_shard
-from kairos_datasets.corpus.write.spool import Rows, Spool
+from kairos_datasets.corpus.write.spool import InputRows, Spool, SpooledRows, count_rows
 from kairos_datasets.corpus.write.transaction import Transaction, check_writable, transaction
 from kairos_datasets.errors import ContentConflict, InvalidInput
 from kairos_datasets.progress import track
@@ -33,21 +33,6 @@ from kairos_datasets.schema.records import ANNOTATION_TABLES, TABLES, Provenance
 from kairos_datasets.schema.taxonomy import DOMAIN_SLUGS
 
 _SHARDS_WRITTEN_AT_ONCE = 2
-
-
-class InputRows(NamedTuple):
-    """One video's rows of one table. Their ``video_id`` and ``domain`` are overwritten."""
-
-    rows: Rows
-    place_of_row: Callable[[int], str]
-    """Says where the row with a number came from."""
-
-    @classmethod
-    def of(cls, placed: Sequence[tuple[Mapping[str, Any], str]]) -> Self:
-        """From each row's values and its place."""
-        rows = [values for values, _ in placed]
-        places = [place for _, place in placed]
-        return cls(rows, places.__getitem__)
 
 
 class Writer:
@@ -67,15 +52,16 @@ class Writer:
         """The videos as they were before this write."""
         self.summary = WriteSummary(str(self.reader.path))
 
-        self._spools = {
+        self.spools = {
             table: Spool(change.staging / f"spool-{table}", arrow_schema(table)) for table in ANNOTATION_TABLES
         }
+        """By table. Rows that are put here count only once ``add`` is given their numbers."""
         self._arrivals: dict[tuple[str, str], list[Arrival]] = {}
         self._credits: dict[str, Credit] = defaultdict(Credit)
         self._differences = Differences(policy)
         self._cleared: dict[str, Collection[str]] = {}
         self._rebuilder = Rebuilder(
-            self._spools, self._arrivals, self._cleared, self._credits, self._differences, reject
+            self.spools, self._arrivals, self._cleared, self._credits, self._differences, reject
         )
 
         # The new record of each video that is added or may change.
@@ -110,7 +96,7 @@ class Writer:
     def add(
         self,
         video: VideoRecord,
-        tables: Mapping[str, InputRows],
+        tables: Mapping[str, InputRows | SpooledRows],
         *,
         place: str,
         credit_if_changed: Collection[str] = (),
@@ -136,11 +122,11 @@ class Writer:
             self._differences.left_out["differing video id"] += 1
         if video.layers:
             self._note_credit(video_id, video.layers, credit_if_changed)
-        for table, (rows, place_of_row) in tables.items():
-            if len(rows):
-                arrival = Arrival(self._spools[table].put(rows), place_of_row, stated_duration(video))
-                self._arrivals.setdefault((video_id, table), []).append(arrival)
-                self.summary.rows[table] += len(rows)
+        for table, given in tables.items():
+            rows = [self.spools[table].put(given)] if isinstance(given, InputRows) else given
+            if row_count := count_rows(rows):
+                self._arrivals.setdefault((video_id, table), []).append(Arrival(rows, stated_duration(video)))
+                self.summary.rows[table] += row_count
 
     def _add_record(self, video: VideoRecord, stored: VideoRecord | None, place: str) -> str:
         """Merge a record with what is known of its video, and return the id that this has in the corpus."""
@@ -213,7 +199,7 @@ class Writer:
             self._videos_in_another_split
         )
         self._removed |= Manifest(shards=self.base.shards, takedowns=self._barred.takedowns).withheld
-        plan = Planner(self.base, self._touched, self._removed, self._arrivals, self._spools).plan()
+        plan = Planner(self.base, self._touched, self._removed, self._arrivals, self.spools).plan()
         built = self._build_all(plan.to_build)
         self._differences.raise_refusals()
         self._record_what_it_builds_on()

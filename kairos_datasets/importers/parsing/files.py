@@ -130,6 +130,11 @@ def _check_archive_size(archive: File, file_count: int, size_bytes: int) -> None
         )
 
 
+def stated_size_bytes(file: File) -> int:
+    """0 if none is stated."""
+    return file.stat().st_size if isinstance(file, Path) else file.size_bytes or 0
+
+
 def read_bytes(file: File) -> bytes:
     if isinstance(file, Path) and 0 < file.stat().st_size <= MAX_FILE_BYTES:
         return file.read_bytes()
@@ -140,8 +145,7 @@ def read_bytes(file: File) -> bytes:
 
 def _copy(file: File, target: IO[bytes], limit_bytes: int) -> None:
     too_large = f"{file} is over the limit for one file, which is {limit_bytes >> 30} GiB. Divide it."
-    stated_bytes = file.stat().st_size if isinstance(file, Path) else file.size_bytes
-    if (stated_bytes or 0) > limit_bytes:
+    if stated_size_bytes(file) > limit_bytes:
         raise InvalidInput(too_large)
     with _reading(file) as stream:
         # A pipe or a web server may state no size.

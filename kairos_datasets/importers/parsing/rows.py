@@ -55,6 +55,15 @@ class Fields:
                     break
         return binding
 
+    def candidates(self, name: str, keys: Iterable[str]) -> list[str]:
+        """All of these keys that could hold a field, best first."""
+        left = list(keys)
+        found = []
+        while key := self.bind(left).get(name):
+            found.append(key)
+            left.remove(key)
+        return found
+
     def spellings(self, name: str) -> list[str]:
         """The folded keys that may hold a field, best first."""
         if name in self.mapped:

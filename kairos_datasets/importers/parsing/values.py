@@ -10,7 +10,8 @@ from typing import Any
 
 from kairos_datasets.errors import InvalidInput
 
-_UNKNOWN = {"", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "unknown", "-", "?", "\\n"}
+UNKNOWN_WORDS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "unknown", "-", "?", "\\n"}
+LARGEST_PLAIN_NUMBER = 1e12
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 # JSON can spell a lone surrogate, and UTF-8 cannot.
@@ -41,7 +42,7 @@ def is_blank(value: Any) -> bool:
 def means_unknown(value: Any) -> bool:
     """For cells that hold a label or a number. In an option or a caption, "None" is text."""
     if isinstance(value, str):
-        return value.strip().lower() in _UNKNOWN
+        return value.strip().lower() in UNKNOWN_WORDS
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
@@ -84,7 +85,7 @@ def to_id(value: Any) -> str:
 
 def to_seconds(value: Any) -> float:
     """Seconds from ``65``, ``65,5``, ``1:05``, ``0:01:05.5``, ``1m5s`` or ``PT1M5S``."""
-    if type(value) in (int, float) and abs(value) < 1e12:
+    if type(value) in (int, float) and abs(value) < LARGEST_PLAIN_NUMBER:
         return float(value)
     text = unicodedata.normalize("NFKC", to_text(value)).lower().replace("\N{MINUS SIGN}", "-")
     text = _without_thousands_marks(text)

@@ -12,10 +12,9 @@ from kairos_datasets.corpus.results import WriteSummary
 from kairos_datasets.corpus.write.transaction import check_writable
 from kairos_datasets.corpus.write.writer import writing
 from kairos_datasets.errors import InvalidInput, VideoNotFound
-from kairos_datasets.importers.parts import CollectedRow
 from kairos_datasets.importers.records.reading import Records, checked_records
 from kairos_datasets.importers.rejects import Rejects
-from kairos_datasets.importers.run import ImportOptions, ImportRun, part_of
+from kairos_datasets.importers.run import CollectedRow, ImportOptions, ImportRun, part_of
 from kairos_datasets.importers.spill import Spilled
 from kairos_datasets.schema.records import TABLES, Provenance, VideoRecord
 
@@ -98,7 +97,7 @@ class _GivenRecords:
         for video_id, video in videos.items():
             run.put(video, self._first_places[video_id])
         for row in self._rows:
-            run.put_row(videos[row.values["video_id"]], row.place, row)
+            run.put_row(videos[row.values["video_id"]], row)
         run.flush()
 
     def _video(self, run: ImportRun, video_id: str) -> VideoRecord:

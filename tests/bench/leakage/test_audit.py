@@ -6,7 +6,8 @@ import pytest
 
 from helpers import rows, write
 from kairos_datasets import InvalidInput, import_corpus, open_corpus
-from kairos_datasets.corpus.write.writer import InputRows, writing
+from kairos_datasets.corpus.write.spool import InputRows
+from kairos_datasets.corpus.write.writer import writing
 from kairos_datasets.schema import Question
 from kairos_datasets.schema.arrow import to_arrow
 from servers import Ended

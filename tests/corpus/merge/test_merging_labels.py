@@ -1,11 +1,14 @@
 """Labels are merged name by name, and a name may have several values."""
 
+import pyarrow as pa
 import pytest
 
 from helpers import column, write_videos
 from kairos_datasets import ContentConflict
-from kairos_datasets.corpus.write.writer import InputRows, writing
+from kairos_datasets.corpus.write.spool import InputRows
+from kairos_datasets.corpus.write.writer import writing
 from kairos_datasets.schema import Provenance, VideoRecord
+from kairos_datasets.schema.arrow import arrow_schema
 
 
 def store(table, *pairs, **options):
@@ -43,9 +46,9 @@ def test_other_values_for_a_name_are_refused_unless_updated(table):
 def test_rows_that_are_set_aside_are_not_counted():
     video = VideoRecord(video_id="v", source_id="v", duration=10, layers=[Provenance(layer="captions", made_by="me")])
     fits = {"start": 0, "end": 5, "text": "Fits.", "track": "default"}
-    spans = [(fits, "line 1"), (fits | {"start": 6, "end": 99}, "line 2")]
+    rows = pa.Table.from_pylist([fits, fits | {"start": 6, "end": 99}], arrow_schema("captions"))
     rejected = []
     with writing("kairos", reject=lambda place, reason, row: rejected.append(place)) as writer:
-        writer.add(video, {"captions": InputRows.of(spans)}, place="a list")
+        writer.add(video, {"captions": InputRows(rows, lambda index: f"line {index + 1}")}, place="a list")
     assert rejected == ["line 2"]
     assert writer.summary.rows == {"captions": 1}

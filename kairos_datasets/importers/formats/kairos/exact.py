@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from kairos_datasets.corpus.write.writer import InputRows
+from kairos_datasets.corpus.write.spool import SpooledRows, extend
 from kairos_datasets.errors import FormatTooNew, InvalidInput
 from kairos_datasets.importers.formats.kairos import keys
 from kairos_datasets.importers.parsing.files import parse_json, read_bytes
@@ -49,7 +49,7 @@ def read_folder(run: ImportRun, folder: File, stated: Mapping[str, Any]) -> None
     run.add(video.model_copy(update={"layers": credit}), tables, [], str(folder), credit_if_changed)
 
 
-def _read_table(run: ImportRun, table: str, file: File, video_id: str) -> InputRows:
+def _read_table(run: ImportRun, table: str, file: File, video_id: str) -> SpooledRows:
     try:
         entries = _frame_entries(run, file) if table == "frames" else _entries(run, table, file)
     except (KeyError, TypeError, AttributeError) as error:
@@ -57,12 +57,12 @@ def _read_table(run: ImportRun, table: str, file: File, video_id: str) -> InputR
             f"{file} no longer has the shape that was exported ({error!r}). Restore it, or delete {keys.VIDEO_FILE} "
             "to have the folder read as the authors' own."
         ) from None
-    checked = []
+    checked: SpooledRows = []
     for place, row in entries:
         with run.checking(place, row):
             record = TABLES[table].model_validate(row | {"video_id": video_id})
-            checked.append((record.model_dump(), place))
-    return InputRows.of(checked)
+            extend(checked, run.writer.spools[table].put_row(record.model_dump(), place))
+    return checked
 
 
 def _credit(run: ImportRun, video: VideoRecord) -> tuple[list[Provenance], Sequence[str]]:
