@@ -7,12 +7,12 @@ from kairos_datasets.corpus.merge.layer import Makers
 from kairos_datasets.schema.records import Provenance, VideoRecord
 
 
-@dataclass
+@dataclass(slots=True)
 class Credit:
     """Whom a write names as the makers of one video's incoming rows."""
 
     entries: list[Provenance] = field(default_factory=list)
-    corrects: set[str] = field(default_factory=set)
+    corrects: frozenset[str] = frozenset()
     """The layers whose credit it overwrites even if their rows turn out to be the stored ones."""
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kairos_datasets.corpus.arrays import Floats, Ints, as_numpy, joined, repeat_text
+from kairos_datasets.corpus.arrays import Floats, Ints, as_numpy, joined, pick_runs
 from kairos_datasets.corpus.merge.credit import Credit, credited
 from kairos_datasets.corpus.merge.fit import fit_rows, settle_durations
 from kairos_datasets.corpus.merge.layer import Combined, Makers, combine_layer, content
@@ -114,6 +114,7 @@ def merge_rows(
     frames = _combine("frames", stored["frames"], incoming["frames"], merged, policy)
     videos = settle_durations(videos, as_numpy(frames["_video"]), as_numpy(frames["second"], null=0), merged.notes)
     durations = np.array([video.duration for video in videos], np.float64)
+    video_ids = pa.array([video.video_id for video in videos], pa.string())
     tables = {}
     for name in ANNOTATION_TABLES:
         if name == "frames":
@@ -124,7 +125,7 @@ def merge_rows(
             rounds = [_fit_incoming(name, new, durations, merged) for new in incoming[name]]
             rows = _combine(name, old, rounds, merged, policy)
         merged.origins[name] = as_numpy(rows["_origin"])
-        tables[name] = _stored_form(rows, videos)
+        tables[name] = _stored_form(rows, video_ids, videos[0].domain)
     merged.videos = [
         credited(video, credits[video.video_id], merged.makers[number]) if video.video_id in credits else video
         for number, video in enumerate(videos)
@@ -133,10 +134,9 @@ def merge_rows(
     return merged
 
 
-def _stored_form(rows: pa.Table, videos: Sequence[VideoRecord]) -> pa.Table:
-    video_ids = repeat_text([video.video_id for video in videos], as_numpy(rows["_video"]))
-    domains = pa.repeat(videos[0].domain, len(rows))
-    return content(rows).add_column(0, "video_id", video_ids).add_column(1, "domain", domains)
+def _stored_form(rows: pa.Table, video_ids: pa.Array, domain: str) -> pa.Table:
+    owners = pick_runs(video_ids, as_numpy(rows["_video"]))
+    return content(rows).add_column(0, "video_id", owners).add_column(1, "domain", pa.repeat(domain, len(rows)))
 
 
 def _fit_incoming(name: str, rows: pa.Table, durations: Floats, merged: Merged) -> pa.Table:

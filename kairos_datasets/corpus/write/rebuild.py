@@ -94,8 +94,9 @@ class Rebuilder:
             self.differences.losses.rows += stored.clear(number, layers)
         notes: Counter[str] = Counter()
         incoming = {}
+        video_ids = [video.video_id for video in videos]
         for table in ANNOTATION_TABLES:
-            by_video = [self.arrivals.get((video.video_id, table), ()) for video in videos]
+            by_video = [self.arrivals.get((video_id, table), ()) for video_id in video_ids]
             incoming[table] = _IncomingRows(table, self.spools[table], by_video, notes)
 
         rows_set_aside: Counter[str] = Counter()

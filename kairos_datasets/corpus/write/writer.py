@@ -27,6 +27,7 @@ from kairos_datasets.corpus.write.shard_writer import upgrade_shard, write_shard
 from kairos_datasets.corpus.write.spool import InputRows, Spool, SpooledRows, count_rows
 from kairos_datasets.corpus.write.transaction import Transaction, check_writable, transaction
 from kairos_datasets.errors import ContentConflict, InvalidInput
+from kairos_datasets.garbage import collecting_rarely
 from kairos_datasets.progress import track
 from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import ANNOTATION_TABLES, TABLES, Provenance, VideoRecord
@@ -150,9 +151,12 @@ class Writer:
 
     def _note_credit(self, video_id: str, entries: Sequence[Provenance], if_changed: Collection[str]) -> None:
         credit = self._credits[video_id]
-        # Of two inputs with one layer, the second only repeats the first. Questions and updates add to it.
-        adding = [entry for entry in entries if entry.layer == "qa" or self.policy.on_difference == "update"]
-        credit.entries = united([*add_credit(credit.entries, entries), *adding])
+        if credit.entries:
+            # Of two inputs with one layer, the second only repeats the first. Questions and updates add to it.
+            adding = [entry for entry in entries if entry.layer == "qa" or self.policy.on_difference == "update"]
+            credit.entries = united([*add_credit(credit.entries, entries), *adding])
+        else:
+            credit.entries = united(entries)
         if self.policy.on_difference == "replace":
             credit.corrects |= {entry.part for entry in entries if entry.part not in if_changed}
 
@@ -362,7 +366,7 @@ def writing(
 def writing_by(policy: Policy, corpus: CorpusName, reject: Reject | None = None) -> Iterator[Writer]:
     """Like ``writing``, with a policy that is already made."""
     check_writable(corpus)
-    with transaction(corpus_path(corpus)) as change:
+    with collecting_rarely(), transaction(corpus_path(corpus)) as change:
         writer = Writer(change, policy, reject)
         yield writer
         writer.commit()

@@ -3,7 +3,7 @@
 What a cell means is said once, by the converters of ``parsing/values.py``. They get every cell that is not plain.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -30,6 +30,17 @@ class CellType(NamedTuple):
     convert: Callable[[Any], Any]
     plain: Callable[[pa.Array], pa.Array]
     """What ``convert`` makes of the plain cells of a column of any type, and null for the others."""
+
+
+def column_of(values: Sequence[Any]) -> pa.Array:
+    """Python's values as a column of texts or of numbers, whichever comes first. All other cells are null."""
+    is_text = type(next((value for value in values if value is not None), None)) is str
+    types = (str,) if is_text else (int, float)
+    cells = [value if type(value) in types else None for value in values]
+    try:
+        return pa.array(cells, pa.string() if is_text else pa.float64())
+    except UnicodeError, OverflowError, pa.ArrowException:
+        return pa.nulls(len(cells))
 
 
 def plain_if(arrow_type: pa.DataType) -> Callable[[pa.Array], pa.Array]:

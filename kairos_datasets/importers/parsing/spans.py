@@ -6,12 +6,16 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from kairos_datasets.corpus.arrays import Bools, Floats
 from kairos_datasets.corpus.merge.video import TOLERANCE_S
 from kairos_datasets.errors import InvalidInput
 from kairos_datasets.importers.parsing.rows import Fields, Row, fold_key
 from kairos_datasets.importers.parsing.values import parse_literal, to_seconds
 from kairos_datasets.importers.registry import TimeUnit
 from kairos_datasets.importers.run import ImportRun
+from kairos_datasets.schema.records import MAX_DURATION_S
 
 # Annotators and players overshoot a video's end by a few seconds. More suggests another unit or another video.
 _LONGEST_OVERRUN_S = 10.0
@@ -81,9 +85,12 @@ class TimeScale:
         self._given_unit = run.options.time_unit
         self._file_unit: TimeUnit = self._given_unit or _unit_of_file(file, rows, run.options.fps)
 
+    def unit(self, row: Row, field: str) -> TimeUnit:
+        return self._given_unit or _unit_of_key(row.keys[field]) or self._file_unit
+
     def in_seconds(self, row: Row, field: str, spans: list[TimeSpan]) -> list[TimeSpan]:
         """``spans``, which came from this field of the row."""
-        unit = self._given_unit or _unit_of_key(row.keys[field]) or self._file_unit
+        unit = self.unit(row, field)
         if unit == "seconds":
             return spans
         per_second = 1000.0
@@ -172,6 +179,12 @@ def _scalars(value: Any) -> Iterator[Any]:
             yield from _scalars(entry)
     elif value not in (None, ""):
         yield value
+
+
+def lie_inside(starts_s: Floats, ends_s: Floats, durations_s: Floats) -> Bools:
+    """Which spans ``fit_span`` and ``why_impossible`` would leave alone. A duration that is not known is NaN."""
+    latest_s = np.fmin(durations_s + TOLERANCE_S, MAX_DURATION_S)
+    return (starts_s >= 0) & (starts_s <= ends_s) & (ends_s <= latest_s)
 
 
 def fit_span(run: ImportRun, span: TimeSpan, duration_s: float | None, what: str) -> TimeSpan:

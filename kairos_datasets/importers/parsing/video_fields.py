@@ -116,10 +116,14 @@ def video_of_row(run: ImportRun, row: Row, *, strict_labels: bool, labels: list[
     return video_named(run, name, platform=platform, **fields)
 
 
+def is_address(value: object) -> bool:
+    return isinstance(value, str) and value.startswith(("http://", "https://"))
+
+
 def _source_in_other_columns(row: Row, name: str) -> Source | None:
     """An address under any key counts if it spells the video's id, and otherwise only under a key that says so."""
     for key, value in row.values.items():
-        if isinstance(value, str) and value.startswith(("http://", "https://")):
+        if is_address(value):
             with contextlib.suppress(InvalidInput):
                 source = source_from_url(value)
                 if name in (source.video_id, f"v_{source.video_id}") or _ADDRESS_KEY.fullmatch(fold_key(key)):

@@ -24,7 +24,7 @@ from kairos_datasets.importers.parsing.rows import Row
 from kairos_datasets.importers.parsing.video_fields import video_of_row
 from kairos_datasets.importers.run import ImportRun
 from kairos_datasets.progress import track
-from kairos_datasets.schema.records import VideoRecord
+from kairos_datasets.schema.records import MAX_DURATION_S, VideoRecord
 from kairos_datasets.schema.sources import PART_LENGTH_S, source_from_id
 
 FIELDS = keys.FIELDS
@@ -170,11 +170,14 @@ class _FolderReader:
 
 def _with_durations(videos: Sequence[VideoRecord], shots: BatchRows) -> list[VideoRecord]:
     """A video that states no duration lasts until its shots end."""
-    ends_s = np.full(len(videos), -np.inf)
-    np.maximum.at(ends_s, as_numpy(shots.rows["video"]), as_numpy(shots.rows["end"]))
+    shot_ends_s = as_numpy(shots.rows["end"])
+    # Any other end is a fault of its shot, and not of the video.
+    is_possible = (shot_ends_s > 0) & (shot_ends_s <= MAX_DURATION_S)
+    ends_s = np.zeros(len(videos))
+    np.maximum.at(ends_s, as_numpy(shots.rows["video"])[is_possible], shot_ends_s[is_possible])
     completed = []
     for video, end_s in zip(videos, ends_s.tolist(), strict=True):
-        if video.duration is None and end_s > -np.inf:
+        if video.duration is None and end_s:
             video = video.model_copy(update={"duration": end_s, "duration_is_inferred": True})
         completed.append(video)
     return completed
