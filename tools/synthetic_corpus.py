@@ -188,6 +188,7 @@ class RandomVideo:
             question=self.prose.texts(40, count),
             options=[self.prose.texts(25, 4).to_pylist() for _ in range(count)],
             answer_index=self.rng.integers(0, 4, count, np.int32),
+            evidence=[[{"start": self.duration_s / 2, "end": self.duration_s / 2 + 10}]] * count,
             labels=[[]] * count,
         )
 
