@@ -21,10 +21,10 @@ def words(text: str) -> list[str]:
 
 def stems(text: str) -> list[str]:
     """The words without their English endings, so that "rides" meets "riding"."""
-    return [_stem(word) for word in words(text)]
+    return [stem_of(word) for word in words(text)]
 
 
 @functools.lru_cache(maxsize=1 << 17)
-def _stem(word: str) -> str:
+def stem_of(word: str) -> str:
     # A stemmer holds state, so threads cannot share one.
     return str(Stemmer.Stemmer("english").stemWord(word))

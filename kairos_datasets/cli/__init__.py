@@ -1,5 +1,7 @@
 """The ``kairos`` command. It parses arguments and prints; each command imports what it needs when it runs."""
 
+import atexit
+import gc
 import importlib
 
 from kairos_datasets.cli.app import app
@@ -25,4 +27,6 @@ for _name in (
 
 
 def main() -> None:
+    # As Python ends it searches all that the libraries hold for garbage, which takes a fifth of a short command's time.
+    atexit.register(gc.freeze)
     app(prog_name="kairos")

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
@@ -36,6 +36,8 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "legend.frameon": False,
 }
+# Without a date, the same figures give the same bytes.
+_METADATA = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
 class Chart(NamedTuple):
@@ -45,17 +47,20 @@ class Chart(NamedTuple):
     size_inches: tuple[float, float]
     draw: Callable[[Axes], None]
 
-    def render(self, format: str, note: str = "") -> bytes:
-        """The chart as a file, with ``note`` after its title."""
-        # Without a date, the same figures give the same bytes.
-        metadata = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(format)
-        buffer = io.BytesIO()
+    def render(self, formats: Iterable[str], note: str = "") -> dict[str, bytes]:
+        """The chart as a file in each format, with ``note`` after its title."""
+        files = {}
         with mpl.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
             figure = Figure(self.size_inches, layout="constrained")
             self.draw(figure.add_subplot())
             figure.suptitle(self.title + note, x=0.01, ha="left", fontweight="bold", fontsize=10)
-            figure.savefig(buffer, format=format, dpi=200, metadata=metadata)
-        return buffer.getvalue()
+            for format in formats:
+                buffer = io.BytesIO()
+                figure.savefig(buffer, format=format, dpi=200, metadata=_METADATA.get(format))
+                files[format] = buffer.getvalue()
+                # Working out the layout takes longer than drawing, so the first one serves every format.
+                figure.set_layout_engine(None)
+        return files
 
 
 def shortened(label: str, length: int = 36) -> str:

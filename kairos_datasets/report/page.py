@@ -23,13 +23,12 @@ def write_report(
     charts = [part for section in report.sections for part in section.parts if isinstance(part, Chart)]
     pictures = {}
     for chart in track(charts, "Drawing"):
-        svg = chart.render("svg", note)
-        pictures[chart.name] = base64.b64encode(svg).decode()
+        files = chart.render(["svg", "pdf", "png"] if charts_folder else ["svg"], note)
+        pictures[chart.name] = base64.b64encode(files["svg"]).decode()
         if charts_folder:
             charts_folder.mkdir(parents=True, exist_ok=True)
-            (charts_folder / f"{chart.name}.svg").write_bytes(svg)
-            for format in ("pdf", "png"):
-                (charts_folder / f"{chart.name}.{format}").write_bytes(chart.render(format, note))
+            for format, content in files.items():
+                (charts_folder / f"{chart.name}.{format}").write_bytes(content)
     if page:
         template = _TEMPLATES.get_template("report.html")
         text = template.render(name=name, report=report, pictures=pictures, synthetic_videos=synthetic_videos)

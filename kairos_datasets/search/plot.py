@@ -41,7 +41,7 @@ class SearchPlot:
         title = textwrap.shorten(title, _LONGEST_TITLE, placeholder="…")
         chart = Chart("search", title, size_inches, self._draw)
         with replacing(path) as temporary:
-            temporary.write_bytes(chart.render(file_format))
+            temporary.write_bytes(chart.render([file_format])[file_format])
 
     def _shown_rounds(self) -> list[int]:
         """All the rounds, or evenly spaced ones if there are many."""

@@ -174,7 +174,7 @@ def _overlay(name: str, old: pa.Table, new: pa.Table, videos: Sequence[VideoReco
     if not len(old):
         layers = _layers_in(name, new)
         return _Overlaid(new, [], {video for video, _ in layers}, dict.fromkeys(layers, "incoming"))
-    old_units = _units(name, old)
+    old_units = _units(name, old, among=pc.unique(new["_video"]))
     new_units = _units(name, new)
     shared = [unit for unit in new_units if unit in old_units]
     makers: dict[Unit, Makers] = {unit: "incoming" for unit in new_units if unit not in old_units}
@@ -182,6 +182,8 @@ def _overlay(name: str, old: pa.Table, new: pa.Table, videos: Sequence[VideoReco
     # Importing the same file again is the usual case, and one comparison settles it.
     same_lengths = all(len(old_units[unit]) == len(new_units[unit]) for unit in shared)
     all_same = same_lengths and _content_of(old, old_units, shared).equals(_content_of(new, new_units, shared))
+    if all_same and not makers:
+        return _Overlaid(old, [], set(), _makers_by_layer(makers, old_units, new_units))
     keep_old = np.ones(len(old), bool)
     keep_new = np.ones(len(new), bool)
     differences = []
@@ -235,10 +237,14 @@ def _content_of(rows: pa.Table, units: Mapping[Unit, Ints], chosen: Sequence[Uni
     return content(rows).take(joined(units[unit] for unit in chosen))
 
 
-def _units(name: str, rows: pa.Table) -> dict[Unit, Ints]:
-    """The numbers of each unit's rows."""
+def _units(name: str, rows: pa.Table, among: pa.Array | None = None) -> dict[Unit, Ints]:
+    """The numbers of each unit's rows, for all videos or only those ``among``."""
     keys = ["_video", *_UNIT_COLUMNS.get(name, [])]
     numbered = rows.select(keys).append_column("row", pa.array(np.arange(len(rows))))
+    if among is not None:
+        numbered = numbered.filter(pc.is_in(numbered["_video"], among))
+    if not len(numbered):
+        return {}
     groups = numbered.group_by(keys, use_threads=False).aggregate([("row", "list")])
     lists = groups["row_list"].combine_chunks()
     row_numbers = np.split(as_numpy(lists.flatten()), as_numpy(lists.offsets)[1:-1])

@@ -77,16 +77,11 @@ class Rebuilder:
     differences: Differences
     reject: Reject | None
 
-    def build(
-        self, videos: Sequence[VideoRecord], shard_slices: Sequence[ShardSlice], unread: Collection[str]
-    ) -> Rebuilt:
-        """The checked tables of ``videos``. ``shard_slices`` hold those of them that are stored.
-
-        The ``unread`` tables come back empty.
+    def build(self, videos: Sequence[VideoRecord], stored: StoredRows) -> Rebuilt:
+        """The checked tables of ``videos``.
 
         Once ``differences`` holds something that stops the write, the tables are only good for counting.
         """
-        stored = _StoredRows(videos, shard_slices, unread)
         cleared = {
             number: self.cleared[each.video_id] for number, each in enumerate(videos) if each.video_id in self.cleared
         }
@@ -149,8 +144,8 @@ class Rebuilder:
         return Counter({table: len(origins) for table, origins in origins_by_table.items()})
 
 
-class _StoredRows:
-    """What the corpus has of the videos of a shard that is being built."""
+class StoredRows:
+    """What the corpus has of the videos of a shard that is being built. The ``unread`` tables are empty."""
 
     def __init__(
         self, videos: Sequence[VideoRecord], shard_slices: Sequence[ShardSlice], unread: Collection[str]

@@ -3,10 +3,11 @@
 import contextlib
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Any
+from typing import Any, NamedTuple
 
+from kairos_datasets.ahead import in_order
 from kairos_datasets.corpus import rules
 from kairos_datasets.corpus.manifest import Manifest, Shard, Takedown
 from kairos_datasets.corpus.merge.credit import Credit, add_credit, united
@@ -22,7 +23,7 @@ from kairos_datasets.corpus.read.shard_slice import ShardSlice, locate
 from kairos_datasets.corpus.results import WriteSummary as WriteSummary
 from kairos_datasets.corpus.write.carrying import CARRIED_TABLES, can_carry, carry
 from kairos_datasets.corpus.write.planning import Planner
-from kairos_datasets.corpus.write.rebuild import Arrival, Rebuilder, Reject
+from kairos_datasets.corpus.write.rebuild import Arrival, Rebuilder, Reject, StoredRows
 from kairos_datasets.corpus.write.shard_writer import upgrade_shard, write_shard
 from kairos_datasets.corpus.write.spool import InputRows, Spool, SpooledRows, count_rows
 from kairos_datasets.corpus.write.transaction import Transaction, check_writable, transaction
@@ -34,6 +35,16 @@ from kairos_datasets.schema.records import ANNOTATION_TABLES, TABLES, Provenance
 from kairos_datasets.schema.taxonomy import DOMAIN_SLUGS
 
 _SHARDS_WRITTEN_AT_ONCE = 2
+
+
+class _ShardToBuild(NamedTuple):
+    videos: list[VideoRecord]
+    old_records: list[VideoRecord | None]
+    shard_slices: list[ShardSlice]
+    """They hold those of the videos that are stored."""
+    is_same_shard: bool
+    carries: bool
+    stored: StoredRows
 
 
 class Writer:
@@ -260,11 +271,12 @@ class Writer:
         return ShardSlice.whole(CorpusReader(self.staging) if is_staged else self.reader, shard)
 
     def _build_all(self, shards_to_build: list[list[str]]) -> list[Shard]:
-        """Shards are checked one by one, so that faults come in order, while the one before is compressed."""
+        """Shards are checked one by one, so that faults come in order, while the next is read and the last written."""
         written: list[Future[Shard]] = []
-        with ThreadPoolExecutor(_SHARDS_WRITTEN_AT_ONCE) as pool:
-            for video_ids in track(shards_to_build, "Writing"):
-                write = self._build(video_ids)
+        read_shards = in_order(map(self._read, shards_to_build), threads=1, depth=2, jobs_ahead=1)
+        with ThreadPoolExecutor(_SHARDS_WRITTEN_AT_ONCE) as pool, contextlib.closing(read_shards):
+            for to_build in track(read_shards, "Writing", len(shards_to_build)):
+                write = self._build(to_build)
                 if self._differences.stops_the_write:
                     # The other shards are still compared, so that the error counts all that is at stake.
                     continue
@@ -273,16 +285,20 @@ class Writer:
                 written.append(pool.submit(write))
         return [future.result() for future in written]
 
-    def _build(self, video_ids: list[str]) -> Callable[[], Shard]:
-        """Merge and check the rows of one shard. The result writes its files."""
+    def _read(self, video_ids: list[str]) -> Generator[_ShardToBuild]:
         old_records = [self.stored.get(video_id) for video_id in video_ids]
         records = [self._touched.get(video_id, old) for video_id, old in zip(video_ids, old_records, strict=True)]
         shard_slices = locate(self.reader, self.base, video_ids)
         videos = [video for video in records if video]
         is_same_shard = len(shard_slices) == 1 and _is_same_shard(shard_slices[0].shard, videos)
         carries = is_same_shard and can_carry(shard_slices[0], old_records, videos, self._changing_tables(video_ids))
-        unread = CARRIED_TABLES if carries else ()
-        merged, tables_before, rows_set_aside = self._rebuilder.build(videos, shard_slices, unread)
+        stored = StoredRows(videos, shard_slices, CARRIED_TABLES if carries else ())
+        yield _ShardToBuild(videos, old_records, shard_slices, is_same_shard, carries, stored)
+
+    def _build(self, to_build: _ShardToBuild) -> Callable[[], Shard]:
+        """Merge and check the rows of one shard. The result writes its files."""
+        videos, old_records, shard_slices, is_same_shard, carries, stored = to_build
+        merged, tables_before, rows_set_aside = self._rebuilder.build(videos, stored)
         self.summary.notes += merged.notes
         self.summary.rows -= rows_set_aside
         self._count_videos(old_records, merged)
@@ -295,7 +311,7 @@ class Writer:
                 return lambda: shard
             if not shard.is_of_format_1:
                 unchanged_files = {table: shard.files[table] for table in unchanged if table in shard.files}
-        edited = [video_ids[number] for number in sorted(merged.changed_videos) if old_records[number]]
+        edited = [videos[number].video_id for number in sorted(merged.changed_videos) if old_records[number]]
         edits = _earlier_edits(shard_slices) | dict.fromkeys(edited, self.base.digest[:8])
         carried = carry(shard_slices[0], tables_before.values()) if carries else None
         return functools.partial(
