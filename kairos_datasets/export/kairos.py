@@ -7,7 +7,7 @@ import orjson
 from kairos_datasets.export.output import ExportRun, Row
 from kairos_datasets.file_names import FileNames
 from kairos_datasets.importers.formats.kairos import keys
-from kairos_datasets.importers.formats.kairos.exact import FILES, MARK, SHOT_KEYS, renamed, without
+from kairos_datasets.importers.formats.kairos.exact import FILES, MARK, renamed, without
 from kairos_datasets.schema.records import ANNOTATION_TABLES, VideoRecord
 
 
@@ -29,7 +29,7 @@ def _description_lines(frames: list[Row], shots: list[Row]) -> Iterator[bytes]:
     extents = {}
     unwritten_transitions = {}
     for shot in shots:
-        extents[shot["shot_id"]] = {their_key: shot[column] for column, their_key in SHOT_KEYS.items()}
+        extents[shot["shot_id"]] = {their_key: shot[column] for column, their_key in keys.EXPORTED_SHOT_KEYS.items()}
         if shot["transition"]:
             unwritten_transitions[shot["shot_id"]] = shot["transition"]
     for frame in frames:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import filelock
 
+from kairos_datasets.corpus.checked import forget_old_checks
 from kairos_datasets.corpus.read.selection import Selection
 from kairos_datasets.corpus.read.shard_slice import ShardSlice, filed_under
 from kairos_datasets.corpus.remote.downloads import downloads_of
@@ -54,6 +55,7 @@ def clean(selection: Selection, options: CleanOptions) -> int:
         return freed_bytes
 
     cache_limit.forget_total()
+    forget_old_checks()
     if not reader.is_remote:
         remove_unheld(reader.path)
         if options.all and options.replies:

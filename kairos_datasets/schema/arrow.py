@@ -1,6 +1,7 @@
 """Arrow schemas, derived from the records through their JSON Schemas."""
 
 import functools
+import itertools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -11,6 +12,8 @@ from kairos_datasets.schema.records import DEFAULT_TRACK, TABLES
 
 # Files of format 1 lack these columns, and stand for these values. Their `layers` also lack the field `track`.
 ADDED_COLUMNS = {"fingerprint": None, "track": DEFAULT_TRACK, "score": None}
+# As dicts, records take ten times the memory of their columns.
+_RECORDS_AT_ONCE = 1000
 _SCALARS = {"string": pa.string(), "integer": pa.int32(), "number": pa.float64(), "boolean": pa.bool_()}
 
 
@@ -57,7 +60,11 @@ def arrow_schema(table: str) -> pa.Schema:
 
 
 def to_arrow(table: str, records: Iterable[BaseModel]) -> pa.Table:
-    return pa.Table.from_pylist([record.model_dump() for record in records], schema=arrow_schema(table))
+    schema = arrow_schema(table)
+    batches = []
+    for some in itertools.batched(records, _RECORDS_AT_ONCE, strict=False):
+        batches.append(pa.RecordBatch.from_pylist([record.model_dump() for record in some], schema))
+    return pa.Table.from_batches(batches, schema).combine_chunks()
 
 
 def with_columns(rows: pa.Table, schema: pa.Schema) -> pa.Table:

@@ -8,7 +8,7 @@ import pytest
 
 import untidy
 from helpers import column, content, rows, write
-from kairos_datasets import InvalidInput, import_corpus
+from kairos_datasets import InvalidInput, import_corpus, open_corpus
 
 LINE = {"timestamp": 0, "shot_id": 0, "is_reference": True, "description": "A dog."}
 
@@ -117,3 +117,48 @@ def test_a_failed_import_leaves_the_garbage_collector_as_it_was():
     with pytest.raises(InvalidInput):
         import_corpus("captions", write("in.csv", "video_id,start,end,text\nv,soon,1,Hi\n"))
     assert gc.get_threshold() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "message"),
+    [
+        ("descriptions.jsonl", '"timestamp":1,', '"timestamp":-1,', "line 2: second is -1"),
+        ("descriptions.jsonl", '"timestamp":1,', "", "line 2: second is .*required"),
+        ("descriptions.jsonl", '"timestamp":1,', '"timestamp":1,"mood":"calm",', "line 2: mood is 'calm'"),
+        ("prep_cache.json", '"technique": null', '"technique": "zoom"', "row 1: technique is 'zoom'"),
+        ("entities_final.json", '"timestamp": ', '"timestamp": 999', r"row 1: appears at second 999"),
+        ("entities_final.json", "[", "[null,", "no longer has the shape"),
+        (
+            "audio_segments.json",
+            '"ambient": [',
+            '"ambient": [{"start": 1, "end": 2, "text": ""},',
+            "ambient, row 1: text",
+        ),
+        ("audio_segments.json", '"ambient": [', '"ambient": [{"start": 1, "end": 2},', "ambient, row 1: text"),
+        ("captions.json", '"track": "default"', '"track": "My Track"', "row 1: track is 'My Track'"),
+    ],
+)
+def test_a_bad_edit_of_an_export_is_traced_to_its_row(name, old, new, message):
+    sample = open_corpus("kairos-sample")
+    sample.select(video_ids=sample.video_ids[0]).export("kairos", "out")
+    [file] = Path("out").glob(f"*/{name}")
+    file.write_text(file.read_text().replace(old, new, 1))
+    with pytest.raises(InvalidInput, match=f"{name},? {message}"):
+        import_corpus("kairos", "out")
+
+
+def test_an_export_that_leaves_out_defaults_gives_back_every_value():
+    open_corpus("kairos-sample").export("kairos", "out")
+    for file in sorted(Path("out").glob("*/captions.json"))[::2]:
+        file.write_text(file.read_text().replace('"track": "default",', ""))
+    import_corpus("kairos", "out")
+    assert content() == content("kairos-sample")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_folders_in_other_encodings_read_like_clean_ones(encoding):
+    text = "Le garçon déjeune à côté de la fenêtre, près du café."
+    write("in/v/descriptions.jsonl", json.dumps(LINE | {"description": text}, ensure_ascii=False), encoding)
+    write("in/v/entities_final.json", json.dumps([{"label": text}], ensure_ascii=False), encoding)
+    import_corpus("kairos", "in")
+    assert column("frames", "description") == column("entities", "label") == [text]

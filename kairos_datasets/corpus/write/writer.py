@@ -135,10 +135,10 @@ class Writer:
         if video.layers:
             self._note_credit(video_id, video.layers, credit_if_changed)
         for table, given in tables.items():
-            rows = [self.spools[table].put(given)] if isinstance(given, InputRows) else given
-            if row_count := count_rows(rows):
+            runs = [self.spools[table].put(given)] if isinstance(given, InputRows) else given
+            if rows := [run for run in runs if run]:
                 self._arrivals.setdefault((video_id, table), []).append(Arrival(rows, stated_duration(video)))
-                self.summary.rows[table] += row_count
+                self.summary.rows[table] += count_rows(rows)
 
     def _add_record(self, video: VideoRecord, stored: VideoRecord | None, place: str) -> str:
         """Merge a record with what is known of its video, and return the id that this has in the corpus."""

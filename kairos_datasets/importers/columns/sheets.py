@@ -1,23 +1,18 @@
-"""Parsing JSON files into columns."""
+"""The rows of JSON files: in columns if Arrow can parse them, and always also as the file has them."""
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-import orjson
 import pyarrow as pa
-import pyarrow.json
 
+from kairos_datasets.importers.columns.arrow_json import ArrowParser, Lines
 from kairos_datasets.importers.parsing.files import parse_json, read_bytes
 from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.rows import Fields, Row
 from kairos_datasets.importers.parsing.tables import Table, json_lines, rows_from_json
 from kairos_datasets.importers.run import ImportRun
-
-# A schema that is longer than this in writing has data for keys, and would make columns that are nearly all null.
-_LONGEST_SCHEMA = 5000
 
 
 class Sheet(NamedTuple):
@@ -57,39 +52,6 @@ def _sheet_of_cells(cells: pa.Array, fields: Fields, values: Callable[[int], Any
     return Sheet(len(cells), cells, lambda index: Row(place(index), values(index), fields), place, unread_keys)
 
 
-class ArrowParser:
-    """Parses files that are alike. Arrow is several times as quick as Python, and lets other threads run.
-
-    It takes only UTF-8 with one type for each key, and cannot name a fault. So it gives up on any other file.
-    """
-
-    def __init__(self) -> None:
-        self._schema = pa.schema([])
-
-    def parse(self, content: bytes, objects: Callable[[], Sequence[Any]]) -> pa.StructArray | None:
-        """A row for each object in ``content``. If they are unlike the last file's, ``objects`` shows their types."""
-        with contextlib.suppress(pa.ArrowException):
-            return _parse(content, self._schema)
-        with contextlib.suppress(ValueError, TypeError, OverflowError, pa.ArrowException):
-            row_type = pa.infer_type(objects())
-            if len(str(row_type)) <= _LONGEST_SCHEMA:
-                schema = pa.schema(row_type)
-                cells = _parse(content, schema)
-                self._schema = schema
-                return cells
-        return None
-
-
-def _parse(content: bytes, schema: pa.Schema) -> pa.StructArray:
-    table = pyarrow.json.read_json(
-        pa.BufferReader(content),
-        pyarrow.json.ReadOptions(use_threads=False, block_size=len(content) + 1),
-        pyarrow.json.ParseOptions(schema, newlines_in_values=True, unexpected_field_behavior="error"),
-    )
-    [batch] = table.combine_chunks().to_batches() or [pa.record_batch([])]
-    return batch.to_struct_array()
-
-
 class JsonLinesFile:
     """Making one needs nothing of the import but its options, so it may be done on any thread."""
 
@@ -105,25 +67,9 @@ class JsonLinesFile:
         return self._parsed or Sheet.of_rows(Table(run, json_lines(run, file, run.read_text(file)), file, self._fields))
 
     def _parse(self, content: bytes, parser: ArrowParser) -> Sheet | None:
-        characters = np.frombuffer(content, np.uint8)
-        after_breaks = np.flatnonzero(characters == ord("\n")) + 1
-        starts = np.append(0, after_breaks)
-        starts = starts[starts < len(content)]
-        stops = np.append(starts[1:], len(content))
-
-        def line(index: int) -> bytes:
-            return content[starts[index] : stops[index]]
-
-        def values(index: int) -> Any:
-            return orjson.loads(line(index))
-
-        # A row's index must tell its line.
-        if not (characters[starts] == ord("{")).all():
-            return None
-        cells = parser.parse(content, lambda: [values(index) for index in range(len(starts))])
-        if cells is None or len(cells) != len(starts):
-            return None
-        return _sheet_of_cells(cells, self._fields, values, f"{self.file}, line")
+        lines = Lines(content)
+        cells = parser.lines(lines)
+        return None if cells is None else _sheet_of_cells(cells, self._fields, lines.value, f"{self.file}, line")
 
 
 class JsonFile:
@@ -169,11 +115,9 @@ class JsonFile:
         return _sheet_of_cells(cells, fields, lambda index: self.at(key)[index], f"{place}, row")
 
     def _parse(self, parser: ArrowParser) -> None:
-        wrapped = b'{"document":%b}' % self._content
-        cells = parser.parse(wrapped, lambda: [orjson.loads(wrapped)])
-        if cells is None or len(cells) != 1 or cells.type.names != ["document"]:
+        document = parser.document(self._content)
+        if document is None:
             return
-        document = cells.field(0)
         if not pa.types.is_struct(document.type):
             self._outline = self._outline_of(None, document)
         elif not document.null_count:

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from kairos_datasets.corpus.write.spool import SpooledRows, extend
+from kairos_datasets.corpus.write.spool import InputRows, SpooledRows, extend
 from kairos_datasets.errors import FormatTooNew, InvalidInput
+from kairos_datasets.importers.columns.sheets import JsonFile
 from kairos_datasets.importers.formats.kairos import keys
-from kairos_datasets.importers.parsing.files import parse_json, read_bytes
+from kairos_datasets.importers.formats.kairos.exact_columns import read_columns
+from kairos_datasets.importers.parsing.files import read_bytes
 from kairos_datasets.importers.parsing.paths import File
 from kairos_datasets.importers.parsing.tables import Entry, json_lines, numbered
 from kairos_datasets.importers.run import ImportRun
@@ -22,16 +24,25 @@ FILES = {
     "captions": "captions.json",
     "qa": "qa.json",
 }
-SHOT_KEYS = {
-    "start": "shot_start",
-    "end": "shot_end",
-    "first_frame": "shot_start_frame",
-    "last_frame": "shot_end_frame",
-}
 Row = dict[str, Any]
 
 
-def read_folder(run: ImportRun, folder: File, stated: Mapping[str, Any]) -> None:
+type ParsedFiles = dict[str, list[InputRows] | None]
+"""For each table whose file holds anything, its rows, or None if they have to be read one by one."""
+
+
+def parse_files(run: ImportRun, folder: File) -> ParsedFiles:
+    """It may be done on any thread."""
+    parsed = {}
+    for table, file_name in FILES.items():
+        file = folder / file_name
+        content = read_bytes(file) if file.is_file() else b""
+        if content and not content.isspace():
+            parsed[table] = None if run.options.encoding else read_columns(table, file, content)
+    return parsed
+
+
+def add_folder(run: ImportRun, folder: File, stated: Mapping[str, Any], parsed: ParsedFiles) -> None:
     """Import a folder whose ``video.json`` has the mark. Nothing is guessed or adjusted."""
     if stated[MARK] != 1:
         raise FormatTooNew(f"{folder} was exported by a later release. Upgrade kairos-datasets.")
@@ -41,10 +52,11 @@ def read_folder(run: ImportRun, folder: File, stated: Mapping[str, Any]) -> None
     if video is None:
         return
     tables = {}
-    for table, file_name in FILES.items():
-        file = folder / file_name
-        if file.is_file() and read_bytes(file).strip():
-            tables[table] = _read_table(run, table, file, video.video_id)
+    for table, pieces in parsed.items():
+        if pieces is None:
+            tables[table] = _read_table(run, table, folder / FILES[table], video.video_id)
+        else:
+            tables[table] = [run.writer.spools[table].put(piece) for piece in pieces]
     credit, credit_if_changed = _credit(run, video)
     run.add(video.model_copy(update={"layers": credit}), tables, [], str(folder), credit_if_changed)
 
@@ -90,17 +102,20 @@ def _frame_entries(run: ImportRun, file: File) -> list[Entry]:
     """Each line also repeats facts about its shot, which are read from their own file."""
     entries = []
     for place, line in json_lines(run, file, run.read_text(file)):
-        frame = without(line, "transition", *SHOT_KEYS.values())
+        frame = without(line, "transition", *keys.EXPORTED_SHOT_KEYS.values())
         entries.append((place, renamed(frame, "timestamp", "second")))
     return entries
 
 
 def _entries(run: ImportRun, table: str, file: File) -> list[Entry]:
-    rows = parse_json(run.read_text(file), file)
+    rows = JsonFile(run, file).data
+    if table == "audio":
+        entries: list[Entry] = []
+        for kind, segments in rows.items():
+            entries += numbered((segment | {"kind": kind} for segment in segments), f"{file}, {kind}")
+        return entries
     if table == "shots":
         rows = rows["shots"]
-    elif table == "audio":
-        rows = [row | {"kind": kind} for kind, segments in rows.items() for row in segments]
     elif table == "entities":
         rows = [_entity_as_stored(row) for row in rows]
     # Unpacking raises for anything but an object.

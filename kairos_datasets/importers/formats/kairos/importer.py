@@ -11,7 +11,8 @@ import numpy as np
 from kairos_datasets.ahead import mapped
 from kairos_datasets.corpus.arrays import as_numpy, cut_by_weight
 from kairos_datasets.errors import InvalidInput
-from kairos_datasets.importers.columns.sheets import ArrowParser, JsonFile, JsonLinesFile, Sheet
+from kairos_datasets.importers.columns.arrow_json import ArrowParser
+from kairos_datasets.importers.columns.sheets import JsonFile, JsonLinesFile, Sheet
 from kairos_datasets.importers.formats.kairos import exact, keys, updating
 from kairos_datasets.importers.formats.kairos.audio import AudioReader
 from kairos_datasets.importers.formats.kairos.batch import BatchRows
@@ -40,11 +41,18 @@ class _Folder(NamedTuple):
     path: File
     stated: Any
     """What ``video.json`` holds."""
-    descriptions: JsonLinesFile | None = None
-    """None in a folder that we exported, whose files are read in another way."""
-    preparation: JsonFile | None = None
-    entities: JsonFile | None = None
-    audio: JsonFile | None = None
+    descriptions: JsonLinesFile
+    preparation: JsonFile | None
+    entities: JsonFile | None
+    audio: JsonFile | None
+
+
+class _ExportedFolder(NamedTuple):
+    """One that we wrote."""
+
+    path: File
+    stated: dict[str, Any]
+    parsed: exact.ParsedFiles
 
 
 def read(run: ImportRun, paths: Sequence[File]) -> None:
@@ -74,15 +82,15 @@ class _FolderReader:
         self._audio_reader = AudioReader(run)
         self._parsers: dict[str, ArrowParser] = defaultdict(ArrowParser)
 
-    def parse(self, descriptions_files: Iterable[File]) -> list[_Folder]:
+    def parse(self, descriptions_files: Iterable[File]) -> list[_Folder | _ExportedFolder]:
         return [self._parse_folder(file) for file in descriptions_files]
 
-    def _parse_folder(self, descriptions_file: File) -> _Folder:
+    def _parse_folder(self, descriptions_file: File) -> _Folder | _ExportedFolder:
         path = _folder_of(descriptions_file)
         video_file = path / keys.VIDEO_FILE
         stated = JsonFile(self._run, video_file).data if video_file.is_file() else {}
         if isinstance(stated, dict) and exact.MARK in stated:
-            return _Folder(path, stated)
+            return _ExportedFolder(path, stated, exact.parse_files(self._run, path))
         parser = self._parsers[keys.DESCRIPTIONS_FILE]
         return _Folder(
             path,
@@ -99,14 +107,14 @@ class _FolderReader:
                 return JsonFile(self._run, folder / name, self._parsers[name])
         return None
 
-    def add(self, folders: Iterable[_Folder]) -> None:
+    def add(self, folders: Iterable[_Folder | _ExportedFolder]) -> None:
         run = self._run
         accepted = []
         videos = []
         sheets = []
         for folder in folders:
-            if folder.descriptions is None:
-                exact.read_folder(run, folder.path, folder.stated)
+            if isinstance(folder, _ExportedFolder):
+                exact.add_folder(run, folder.path, folder.stated, folder.parsed)
                 continue
             prepared = folder.preparation.outline if folder.preparation else {}
             video = None

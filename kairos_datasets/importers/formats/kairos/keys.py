@@ -8,6 +8,13 @@ ENTITIES_FILE = "entities_final.json"
 AUDIO_FILE = "audio_segments.json"
 PREPARATION_FILES = ("prep_cache.json", "prep-cache.json", "prep-cache", "prep_cache")
 VIDEO_FILE = "video.json"
+# For some columns of a shot, the key under which each line that we export repeats it.
+EXPORTED_SHOT_KEYS = {
+    "start": "shot_start",
+    "end": "shot_end",
+    "first_frame": "shot_start_frame",
+    "last_frame": "shot_end_frame",
+}
 
 _TIME = "time timestamp_s timestamp_sec time_sec absolute_timestamp abs_timestamp second sec t"
 _SHOT = {
