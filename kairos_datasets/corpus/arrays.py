@@ -95,6 +95,12 @@ def cut_by_weight(weights: Ints, limit: float) -> list[slice]:
     return [slice(start, stop) for start, stop in itertools.pairwise(edges) if start < stop]
 
 
+def cut_evenly(weights: Ints, usual_weight: float) -> list[slice]:
+    """Like ``cut_by_weight``, but the slices are alike, and none is a small remainder."""
+    count = max(1, round(weights.sum() / usual_weight))
+    return cut_by_weight(weights, weights.sum() / count + 1)
+
+
 def bytes_between(texts: pa.Array, firsts: Ints, stops: Ints) -> Ints:
     """For each half-open range of the texts, the memory that a copy of it takes while it is made."""
     earlier: Ints = np.concatenate([[0], np.cumsum(as_numpy(pc.binary_length(texts)), dtype=np.int64)])

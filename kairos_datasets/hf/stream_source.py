@@ -13,7 +13,7 @@ from kairos_datasets.corpus.read.snapshot import Snapshot
 from kairos_datasets.corpus.views.view import View
 from kairos_datasets.errors import CorpusChanged
 from kairos_datasets.hashing import text_hash
-from kairos_datasets.hf import mixing
+from kairos_datasets.hf import first_release, mixing
 from kairos_datasets.hf.shards import Shard, video_ids_of
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ class Position(TypedDict):
     share: str
     """In a shuffled stream, tells apart the shards of each node and worker."""
     type: str
+    """Tells which release saved it."""
 
 
 def check_resumable(saved: Position, start: Position) -> None:
@@ -45,6 +46,8 @@ def check_resumable(saved: Position, start: Position) -> None:
             f"{saved['contents']}, and now it has {start['contents']}. Resume with the same seed and, after an "
             "import, load the videos that it had with video_ids=. Or start the epoch again."
         )
+    if saved["type"] == first_release.POSITION_TYPE and start["share"]:
+        raise CorpusChanged("The position was saved by release 0.1, which had no shuffle=. Resume without it.")
     # A worker that had not begun has saved the start of the whole stream.
     has_begun = saved["shard_idx"] or saved["shard_example_idx"]
     if has_begun and saved["share"] != start["share"]:
@@ -107,18 +110,20 @@ class StreamSource:
 
     def tables(self, position: Position) -> Iterator[tuple[str, pa.Table]]:
         """Like ``rows``, but as tables."""
+        is_of_first_release = position["type"] == first_release.POSITION_TYPE
         for key, table in self._remaining(position):
+            portion_rows = len(table) if is_of_first_release else _HANDED_OVER_ROWS
             # The sizes of chunks depend on the files, and `datasets` resumes by counting them.
-            for count, kept in self._portions(table.combine_chunks()):
+            for count, kept in self._portions(table.combine_chunks(), portion_rows):
                 position["shard_example_idx"] += count
                 if len(kept):
                     yield key, kept
 
-    def _portions(self, table: pa.Table) -> Iterator[tuple[int, pa.Table]]:
+    def _portions(self, table: pa.Table, portion_rows: int) -> Iterator[tuple[int, pa.Table]]:
         """How many rows each portion had, and those of them that may be served when it is reached."""
         if self.media_columns is None:
-            for first in range(0, len(table), _HANDED_OVER_ROWS):
-                portion = table.slice(first, _HANDED_OVER_ROWS)
+            for first in range(0, len(table), portion_rows):
+                portion = table.slice(first, portion_rows)
                 yield len(portion), self.snapshot.kept(portion, self.view.schema.names)
             return
         # Decoding a row that cannot be served would end the stream, so each is judged at the last moment.
@@ -130,7 +135,7 @@ class StreamSource:
     def _remaining(self, position: Position) -> Iterator[tuple[str, pa.Table]]:
         shards = self.shards if self.seed is None else mixing.pools(self.shards)
         to_skip = position["shard_example_idx"]
-        for shard, tables in self._read(shards[position["shard_idx"] :]):
+        for shard, tables in self._read(shards[position["shard_idx"] :], position["type"]):
             for number, table in enumerate(tables):
                 if to_skip < len(table):
                     yield f"{shard[0].video_id}_{number}", table.slice(to_skip)
@@ -138,9 +143,13 @@ class StreamSource:
             position["shard_idx"] += 1
             position["shard_example_idx"] = to_skip
 
-    def _read(self, shards: Sequence[Shard]) -> Iterator[tuple[Shard, Iterator[pa.Table]]]:
+    def _read(self, shards: Sequence[Shard], position_type: str) -> Iterator[tuple[Shard, Iterator[pa.Table]]]:
         """Each shard with its tables, which must be used up before the next is taken."""
         view = self.media_columns.media.with_span_columns(self.view) if self.media_columns else self.view
+        if position_type == first_release.POSITION_TYPE:
+            for shard in shards:
+                yield shard, first_release.tables_as_first_released(self.snapshot, view, video_ids_of(shard))
+            return
         groups = [video_ids_of(shard) for shard in shards]
         with contextlib.closing(view.unfiltered_groups(self.snapshot, groups, ahead=self.reads_ahead)) as all_tables:
             for shard in shards:

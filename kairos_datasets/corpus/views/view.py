@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from kairos_datasets.ahead import default_threads, in_order
 from kairos_datasets.checks import check_names
-from kairos_datasets.corpus.arrays import Floats, Ints, cut_by_weight
+from kairos_datasets.corpus.arrays import Floats, Ints, cut_by_weight, cut_evenly
 from kairos_datasets.corpus.options import DEFAULT_WINDOW_S
 from kairos_datasets.corpus.read.reader import CorpusReader
 from kairos_datasets.corpus.read.shard_slice import ShardSlice, locate
@@ -149,7 +149,7 @@ class View:
         """The videos, in the groups that are read together."""
         parts = []
         for shard_slice in locate(reader, reader.manifest(), video_ids):
-            parts += [shard_slice[videos] for videos in cut_by_weight(self.weights(shard_slice), _BATCH_ROWS)]
+            parts += [shard_slice[videos] for videos in cut_evenly(self.weights(shard_slice), _BATCH_ROWS)]
         return parts
 
     def unfiltered(self, snapshot: Snapshot, video_ids: Sequence[str], *, ahead: bool) -> Generator[pa.Table]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kairos_datasets.corpus.arrays import cut_by_weight
+from kairos_datasets.corpus.arrays import cut_evenly
 from kairos_datasets.corpus.manifest import Manifest, Position, Shard
 from kairos_datasets.corpus.write.rebuild import Arrival
 from kairos_datasets.corpus.write.spool import Spool
@@ -87,9 +87,7 @@ class Planner:
     def _pack(self, video_ids: list[str]) -> list[list[str]]:
         """Cut a run of videos into shards of about equal size."""
         sizes_bytes = np.array([self._estimate_bytes(video_id) for video_id in video_ids], np.int64)
-        shard_count = max(1, round(sizes_bytes.sum() / SHARD_BYTES))
-        limit_bytes = sizes_bytes.sum() / shard_count + 1
-        return [sorted(video_ids[run]) for run in cut_by_weight(sizes_bytes, limit_bytes)]
+        return [sorted(video_ids[run]) for run in cut_evenly(sizes_bytes, SHARD_BYTES)]
 
     def _estimate_bytes(self, video_id: str) -> int:
         is_stored = video_id in self.base.positions
