@@ -233,9 +233,11 @@ class Benchmark:
         lines = self.made("lines", lambda path: write(path, ["*.json"]))
         # Without video.json the folders are read as the authors' own.
         folders = self.made("folders", lambda path: write(path, ["video.json", "qa.json"]))
-        for task, source in (("descriptions", lines), ("all of the authors' files", folders)):
+        exported = self.made("exported", lambda path: write(path, []))
+        sources = {"descriptions": lines, "all of the authors' files": folders, "as we export them": exported}
+        for task, source in sources.items():
             peer = TOOLS / "datasets_convert.py"
-            peer_s = min(process(peer, source, self.scratch(), jobs).time_s for jobs in (1, os.cpu_count()))
+            peer_s = min(process(peer, source, self.scratch(), jobs).time_s for jobs in (1, os.cpu_count()) * 2)
             ours_s, ours_gb = min(kairos("import", "kairos", source, "--corpus", self.scratch()) for _ in range(2))
             note = f"{gigabytes(source.glob('*/*')):.2f} GB in; {ours_gb:.2f} GB of memory"
             report(f"`import kairos`, {task}", ours_s, peer_s, "s", note)

@@ -58,7 +58,9 @@ ENCODERS = {
     "AV1": "libsvtav1 -crf 35 -preset 10",
 }
 CASES = [
+    Case(720, 150, 1800),
     Case(720, 150, 600),
+    Case(720, 60, 600),
     Case(360, 150, 600),
     Case(1080, 150, 180),
     Case(720, 150, 15),
