@@ -3,7 +3,8 @@
     python tools/benchmark_frames.py CLIP... --work FOLDER
 
 It needs ffmpeg, torch, torchcodec and decord. Install decord2 in place of decord to time that.
-Each peer is tried at each of its settings, and its best time counts.
+Each peer is tried at each of its settings, and its best time counts. It "fails" if it lacks the codec or
+always reads other frames.
 For a quick trial, add --cases "[[144, 30, 10]]" --loader-cases "[[144, 30, 60]]".
 """
 
@@ -58,9 +59,7 @@ ENCODERS = {
     "AV1": "libsvtav1 -crf 35 -preset 10",
 }
 CASES = [
-    Case(720, 150, 1800),
     Case(720, 150, 600),
-    Case(720, 60, 600),
     Case(360, 150, 600),
     Case(1080, 150, 180),
     Case(720, 150, 15),
@@ -159,11 +158,13 @@ def time_peers(path: Path, times: np.ndarray, our_pixels: np.ndarray) -> dict[st
         times_s = []
         for threads in (os.process_cpu_count(), 0):
             seconds, pixels = timed(partial(read_with_peer, open_peer, path, threads, times))
-            times_s.append(seconds)
             # The scalers differ a little; another frame would differ more.
             difference = np.abs(pixels[:SPARSE_FRAMES].astype(int) - our_pixels[:SPARSE_FRAMES]).mean()
-            assert difference < 3, f"{name} read other frames"
-        best_s[name] = min(times_s)
+            if difference < 3:
+                times_s.append(seconds)
+        if times_s:
+            best_s[name] = min(times_s)
+    assert best_s, "no peer read the frames that we read"
     return best_s
 
 
