@@ -135,6 +135,9 @@ def main() -> None:
     datasets.disable_progress_bars()
     benchmark = Benchmark(work, FULL_SIZE)
     sample = benchmark.made("sample", open_corpus("kairos-sample").subset)
+    # As for the corpus's owner, whose writes need not check again what they leave alone.
+    for path in (sample, benchmark.path):
+        open_corpus(path).validate()
     only = arguments.only.split(",")
     on_sample = tasks(open_corpus(sample), benchmark.scratch("sample-inputs"))
     at_full_size = tasks(benchmark.corpus, benchmark.scratch("inputs"))
