@@ -21,10 +21,10 @@ def words(text: str) -> list[str]:
 
 def stems(text: str) -> list[str]:
     """The words without their English endings, so that "rides" meets "riding"."""
-    return [stem_of(word) for word in words(text)]
+    return [_stem(word) for word in words(text)]
 
 
 @functools.lru_cache(maxsize=1 << 17)
-def stem_of(word: str) -> str:
+def _stem(word: str) -> str:
     # A stemmer holds state, so threads cannot share one.
     return str(Stemmer.Stemmer("english").stemWord(word))

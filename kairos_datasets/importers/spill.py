@@ -10,7 +10,7 @@ from typing import IO, Any
 ROWS_IN_MEMORY = 10_000
 
 
-class SpillFile:
+class _SpillFile:
     """Stores Python values, and gives each back by its position. Only this process ever writes or reads it."""
 
     def __init__(self) -> None:
@@ -18,8 +18,7 @@ class SpillFile:
 
     def store(self, value: object) -> int:
         if self._file is None:
-            # With the default buffer, loading a small value would read 128 KiB.
-            self._file = tempfile.TemporaryFile(buffering=4096)  # noqa: SIM115 (it lives as long as this object)
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as this object)
             weakref.finalize(self, self._file.close)
         position = self._file.seek(0, os.SEEK_END)
         pickle.dump(value, self._file)
@@ -35,7 +34,7 @@ class Spilled[T]:
     """The values of an iterable, which can be gone through again and again. A short one stays in memory."""
 
     def __init__(self, values: Iterable[T]) -> None:
-        self._file = SpillFile()
+        self._file = _SpillFile()
         self._positions: list[int] = []
         self._latest: list[T] = []
         self._count = 0

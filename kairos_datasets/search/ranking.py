@@ -1,17 +1,15 @@
 """Scoring a video's seconds for a question, from its annotations alone."""
 
 import functools
-import itertools
 import math
 from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from scipy.ndimage import gaussian_filter1d
 
-from kairos_datasets.bench.terms import stem_of, stems, words
-from kairos_datasets.corpus.arrays import Floats, as_numpy, expand
+from kairos_datasets.bench.terms import stems
+from kairos_datasets.corpus.arrays import Floats, expand
 from kairos_datasets.corpus.views.timed_text import TimedText
 from kairos_datasets.search.bm25 import word_score
 from kairos_datasets.search.embedder import SentenceEmbedder
@@ -59,16 +57,15 @@ class AnnotationIndex:
         span_numbers, self._paired_seconds = expand(firsts, stops)
         self._paired_texts = text_numbers[span_numbers]
 
-        words_of_texts = [words(text) for text in self._texts]
-        lengths = np.array([len(text_words) for text_words in words_of_texts], np.int64)
+        # For each stem, the number of the text of each of its occurrences.
+        self._occurrences: dict[str, list[int]] = defaultdict(list)
+        lengths = np.zeros(len(self._texts))
+        for number, text in enumerate(self._texts):
+            text_stems = stems(text)
+            lengths[number] = len(text_stems)
+            for stem in text_stems:
+                self._occurrences[stem].append(number)
         self._relative_lengths = lengths / (lengths.mean() or 1)
-        # These two arrays pair each word of each text with that text. A word is its number in the vocabulary.
-        self._owners_of_words = np.repeat(np.arange(len(lengths)), lengths)
-        encoded = pa.array(itertools.chain.from_iterable(words_of_texts), pa.string()).dictionary_encode()
-        self._words = as_numpy(encoded.indices)
-        self._words_of_stem: dict[str, list[int]] = defaultdict(list)
-        for number, word in enumerate(encoded.dictionary.to_pylist()):
-            self._words_of_stem[stem_of(word)].append(number)
 
     def log_odds(self, query: Query) -> Floats | None:
         """For each second, its log odds of being evidence, up to a constant. None if nothing in the question helps."""
@@ -93,9 +90,8 @@ class AnnotationIndex:
     def _match_words(self, wanted_stems: set[str]) -> Floats:
         """BM25 for each text. A word is as rare as the seconds that have it, since it must tell those apart."""
         scores = np.zeros(len(self._texts))
-        for stem in sorted(wanted_stems & self._words_of_stem.keys()):
-            owners = self._owners_of_words[np.isin(self._words, self._words_of_stem[stem])]
-            occurrences = np.bincount(owners, minlength=len(self._texts)).astype(float)
+        for stem in sorted(wanted_stems & self._occurrences.keys()):
+            occurrences = np.bincount(self._occurrences[stem], minlength=len(self._texts)).astype(float)
             scores += word_score(
                 occurrences=occurrences,
                 relative_length=self._relative_lengths,

@@ -60,8 +60,7 @@ class Planner:
                 plan.kept.append(shard)
         for video_ids in unplaced.values():
             # Videos that move together are read together.
-            video_ids.sort()
-            video_ids.sort(key=lambda video_id: self.base.positions.get(video_id, _NOT_STORED))
+            video_ids.sort(key=lambda video_id: (self.base.positions.get(video_id, _NOT_STORED), video_id))
             plan.to_build.extend(self._pack(video_ids))
         return plan
 

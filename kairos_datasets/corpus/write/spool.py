@@ -21,7 +21,7 @@ type SpooledRows = list[range]
 
 
 class InputRows(NamedTuple):
-    """Rows of one table. Their ``video_id`` and ``domain`` are overwritten."""
+    """Rows of one table. Their ``video_id`` and ``domain`` are overwritten, and may be left out."""
 
     rows: pa.Table
     place_of_row: Callable[[int], str]
@@ -73,8 +73,9 @@ class Spool:
         if numbers:
             self._piece_starts.append(numbers.stop)
             self._places_of_pieces.append(rows.place_of_row)
-            self._buffer.append(rows.rows)
-            self._buffered_bytes += rows.rows.nbytes
+            table = self._in_own_schema(rows.rows)
+            self._buffer.append(table)
+            self._buffered_bytes += table.nbytes
         if self._buffered_bytes > _BUFFER_BYTES or len(self._buffer) >= _BUFFER_PIECES:
             self._flush()
         return numbers
@@ -113,6 +114,13 @@ class Spool:
                 pieces.append(file.slice(indices[0], len(indices)) if is_one_run else file.take(indices))
         rows = pa.concat_tables(pieces).combine_chunks()
         return rows if np.array_equal(numbers, ascending) else rows.take(np.argsort(order))
+
+    def _in_own_schema(self, rows: pa.Table) -> pa.Table:
+        if rows.schema == self._schema:
+            return rows
+        columns = dict.fromkeys(("video_id", "domain"), pa.nulls(len(rows), pa.string()))
+        columns |= zip(rows.column_names, rows.columns, strict=True)
+        return pa.table(columns, self._schema)
 
     def _path(self, file_number: int) -> str:
         return f"{self._prefix}-{file_number}"

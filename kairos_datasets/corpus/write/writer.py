@@ -162,12 +162,9 @@ class Writer:
 
     def _note_credit(self, video_id: str, entries: Sequence[Provenance], if_changed: Collection[str]) -> None:
         credit = self._credits[video_id]
-        if credit.entries:
-            # Of two inputs with one layer, the second only repeats the first. Questions and updates add to it.
-            adding = [entry for entry in entries if entry.layer == "qa" or self.policy.on_difference == "update"]
-            credit.entries = united([*add_credit(credit.entries, entries), *adding])
-        else:
-            credit.entries = united(entries)
+        # Of two inputs with one layer, the second only repeats the first. Questions and updates add to it.
+        adding = [entry for entry in entries if entry.layer == "qa" or self.policy.on_difference == "update"]
+        credit.entries = united([*add_credit(credit.entries, entries), *adding])
         if self.policy.on_difference == "replace":
             credit.corrects |= {entry.part for entry in entries if entry.part not in if_changed}
 

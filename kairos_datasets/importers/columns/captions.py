@@ -11,7 +11,6 @@ from kairos_datasets.corpus.write.spool import InputRows
 from kairos_datasets.importers.columns.cells import SECONDS, TEXT, column_of
 from kairos_datasets.importers.parsing.spans import lie_inside
 from kairos_datasets.importers.run import ImportRun
-from kairos_datasets.schema.arrow import arrow_schema
 from kairos_datasets.schema.records import DEFAULT_TRACK
 
 _NO_PAIR = (None, None)
@@ -48,10 +47,9 @@ def spool_plain_captions(run: ImportRun, rows: Sequence[Sentences], durations_s:
 
     is_plain = as_numpy(texts.is_valid()) & lie_inside(starts_s, ends_s, np.array(durations_s, np.float64)[owners])
     counts[owners[~is_plain]] = 0
-    blank = pa.nulls(len(texts))
-    columns = {"video_id": blank, "domain": blank, "start": starts_s, "end": ends_s, "text": texts, "score": blank}
-    columns["track"] = pa.repeat(run.options.track or DEFAULT_TRACK, len(texts))
-    captions = pa.table(columns, arrow_schema("captions")).filter(counts[owners] > 0)
+    tracks = pa.repeat(run.options.track or DEFAULT_TRACK, len(texts))
+    columns = {"start": starts_s, "end": ends_s, "text": texts, "track": tracks, "score": pa.nulls(len(texts))}
+    captions = pa.table(columns).filter(counts[owners] > 0)
 
     firsts = offsets_of(counts)
     row_places = [row.row_place for row in rows]

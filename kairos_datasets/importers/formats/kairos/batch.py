@@ -11,7 +11,6 @@ from kairos_datasets.corpus.arrays import Floats, as_numpy
 from kairos_datasets.corpus.write.spool import InputRows
 from kairos_datasets.importers.columns.sheets import Sheet
 from kairos_datasets.importers.run import ImportRun
-from kairos_datasets.schema.arrow import arrow_schema
 
 
 class BatchRows(NamedTuple):
@@ -21,10 +20,7 @@ class BatchRows(NamedTuple):
 
     def spool(self, run: ImportRun, table: str, video_count: int) -> list[range]:
         """Hand the rows to the writer. Returns the numbers that each video's have there."""
-        blank = pa.nulls(len(self.rows), pa.string())
-        schema = arrow_schema(table)
-        rows = self.rows.append_column("video_id", blank).append_column("domain", blank)
-        numbers = run.writer.spools[table].put(InputRows(rows.select(schema.names).cast(schema), self.place_of_row))
+        numbers = run.writer.spools[table].put(InputRows(self.rows, self.place_of_row))
         cuts = np.searchsorted(as_numpy(self.rows["video"]), np.arange(video_count + 1))
         return [numbers[first:stop] for first, stop in itertools.pairwise(cuts.tolist())]
 

@@ -59,8 +59,7 @@ def read_columns(table: str, file: File, content: bytes) -> list[InputRows] | No
         columns = _stored_columns(rows, table)
         if not all(_is_complete(columns[column.name], column) for column in _own_columns(table)):
             return None
-        blanks = dict.fromkeys(_FROM_THE_VIDEO, pa.nulls(len(rows), pa.string()))
-        pieces.append(InputRows(pa.table(columns | blanks, arrow_schema(table)), _numbered(place)))
+        pieces.append(InputRows(pa.table(columns), _numbered(place)))
     return pieces
 
 
